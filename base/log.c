@@ -1,0 +1,51 @@
+#include "base/log.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static bool notices_dropped;
+
+void log_set_quiet(bool quiet)
+{
+	notices_dropped = quiet;
+}
+
+PRINTF_LIKE(2, 0) static void write_line(const char *kind, const char *format, va_list arguments)
+{
+	char line[2048];
+	size_t length = (size_t)snprintf(line, sizeof line, "sentryrun: %s", kind);
+	int added = vsnprintf(line + length, sizeof line - length, format, arguments);
+	length = min_size(length + (size_t)max_i64(added, 0), sizeof line - 1);
+	line[length++] = '\n';
+	while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
+		continue;
+}
+
+void log_notice(const char *format, ...)
+{
+	if (notices_dropped)
+		return;
+	va_list arguments;
+	va_start(arguments, format);
+	write_line("", format, arguments);
+	va_end(arguments);
+}
+
+void log_error(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	write_line("", format, arguments);
+	va_end(arguments);
+}
+
+void panic(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	write_line("internal error: ", format, arguments);
+	va_end(arguments);
+	__builtin_trap();
+}

@@ -1,0 +1,15 @@
+// One-line messages on stderr, each written with a single call, and the end of a broken invariant.
+#pragma once
+
+#include "base/macros.h"
+
+void log_set_quiet(bool quiet);
+// Dropped when quiet.
+PRINTF_LIKE(1, 2) void log_notice(const char *format, ...);
+PRINTF_LIKE(1, 2) void log_error(const char *format, ...);
+// Logs, then traps, so that the crash handler prints a backtrace.
+PRINTF_LIKE(1, 2) _Noreturn void panic(const char *format, ...);
+
+// Guards our own invariants, never input. Always compiled in.
+#define ASSERT(condition) \
+	(__builtin_expect(!!(condition), 1) ? (void)0 : panic("%s:%d: %s", __FILE__, __LINE__, #condition))
