@@ -1,0 +1,21 @@
+// The caller's stdin, stdout and stderr, be they files, pipes, sockets or a terminal. They are shared with
+// the caller, so their status flags on the host never change, their offsets move as the workload's do, and
+// nothing is read before the workload asks for it.
+#pragma once
+
+#include "sentry/vfs/file.h"
+
+// Where to reach the supervisor about the caller's terminal (terminal_wire.h), or -1 if there is no terminal.
+// Call it before stdio_open.
+void stdio_set_terminal_channel(int channel);
+
+// A file for one of the caller's descriptors, as the Sentry holds it. It owns `host_fd` and closes it with
+// its last reference, so that the other end sees the workload's close. Call it in a fiber.
+MUST_CHECK int stdio_open(struct task *task, int host_fd, struct file **out);
+
+// Makes the caller's terminal, if stdio_open met one, the controlling terminal of the session of `command`,
+// with the group of `command` in the foreground.
+void stdio_attach_terminal(struct task *command);
+// Passes on a signal that the caller's terminal raised (SIGINT, SIGQUIT, SIGTSTP, SIGWINCH) to the foreground
+// group inside. False if there is none. Does not sleep.
+bool stdio_terminal_signal(int signal);
