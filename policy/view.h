@@ -1,0 +1,41 @@
+// The tree that a workload sees, which the Sentry is given to build. It names no host path.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+
+enum view_kind {
+	VIEW_GRANT,   // a host file or folder
+	VIEW_SCRATCH, // a private, empty folder
+	VIEW_SYMLINK,
+	VIEW_TEXT, // a made-up, read-only file
+	VIEW_PROC,
+	VIEW_SYS,
+	VIEW_DEV,
+};
+
+struct view_entry {
+	enum view_kind kind;
+	char *at;       // absolute, with no "." or ".."
+	char *text;     // a symlink's target or a made-up file's content; else empty
+	uint32_t grant; // its index in the file policy
+	uint32_t mode;  // of a scratch folder
+	bool is_folder;
+	bool writable;
+	bool noexec;
+};
+
+// Sorted by path, so a folder comes before what lies in it. No two entries have one path. Folders that lead
+// to an entry are implied.
+struct view {
+	struct view_entry *entries;
+	size_t count;
+};
+
+// The deepest entry at or above `path`, or NULL.
+const struct view_entry *view_find(const struct view *view, const char *path);
+
+void view_encode(const struct view *view, struct buffer *out);
+// 0, -EPROTO or -ENOMEM. The result owns its memory.
+MUST_CHECK int view_decode(struct cursor *cursor, struct view *out);
+void view_free(struct view *view);
