@@ -1,0 +1,18 @@
+// The CPU time and memory that tasks have used. Measuring asks the host, so these sleep: call them from a
+// fiber, holding a reference. Without `detail` only the times are filled in, which is cheaper.
+#pragma once
+
+#include "sentry/task/task.h"
+
+struct accounting task_usage(struct task *task, bool detail);
+// Of all its threads, past and present. Its waited-for children are in process->reaped_children.
+struct accounting process_usage(struct process *process, bool detail);
+
+static inline nanos accounting_cpu_time(struct accounting accounting)
+{
+	return accounting.usage.user + accounting.usage.system;
+}
+
+// Sums the counts, and keeps the larger of each size. Does not sleep.
+void accounting_add(struct accounting *total, const struct accounting *part);
+struct rusage accounting_to_rusage(const struct accounting *accounting);
