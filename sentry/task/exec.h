@@ -5,14 +5,15 @@
 #include "base/macros.h"
 
 struct context;
+struct mm;
 struct task;
 
 // Ends the other threads, makes the task its process's leader, and releases its robust futexes and its
 // clear_child_tid word while the old memory is still there. On failure, just return the error. Sleeps.
 MUST_CHECK int task_exec_begin(struct task *task);
-// Gives the task a fresh context and destroys its old one, if it has one: for a task whose space is shared
-// with another process, or that has none yet. Sleeps.
-void task_exec_replace_context(struct task *task, struct context *context);
+// Gives the task its new memory and context, and drops the old ones; the context may be the one it has. Takes
+// over both. Sleeps.
+void task_exec_switch(struct task *task, struct mm *mm, struct context *context);
 // Closes the close-on-exec descriptors, deletes POSIX timers, resets handlers and the alternate stack, works
 // out the new credentials, names the task after the last part of `path`, and releases a vfork parent. The
 // call then has no result: the registers stay as the loader set them. Sleeps.

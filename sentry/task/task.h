@@ -9,6 +9,8 @@
 #include "base/hash.h"
 #include "base/ref.h"
 #include "platform/platform.h"
+#include "sentry/futex/task.h"
+#include "sentry/ipc/task.h"
 #include "sentry/mm/user.h"
 #include "sentry/task/credentials.h"
 #include "sentry/task/signal.h"
@@ -61,10 +63,9 @@ struct task {
 	struct mm *mm;
 	struct fd_table *files;
 	struct fs_context *fs;
-	struct undo_list *undo_list; // of System V semaphores
 
-	struct uaddr robust_list;
-	struct list held_futexes; // for the futex code: the priority-inheriting ones
+	struct futex_task futex;
+	struct ipc_task ipc;
 	struct restart_block restart;
 	struct scheduling scheduling;
 	struct task_signals signals;
@@ -118,7 +119,6 @@ struct process {
 	struct wait_queue child_events, exit_events;
 	struct accounting past; // of the threads that have exited
 	struct accounting reaped_children;
-	struct cpu_watch *cpu_watch;
 	int stop_signal; // of the stop that is under way or in force
 	int unreported;  // the wait status of a stop or a continue, or 0
 	size_t stopped_threads;
