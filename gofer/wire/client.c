@@ -1,0 +1,162 @@
+#include "gofer/wire/client.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "gofer/wire/server.h"
+#include "platform/fiber.h"
+
+#define MAX_ERRNO 511
+
+struct channel {
+	struct list_node link; // while idle
+	int fd;                // -1 once broken
+	int cpu;
+	struct wire_frame frame;
+};
+
+struct wire_client {
+	enum wire_transport transport;
+	// The connection itself. It asks for the other channels, and takes the calls when none can be had.
+	struct channel *first;
+	struct fiber_mutex first_in_use;
+	struct list idle; // the most recently used comes first
+	size_t channel_count;
+};
+
+static struct channel *channel_create(int fd, int cpu)
+{
+	struct channel *channel = mem_alloc_raw(sizeof *channel);
+	if (!channel) {
+		host_close(&fd);
+		return NULL;
+	}
+	channel->link = (struct list_node){0};
+	channel->fd = fd;
+	channel->cpu = cpu;
+	return channel;
+}
+
+static void channel_destroy(struct channel *channel)
+{
+	list_remove(&channel->link);
+	host_close(&channel->fd);
+	mem_free(channel);
+}
+
+struct wire_client *wire_client_create(int fd, enum wire_transport transport)
+{
+	struct channel *first = channel_create(fd, -1);
+	if (!first)
+		return NULL;
+	struct wire_client *client = mem_alloc(sizeof *client);
+	if (!client) {
+		channel_destroy(first);
+		return NULL;
+	}
+	client->transport = transport;
+	client->first = first;
+	return client;
+}
+
+void wire_client_destroy(struct wire_client *client)
+{
+	list_for_each_safe(channel, &client->idle, struct channel, link)
+		channel_destroy(channel);
+	channel_destroy(client->first);
+	mem_free(client);
+}
+
+static int exchange(struct channel *channel, enum wire_transport transport, struct wire_call *call)
+{
+	struct wire_frame *frame = &channel->frame;
+	host_call_begin();
+	int error = wire_send(channel->fd, transport, call->operation, &call->request, -1);
+	if (!error)
+		error = wire_receive(channel->fd, frame, transport == WIRE_SOCKET ? &call->descriptor : NULL);
+	host_call_end();
+	if (error || frame->header.code < -MAX_ERRNO) {
+		host_close(&channel->fd);
+		return -EIO;
+	}
+	if (call->descriptor < -1)
+		return take_fd(&call->descriptor);
+
+	buffer_reset(&call->reply_storage);
+	if (frame->header.length)
+		buffer_add(&call->reply_storage, frame->body, frame->header.length);
+	call->reply = cursor_over(buffer_text(&call->reply_storage), call->reply_storage.length);
+	return call->reply_storage.failed ? -ENOMEM : frame->header.code;
+}
+
+static int exchange_on_first(struct wire_client *client, struct wire_call *call)
+{
+	fiber_mutex_lock(&client->first_in_use);
+	int result = exchange(client->first, client->transport, call);
+	fiber_mutex_unlock(&client->first_in_use);
+	return result;
+}
+
+static struct channel *request_channel(struct wire_client *client, int cpu)
+{
+	if (client->transport != WIRE_SOCKET || client->channel_count == WIRE_MAX_CHANNELS)
+		return NULL;
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(WIRE_NEW_CHANNEL);
+	buffer_add_u32(&call.request, (uint32_t)cpu);
+	if (call.request.failed)
+		return NULL;
+	client->channel_count++;
+	struct channel *channel = NULL;
+	if (exchange_on_first(client, &call) == 0 && call.descriptor >= 0)
+		channel = channel_create(take_fd(&call.descriptor), cpu);
+	if (!channel)
+		client->channel_count--;
+	return channel;
+}
+
+static struct channel *take_channel(struct wire_client *client)
+{
+	int cpu = fiber_cpu();
+	list_for_each(channel, &client->idle, struct channel, link) {
+		if (channel->cpu == cpu) {
+			list_remove(&channel->link);
+			return channel;
+		}
+	}
+	struct channel *channel = request_channel(client, cpu);
+	if (!channel)
+		channel = list_last(&client->idle, struct channel, link);
+	if (channel)
+		list_remove(&channel->link);
+	return channel;
+}
+
+int wire_call(struct wire_client *client, struct wire_call *call)
+{
+	host_close(&call->descriptor);
+	call->reply = (struct cursor){.failed = true};
+	if (call->request.failed)
+		return -ENOMEM;
+	if (call->request.length > WIRE_MAX_BODY)
+		return -EMSGSIZE;
+
+	struct channel *channel = take_channel(client);
+	if (!channel)
+		return exchange_on_first(client, call);
+	int result = exchange(channel, client->transport, call);
+	if (channel->fd >= 0) {
+		list_prepend(&client->idle, &channel->link);
+	} else {
+		channel_destroy(channel);
+		client->channel_count--;
+	}
+	return result;
+}
+
+void wire_call_release(struct wire_call *call)
+{
+	buffer_free(&call->request);
+	buffer_free(&call->reply_storage);
+	host_close(&call->descriptor);
+}

@@ -1,0 +1,22 @@
+// A gofer's side of a connection. Each channel has a thread, pinned to the CPU that the client asked for, so
+// the handler runs on several threads at once and may block.
+#pragma once
+
+#include "gofer/wire/frame.h"
+
+#define WIRE_MAX_CHANNELS 64
+
+struct wire_request {
+	int32_t operation;
+	struct cursor body;  // a private copy of untrusted bytes
+	struct buffer reply; // starts empty; dropped if the result is an errno
+	int descriptor;      // starts as -1; sent with the reply if the result is no errno, and then closed
+};
+
+// Gives the reply's code.
+typedef int wire_handler(void *context, struct wire_request *request);
+
+// Serves `fd` on this thread until the client goes away (0) or breaks the protocol (a negative errno). Other
+// channels may still be at work then, so the process should exit. SIGPIPE must be ignored for WIRE_STREAM.
+// Host calls: socketpair, read, sendmsg, writev, close, sched_setaffinity, and those of pthreads.
+int wire_serve(int fd, enum wire_transport transport, wire_handler *handler, void *context);
