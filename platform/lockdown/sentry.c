@@ -1,0 +1,20 @@
+#include "platform/lockdown/sentry.h"
+
+#include "platform/lockdown/filter.h"
+#include "platform/lockdown/landlock.h"
+#include "platform/lockdown/privileges.h"
+
+extern const struct filter sentry_filter;
+
+int sentry_enter_domain(void)
+{
+	int error = privileges_drop(0);
+	if (error)
+		return error;
+	return landlock_enter(&(struct landlock_rules){0});
+}
+
+int sentry_install_filter(void)
+{
+	return filter_install(&sentry_filter);
+}

@@ -1,0 +1,98 @@
+// What the Sentry may ask of the host. It can open no path, make no socket, run no program, and name no
+// process but by pidfd. The exceptions are ptrace and process_vm_*, which Landlock keeps inside the sandbox.
+#include <asm/termbits.h>
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "platform/lockdown/rules.h"
+
+#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
+#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#endif
+
+#define THREAD_FLAGS \
+	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS | \
+	 CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
+
+// clang-format off
+FILTER_RULES(
+	// Its own threads.
+	ALLOW_IF(clone, ARG_IS(0, THREAD_FLAGS)),
+	ALLOW_IF(sched_getaffinity, ARG_IS(0, 0)),
+	ALLOW_IF(sched_setaffinity, ARG_IS(0, 0)),
+	ALLOW_IF(prctl, ARG_IS(0, PR_SET_TIMERSLACK)),
+	ALLOW_IF(prlimit64, ARG_IS(0, 0), ARG_IS_NULL(2)),
+	ALLOW(getrusage),
+	ALLOW(sysinfo),
+
+	// Waiting.
+	ALLOW(epoll_create1),
+	ALLOW(epoll_ctl),
+	ALLOW(epoll_wait),
+	ALLOW(epoll_pwait),
+	ALLOW(epoll_pwait2),
+	ALLOW(eventfd2),
+	ALLOW(timerfd_create),
+	ALLOW(timerfd_settime),
+	ALLOW(poll),
+	ALLOW(ppoll),
+
+	// Stubs.
+	ALLOW_IF(ioctl, ARG_IS(1, SECCOMP_IOCTL_NOTIF_RECV)),
+	ALLOW_IF(ioctl, ARG_IS(1, SECCOMP_IOCTL_NOTIF_SEND)),
+	ALLOW_IF(ioctl, ARG_IS(1, SECCOMP_IOCTL_NOTIF_ID_VALID)),
+	ALLOW_IF(ioctl, ARG_IS(1, SECCOMP_IOCTL_NOTIF_SET_FLAGS)),
+	ALLOW(process_vm_readv),
+	ALLOW(process_vm_writev),
+	ALLOW(ptrace),
+	ALLOW(waitid),
+	ALLOW(wait4),
+	ALLOW(pidfd_send_signal),
+
+	// Files that it was handed, and memory files.
+	ALLOW(memfd_create),
+	ALLOW(readv),
+	ALLOW(writev),
+	ALLOW(pread64),
+	ALLOW(pwrite64),
+	ALLOW(preadv),
+	ALLOW(pwritev),
+	ALLOW(preadv2),
+	ALLOW(pwritev2),
+	ALLOW(lseek),
+	ALLOW(fstat),
+	ALLOW(fstatfs),
+	ALLOW(ftruncate),
+	ALLOW(fallocate),
+	ALLOW(fsync),
+	ALLOW(fdatasync),
+	ALLOW(fadvise64),
+	ALLOW(flock),
+	ALLOW_IF(fcntl, ARG_IS(1, F_DUPFD_CLOEXEC)),
+	ALLOW_IF(fcntl, ARG_IS(1, F_GETFD)),
+	ALLOW_IF(fcntl, ARG_IS(1, F_GETFL)),
+	ALLOW_IF(fcntl, ARG_IS(1, F_ADD_SEALS)),
+	ALLOW_IF(fcntl, ARG_IS(1, F_GET_SEALS)),
+	ALLOW_IF(fcntl, ARG_IS(1, F_OFD_GETLK)),
+	ALLOW_IF(fcntl, ARG_IS(1, F_OFD_SETLK)),
+	ALLOW_IF(ioctl, ARG_IS(1, FIONREAD)),
+
+	// The caller's terminal.
+	ALLOW_IF(ioctl, ARG_IS(1, TCGETS)),
+	ALLOW_IF(ioctl, ARG_IS(1, TCSETS)),
+	ALLOW_IF(ioctl, ARG_IS(1, TCSETSW)),
+	ALLOW_IF(ioctl, ARG_IS(1, TCSETSF)),
+	ALLOW_IF(ioctl, ARG_IS(1, TIOCGWINSZ)),
+
+	// Connected sockets to the gofers and the supervisor.
+	ALLOW(recvfrom),
+	ALLOW(recvmsg),
+	ALLOW_IF(sendto, ARG_IS_NULL(4)),
+	ALLOW(sendmsg),
+	ALLOW(shutdown),
+);
+// clang-format on
