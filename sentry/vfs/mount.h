@@ -1,0 +1,44 @@
+// The table of mounts. It is built at boot, in a fiber, and never changes while the workload runs. The root
+// starts as an empty, read-only folder in memory. Whatever is added gets the folders above it made, in the
+// Sentry alone, so they list only what was granted. Add outer mounts before those inside them. Paths are
+// absolute, and symlinks among their folders are followed.
+#pragma once
+
+#include "sentry/vfs/path.h"
+
+enum {
+	MOUNT_READ_ONLY = 1 << 0,
+	MOUNT_NO_EXEC = 1 << 1,
+	MOUNT_DEVICES = 1 << 2, // without it, device nodes cannot be opened
+};
+
+struct mount {
+	struct list_node link;
+	int id;
+	unsigned flags; // MOUNT_*
+	struct dentry *root;
+	struct path point; // zeroed for the root, and for the mount of files that no path leads to
+};
+
+// Call it first.
+MUST_CHECK int mounts_init(void);
+// Mounts a folder or a single file, at "/" too, and takes its own reference to `root`. A later mount at the
+// same path hides the earlier.
+MUST_CHECK int mount_add(const char *at, struct inode *root, unsigned flags);
+// Made-up entries, owned by root. Each hides whatever a host folder has under that name, but for a folder,
+// which is made only if it is missing.
+MUST_CHECK int mount_add_folder(const char *at);
+MUST_CHECK int mount_add_symlink(const char *at, const char *target);
+MUST_CHECK int mount_add_file(const char *at, const void *content, size_t size);
+
+// Borrowed.
+struct path mounts_root(void);
+// In the order they were added: the first if `mount` is NULL, and NULL after the last.
+const struct mount *mounts_next(const struct mount *mount);
+
+// ---- For the VFS alone.
+
+// Steps into whatever is mounted on `path`. Neither takes nor drops references.
+void mount_enter(struct path *path);
+// 0, or -EROFS.
+MUST_CHECK int mount_permit_write(const struct mount *mount);
