@@ -1,10 +1,20 @@
 #include "platform/lockdown/sentry.h"
 
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "platform/lockdown/filter.h"
 #include "platform/lockdown/landlock.h"
 #include "platform/lockdown/privileges.h"
 
 extern const struct filter sentry_filter;
+
+// Replaces glibc's, which calls newfstatat. That takes a path too, and Landlock does not restrict it.
+int fstat(int fd, struct stat *status)
+{
+	return (int)syscall(SYS_fstat, fd, status);
+}
 
 int sentry_enter_domain(void)
 {

@@ -63,6 +63,7 @@ FILTER_RULES(
 	ALLOW(pwritev),
 	ALLOW(preadv2),
 	ALLOW(pwritev2),
+	ALLOW(sendfile),
 	ALLOW(lseek),
 	ALLOW(fstat),
 	ALLOW(fstatfs),
@@ -75,17 +76,15 @@ FILTER_RULES(
 	ALLOW_IF(fcntl, ARG_IS(1, F_DUPFD_CLOEXEC)),
 	ALLOW_IF(fcntl, ARG_IS(1, F_GETFD)),
 	ALLOW_IF(fcntl, ARG_IS(1, F_GETFL)),
+	ALLOW_IF(fcntl, ARG_IS(1, F_GETPIPE_SZ)),
 	ALLOW_IF(fcntl, ARG_IS(1, F_ADD_SEALS)),
 	ALLOW_IF(fcntl, ARG_IS(1, F_GET_SEALS)),
 	ALLOW_IF(fcntl, ARG_IS(1, F_OFD_GETLK)),
 	ALLOW_IF(fcntl, ARG_IS(1, F_OFD_SETLK)),
 	ALLOW_IF(ioctl, ARG_IS(1, FIONREAD)),
 
-	// The caller's terminal.
-	ALLOW_IF(ioctl, ARG_IS(1, TCGETS)),
-	ALLOW_IF(ioctl, ARG_IS(1, TCSETS)),
-	ALLOW_IF(ioctl, ARG_IS(1, TCSETSW)),
-	ALLOW_IF(ioctl, ARG_IS(1, TCSETSF)),
+	// The caller's terminal, which only the supervisor changes.
+	ALLOW_IF(ioctl, ARG_IS(1, TCGETS2)),
 	ALLOW_IF(ioctl, ARG_IS(1, TIOCGWINSZ)),
 
 	// Connected sockets to the gofers and the supervisor.

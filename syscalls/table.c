@@ -1,0 +1,32 @@
+#include "syscalls/table.h"
+
+// A number that is listed twice is a duplicate case here, so the compiler refuses it.
+long syscall_invoke(struct task *task, uint64_t number, const struct syscall_args *args)
+{
+	switch (number) {
+#define SYSCALL(number, name, format, support, note) \
+	case number: \
+		return sys_##name(task, args);
+#define ABSENT(number, name, error, note) \
+	case number: \
+		return -(error);
+#include "syscalls/table/all.def" // NOLINT(bugprone-branch-clone)
+#undef SYSCALL
+#undef ABSENT
+	default:
+		return -ENOSYS;
+	}
+}
+
+const struct syscall_description *syscall_describe(uint64_t number)
+{
+	static const struct syscall_description unlisted;
+	static const struct syscall_description descriptions[SYSCALL_LIMIT] = {
+#define SYSCALL(number, name, format, support, note) [number] = {#name, format},
+#define ABSENT(number, name, error, note) [number] = {#name, "xxx"},
+#include "syscalls/table/all.def"
+#undef SYSCALL
+#undef ABSENT
+	};
+	return number < SYSCALL_LIMIT ? &descriptions[number] : &unlisted;
+}
