@@ -29,6 +29,9 @@ bool file_policy_may_write(const struct file_policy *policy, const struct grant 
 // Whether a grant is at or below `path`. Moving or removing such a path would take it out of its rule.
 bool file_policy_holds_grant(const struct file_policy *policy, const char *path);
 
+// Copies `path`. 0 or -ENOMEM.
+MUST_CHECK int file_policy_add(struct file_policy *policy, const char *path, enum grant_access access,
+			       bool is_folder);
 void file_policy_encode(const struct file_policy *policy, struct buffer *out);
 // 0, -EPROTO or -ENOMEM. The result owns its memory.
 MUST_CHECK int file_policy_decode(struct cursor *cursor, struct file_policy *out);

@@ -16,10 +16,10 @@ enum view_kind {
 
 struct view_entry {
 	enum view_kind kind;
-	char *at;       // absolute, with no "." or ".."
-	char *text;     // a symlink's target or a made-up file's content; else empty
-	uint32_t grant; // its index in the file policy
-	uint32_t mode;  // of a scratch folder
+	const char *at;   // absolute, with no "." or ".."
+	const char *text; // a symlink's target or a made-up file's content; else empty
+	uint32_t grant;   // its index in the file policy
+	uint32_t mode;    // of a scratch folder
 	bool is_folder;
 	bool writable;
 	bool noexec;
@@ -35,6 +35,11 @@ struct view {
 // The deepest entry at or above `path`, or NULL.
 const struct view_entry *view_find(const struct view *view, const char *path);
 
+// Whether an entry lies strictly below `path`, which makes that a folder.
+bool view_leads_through(const struct view *view, const char *path);
+
+// Adds a copy in its place, instead of any entry with the same path. 0 or -ENOMEM.
+MUST_CHECK int view_put(struct view *view, const struct view_entry *entry);
 void view_encode(const struct view *view, struct buffer *out);
 // 0, -EPROTO or -ENOMEM. The result owns its memory.
 MUST_CHECK int view_decode(struct cursor *cursor, struct view *out);
