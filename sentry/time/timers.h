@@ -3,8 +3,6 @@
 // these sleeps.
 #pragma once
 
-#include <signal.h>
-
 struct process;
 struct process_timers;
 
@@ -14,6 +12,3 @@ void timers_follow_cpu_limit(struct process *process);
 void timers_exec(struct process *process);
 // Stops and frees them all, when the last thread has ended.
 void timers_exit(struct process *process);
-// Call it when a signal with the code SI_TIMER leaves a queue, taken or discarded. It fills in si_overrun and
-// lets the timer fire again.
-void timers_signal_dequeued(struct process *process, siginfo_t *info);
