@@ -69,8 +69,8 @@ struct stop {
 void context_run(struct context *context, struct stop *stop);
 // From any fiber or alarm: makes the current or next context_run return soon. A hostile stub can ignore it.
 void context_interrupt(struct context *context);
-// From any fiber or alarm: the same for good, and dependable. If the context is not running, it stays usable
-// for memory calls until the next context_run.
+// From any fiber or alarm: the same for good, and dependable. Unless the stub resists and has to be killed on
+// the host, the context stays usable for memory calls.
 void context_kill(struct context *context);
 
 // Sets what the syscall returns. Much cheaper than context_registers.
@@ -128,6 +128,8 @@ size_t space_write(struct space *space, uint64_t address, const void *data, size
 // Like space_read, but served from bytes that came with the syscall where possible: they are as old as the
 // stop.
 size_t context_read(struct context *context, uint64_t address, void *data, size_t size);
+// Only what came with the syscall, which costs no host call: for strings, whose length is not known.
+size_t context_peek(struct context *context, uint64_t address, void *data, size_t size);
 // Like space_write, for a range that the caller knows to be private, anonymous and writable. The bytes may
 // ride back with the result: other contexts may see them only once this one runs again.
 size_t context_write_later(struct context *context, uint64_t address, const void *data, size_t size);
