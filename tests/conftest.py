@@ -1,0 +1,89 @@
+"""The fixtures that tests share. docs/development.md shows how to use them."""
+
+import contextlib
+import os
+
+import pytest
+
+from harness.folders import temporary_folder
+from harness.netns import NamespaceUnavailable, NetworkNamespace
+from harness.sandbox import Sandbox
+from harness.variants import NATIVE, SECCOMP, USER, VARIANTS, Stage
+
+
+def pytest_addoption(parser):
+    parser.addoption("--variants", default=",".join(VARIANTS), help="which of %(default)s to run")
+    parser.addoption("--program", action="append", help="run only this C test, as in tests/guest/pipe_test")
+
+
+def chosen_variants(config):
+    names = config.getoption("variants").split(",")
+    if unknown := set(names) - set(VARIANTS):
+        raise pytest.UsageError(f"no variant named {unknown.pop()}; there are {', '.join(VARIANTS)}")
+    chosen = [VARIANTS[name] for name in names]
+    if os.geteuid() != 0 and SECCOMP in chosen and USER in chosen:
+        chosen.remove(USER)  # it would be the same run again
+    return chosen
+
+
+def pytest_generate_tests(metafunc):
+    if "variant" not in metafunc.fixturenames:
+        return
+    marker = metafunc.definition.get_closest_marker("variants")
+    wanted = set(marker.args) if marker else set(VARIANTS) - {NATIVE.name}
+    if os.geteuid() != 0 and USER.name in wanted:
+        wanted.add(SECCOMP.name)
+    variants = [variant for variant in chosen_variants(metafunc.config) if variant.name in wanted]
+    metafunc.parametrize("variant", variants, ids=lambda variant: variant.name)
+
+
+def pytest_collection_modifyitems(items):
+    """A test that none of the chosen variants or programs applies to is left out, rather than skipped."""
+
+    def is_empty(item):
+        return any(
+            "empty parameter set" in mark.kwargs.get("reason", "") for mark in item.iter_markers("skip")
+        )
+
+    items[:] = [item for item in items if not is_empty(item)]
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Leaves the counts where .ci/run asks for them."""
+    if path := os.environ.get("TEST_COUNTS_FILE"):
+        passed, failed, broken = (
+            len(terminalreporter.stats.get(key, ())) for key in ("passed", "failed", "error")
+        )
+        with open(path, "w") as file:
+            print(passed, failed + broken, file=file)
+
+
+@pytest.fixture(scope="session")
+def stage():
+    with temporary_folder() as folder:
+        yield Stage(folder)
+
+
+@pytest.fixture
+def tmp_path():
+    """Replaces pytest's own, which no other user can enter."""
+    with temporary_folder() as folder:
+        yield folder
+
+
+@pytest.fixture
+def sandbox(variant, stage, tmp_path):
+    with contextlib.closing(Sandbox(variant, stage, tmp_path)) as made:
+        yield made
+
+
+@pytest.fixture
+def netns(sandbox):
+    """A network namespace with no route out. All that the test's `sandbox` runs is then inside it."""
+    try:
+        namespace = NetworkNamespace()
+    except NamespaceUnavailable as reason:
+        pytest.skip(f"no network namespace can be made here: {reason}")
+    with contextlib.closing(namespace):
+        sandbox.namespace_prefix = namespace.prefix
+        yield namespace

@@ -1,0 +1,1 @@
+"""What the tests run sentryrun with. tests/conftest.py turns it into fixtures."""

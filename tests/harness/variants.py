@@ -1,0 +1,64 @@
+"""The ways in which each test is run, and the programs that each way needs."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BUILD = REPOSITORY / "build"
+# Whom root becomes to be an ordinary user.
+NOBODY = 65534
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    platform: str | None  # None runs the command without a sandbox
+    sanitized: bool = False
+    unprivileged: bool = False
+
+    @property
+    def build(self) -> Path:
+        return BUILD / "asan" if self.sanitized else BUILD
+
+    @property
+    def changes_user(self) -> bool:
+        return self.unprivileged and os.geteuid() == 0
+
+    def user_prefix(self) -> list[str]:
+        """What to put before a command to run it as this variant's user."""
+        if not self.changes_user:
+            return []
+        return ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+
+
+NATIVE = Variant("native", None, unprivileged=True)
+SECCOMP = Variant("seccomp", "seccomp")
+USER = Variant("user", "seccomp", unprivileged=True)
+PTRACE = Variant("ptrace", "ptrace", unprivileged=True)
+ASAN = Variant("asan", "seccomp", sanitized=True)
+VARIANTS = {variant.name: variant for variant in (NATIVE, SECCOMP, USER, PTRACE, ASAN)}
+
+
+class Stage:
+    """Copies of built programs in a folder that every user can read, which the checkout may not be."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.chmod(0o755)
+
+    def copy(self, built: Path) -> Path:
+        staged = self.folder / built.relative_to(BUILD)
+        if not staged.exists():
+            staged.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(built, staged)
+            for path in (staged, *staged.parents):
+                if path.is_relative_to(self.folder):
+                    path.chmod(0o755)
+        return staged
+
+    def sentryrun(self, variant: Variant) -> Path:
+        for helper in (variant.build / "libexec").iterdir():
+            self.copy(helper)
+        return self.copy(variant.build / "sentryrun")
