@@ -1,0 +1,148 @@
+#include "gofer/fs/gofer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "gofer/fs/requests.h"
+#include "gofer/fs/tree.h"
+#include "policy/path.h"
+
+enum names_use {
+	NAMES_UNLOCKED,
+	NAMES_SHARED,
+	NAMES_EXCLUSIVE,
+};
+
+static const struct operation {
+	request_server *serve;
+	enum names_use names;
+} operations[FS_OPERATION_END] = {
+	[FS_WALK] = {serve_walk, NAMES_UNLOCKED},
+	[FS_STAT] = {serve_stat, NAMES_UNLOCKED},
+	[FS_READ_LINK] = {serve_read_link, NAMES_UNLOCKED},
+	[FS_LIST] = {serve_list, NAMES_UNLOCKED},
+	[FS_STATFS] = {serve_statfs, NAMES_UNLOCKED},
+	[FS_OPEN] = {serve_open, NAMES_UNLOCKED}, // takes the lock itself, and only to write
+	[FS_MAKE_FOLDER] = {serve_make_folder, NAMES_SHARED},
+	[FS_MAKE_SYMLINK] = {serve_make_symlink, NAMES_SHARED},
+	[FS_LINK] = {serve_link, NAMES_SHARED},
+	[FS_REMOVE] = {serve_remove, NAMES_SHARED},
+	[FS_RENAME] = {serve_rename, NAMES_EXCLUSIVE},
+	[FS_CHANGE] = {serve_change, NAMES_SHARED},
+	[FS_GET_XATTR] = {serve_get_xattr, NAMES_UNLOCKED},
+	[FS_LIST_XATTRS] = {serve_list_xattrs, NAMES_UNLOCKED},
+	[FS_SET_XATTR] = {serve_set_xattr, NAMES_SHARED},
+	[FS_REMOVE_XATTR] = {serve_remove_xattr, NAMES_SHARED},
+	[FS_IO] = {serve_io, NAMES_UNLOCKED},
+	[FS_WATCH] = {serve_watch, NAMES_UNLOCKED},
+	[FS_UNWATCH] = {serve_unwatch, NAMES_UNLOCKED},
+	[FS_READ_EVENTS] = {serve_read_events, NAMES_UNLOCKED},
+	[FS_MEASURE] = {serve_measure, NAMES_UNLOCKED},
+};
+
+static bool holds_read_grant(const struct file_policy *policy, const struct grant *outer)
+{
+	for (size_t i = 0; i < policy->count; i++) {
+		if (policy->grants[i].access == GRANT_READ && path_below(policy->grants[i].path, outer->path))
+			return true;
+	}
+	return false;
+}
+
+static int open_roots(struct fs_gofer *gofer)
+{
+	const struct file_policy *policy = gofer->policy;
+	for (size_t i = 0; i < policy->count; i++)
+		gofer->roots[i] = (struct root){.grant = &policy->grants[i], .folder = -1};
+	for (size_t i = 0; i < policy->count; i++) {
+		struct root *root = &gofer->roots[i];
+		int error = tree_open_root(root);
+		if (error) {
+			log_error("cannot grant %s: %s", root->grant->path, strerror(-error));
+			return error;
+		}
+		root->holds_read_grant =
+			root->grant->access == GRANT_WRITE && holds_read_grant(policy, root->grant);
+	}
+	return 0;
+}
+
+int fs_gofer_open(struct fs_gofer *gofer, const struct file_policy *policy, enum wire_transport transport,
+		  pid_t sentry_session)
+{
+	*gofer = (struct fs_gofer){
+		.policy = policy,
+		.roots = mem_alloc_array(policy->count, sizeof *gofer->roots),
+		.transport = transport,
+		.sentry_session = sentry_session,
+		.own_descriptors = -1,
+		.names = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+		.handles.lock = PTHREAD_MUTEX_INITIALIZER,
+		.inotify_lock = PTHREAD_MUTEX_INITIALIZER,
+		.inotify = -1,
+	};
+	if (!gofer->roots) {
+		log_error("out of memory");
+		return -ENOMEM;
+	}
+	int error = open_roots(gofer);
+	if (!error)
+		gofer->own_descriptors =
+			(int)host_result(open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC));
+	if (!error && gofer->own_descriptors < 0) {
+		error = gofer->own_descriptors;
+		log_error("cannot open /proc/self/fd: %s; is /proc mounted?", strerror(-error));
+	}
+	if (error)
+		fs_gofer_close(gofer);
+	return error;
+}
+
+void fs_gofer_close(struct fs_gofer *gofer)
+{
+	for (size_t i = 0; i < gofer->policy->count; i++)
+		host_close(&gofer->roots[i].folder);
+	mem_free(gofer->roots);
+	handles_free(&gofer->handles);
+	host_close(&gofer->own_descriptors);
+	host_close(&gofer->inotify);
+}
+
+static void release_handles(struct fs_gofer *gofer, struct cursor *body)
+{
+	uint32_t count = cursor_u32(body);
+	body->failed |= count > FS_MAX_RELEASED;
+	for (uint32_t i = 0; i < count && !body->failed; i++)
+		handles_remove(&gofer->handles, cursor_u64(body));
+}
+
+int fs_gofer_serve(void *context, struct wire_request *request)
+{
+	struct fs_gofer *gofer = context;
+	if (request->operation < WIRE_FIRST_OPERATION || request->operation >= FS_OPERATION_END)
+		return -ENOSYS;
+	const struct operation *operation = &operations[request->operation];
+	release_handles(gofer, &request->body);
+
+	if (operation->names == NAMES_SHARED)
+		pthread_rwlock_rdlock(&gofer->names);
+	else if (operation->names == NAMES_EXCLUSIVE)
+		pthread_rwlock_wrlock(&gofer->names);
+	int result = operation->serve(gofer, request);
+	if (operation->names != NAMES_UNLOCKED)
+		pthread_rwlock_unlock(&gofer->names);
+	return result;
+}
+
+int reply_with_attributes(struct wire_request *request, int folder, const char *leaf)
+{
+	struct fs_attributes attributes;
+	int error = tree_stat(folder, leaf, &attributes);
+	if (!error)
+		buffer_add(&request->reply, &attributes, sizeof attributes);
+	return error;
+}

@@ -1,0 +1,61 @@
+#include "gofer/fs/name.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+static bool is_plain_part(const char *part, size_t length)
+{
+	return length > 0 && length <= NAME_MAX && !(length <= 2 && strspn(part, ".") == length);
+}
+
+static bool is_plain_path(const char *path)
+{
+	if (strlen(path) > FS_MAX_PATH)
+		return false;
+	for (;; path++) {
+		size_t length = strcspn(path, "/");
+		if (!is_plain_part(path, length))
+			return false;
+		path += length;
+		if (!*path)
+			return true;
+	}
+}
+
+const char *name_read_path(struct cursor *cursor)
+{
+	const char *path = cursor_string(cursor);
+	if (!*path || is_plain_path(path))
+		return path;
+	cursor->failed = true;
+	return "";
+}
+
+struct name name_read(const struct fs_gofer *gofer, struct cursor *cursor)
+{
+	uint32_t index = cursor_u32(cursor);
+	const char *path = name_read_path(cursor);
+	if (index >= gofer->policy->count || (*path && !gofer->roots[index].grant->is_folder)) {
+		cursor->failed = true;
+		return (struct name){NULL, ""};
+	}
+	return (struct name){&gofer->roots[index], path};
+}
+
+struct object name_read_object(const struct fs_gofer *gofer, struct cursor *cursor)
+{
+	struct object object = {.handle = cursor_u64(cursor)};
+	if (!object.handle) {
+		object.name = name_read(gofer, cursor);
+		object.inode = cursor_u64(cursor);
+	}
+	return object;
+}
+
+char *name_on_host(struct name name)
+{
+	const char *base = name.root->grant->path;
+	return mem_printf("%s%s%s", base, *name.path && strcmp(base, "/") != 0 ? "/" : "", name.path);
+}

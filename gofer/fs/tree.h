@@ -1,0 +1,53 @@
+// From names to host descriptors. Every walk starts at a grant's descriptor, cannot leave it, and follows no
+// symlink. A file is first held with O_PATH, which has no effect on a FIFO or a device, and is opened for
+// real only through that descriptor, once its type is known. Nothing here judges a name: that is rules.h.
+#pragma once
+
+#include "gofer/fs/name.h"
+
+// A name as the folder that holds it and its last part, which need not exist.
+struct place {
+	int folder;
+	const char *leaf;
+	bool owns_folder;
+};
+
+void place_release(struct place *place);
+#define SCOPED_PLACE __attribute__((cleanup(place_release)))
+
+// An existing file of any type, and what it was when it was found.
+struct found {
+	int fd; // with O_PATH, unless it is a handle's
+	struct fs_attributes attributes;
+	const struct root *root;
+};
+
+#define NOT_FOUND ((struct found){.fd = -1})
+void found_release(struct found *found);
+#define SCOPED_FOUND __attribute__((cleanup(found_release)))
+
+// Opens the grant of `root` and fills in the rest of it.
+MUST_CHECK int tree_open_root(struct root *root);
+
+// Opens `path` below `folder`, close-on-exec. A symlink at its end is opened as such with O_PATH.
+MUST_CHECK int tree_open(int folder, const char *path, int flags, mode_t mode);
+// `leaf` is one part, or "" for `folder` itself, which may then be any file.
+MUST_CHECK int tree_stat(int folder, const char *leaf, struct fs_attributes *out);
+// Adds a symlink's target to `out`, as a string.
+MUST_CHECK int tree_read_link(int fd, struct buffer *out);
+
+MUST_CHECK int tree_find_place(struct name name, struct place *out);
+// `inode` is what the place must hold, or 0.
+MUST_CHECK int tree_find_at(const struct root *root, const struct place *place, uint64_t inode,
+			    struct found *out);
+MUST_CHECK int tree_find(struct fs_gofer *gofer, const struct object *object, struct found *out);
+
+// Opens for real what was found, which must be a regular file or a folder.
+MUST_CHECK int tree_reopen(const struct fs_gofer *gofer, const struct found *found, int flags);
+
+// A path to exactly the file that a descriptor holds, for host calls that refuse an O_PATH descriptor.
+struct descriptor_path {
+	char text[32];
+};
+
+struct descriptor_path tree_path_of(int fd);

@@ -1,0 +1,18 @@
+// Host files and folders in the Sentry, served by the file gofer. Names and attributes are believed for less
+// than 100 ms, which is how soon a change on the host shows. What the gofer will not let reach the host, a
+// file's owner and its set-id bits, is kept here.
+#pragma once
+
+#include "gofer/wire/frame.h"
+#include "sentry/vfs/inode.h"
+
+// The files of the host's user and group appear as those of the inside ones.
+struct gofer_identity {
+	uid_t host_uid, inside_uid;
+	gid_t host_gid, inside_gid;
+};
+
+// Takes over `fd`, and makes the gofer the platform's usage meter. Call it once, before the rest.
+MUST_CHECK int gofer_connect(int fd, enum wire_transport transport, struct gofer_identity identity);
+// Mounts the grant with this index in the file policy. `at` and `flags` are as for mount_add. Sleeps.
+MUST_CHECK int gofer_mount(uint32_t grant, const char *at, unsigned flags);
