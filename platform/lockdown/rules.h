@@ -12,6 +12,7 @@
 #pragma once
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/syscall.h>
 
 #include "base/macros.h"
@@ -45,6 +46,12 @@ struct filter_rule {
 #define ALLOW_IF(call, ...) {.name = #call, .number = SYS_##call, .conditions = {__VA_ARGS__}}
 // For calls that a library tries and can do without.
 #define REFUSE(call, errno_value) {.name = #call, .number = SYS_##call, .error = (errno_value)}
+
+// Starting threads as glibc does, and choosing their CPUs.
+#define ALLOW_THREADS \
+	ALLOW_IF(clone, ARG_IS(0, CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | \
+				  CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)), \
+	ALLOW_IF(sched_setaffinity, ARG_IS(0, 0))
 // clang-format on
 
 extern const struct filter_rule filter_rules[];

@@ -3,7 +3,6 @@
 #include <asm/termbits.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
-#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -14,16 +13,11 @@
 #define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #endif
 
-#define THREAD_FLAGS \
-	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS | \
-	 CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
-
 // clang-format off
 FILTER_RULES(
 	// Its own threads.
-	ALLOW_IF(clone, ARG_IS(0, THREAD_FLAGS)),
+	ALLOW_THREADS,
 	ALLOW_IF(sched_getaffinity, ARG_IS(0, 0)),
-	ALLOW_IF(sched_setaffinity, ARG_IS(0, 0)),
 	ALLOW_IF(prctl, ARG_IS(0, PR_SET_TIMERSLACK)),
 	ALLOW_IF(prlimit64, ARG_IS(0, 0), ARG_IS_NULL(2)),
 	ALLOW(getrusage),

@@ -1,0 +1,26 @@
+// The net gofer's program.
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "gofer/net/server.h"
+#include "platform/debug/crash.h"
+#include "run/helper.h"
+
+int main(void)
+{
+	crash_handler_install("sr-net");
+	struct helper_launch launch = {0};
+	helper_start(&launch);
+
+	struct network_policy policy;
+	int error = network_policy_decode(&launch.part, &policy);
+	if (!error)
+		error = net_server_prepare(&policy);
+	if (!error)
+		error = net_server_run(&policy, HELPER_PEER_FD);
+	if (error)
+		log_error("the net gofer failed: %s", strerror(-error));
+	// Its other threads are still at work.
+	_exit(error ? CRASH_EXIT_STATUS : 0);
+}
