@@ -10,7 +10,7 @@ long syscall_invoke(struct task *task, uint64_t number, const struct syscall_arg
 #define ABSENT(number, name, error, note) \
 	case number: \
 		return -(error);
-#include "syscalls/table/all.def" // NOLINT(bugprone-branch-clone)
+#include "syscalls/table/all.def"
 #undef SYSCALL
 #undef ABSENT
 	default:

@@ -10,8 +10,8 @@
 
 #ifdef SR_DEBUG
 // LeakSanitizer inspects the process with ptrace and /proc, which no filter allows.
-const char *__asan_default_options(void); // NOLINT(bugprone-reserved-identifier)
-const char *__asan_default_options(void)  // NOLINT(bugprone-reserved-identifier)
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
 {
 	return "detect_leaks=0";
 }

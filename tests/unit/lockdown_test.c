@@ -382,7 +382,6 @@ static void crash_report_names_the_functions(void **state)
 	assert_reported(&outcome, " panic_under_filter");
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
 __attribute__((noinline)) static int descend(const volatile char *above)
 {
 	volatile char frame[512] = {*above};
