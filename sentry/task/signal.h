@@ -49,6 +49,7 @@ struct task_signals {
 	signal_set saved_mask; // comes back when the current call ends, if `restore_mask`
 	signal_set awaited;    // by sigtimedwait
 	bool restore_mask;
+	bool alerted; // it is the thread chosen to take a signal, or it must stop
 	struct signal_queue queue;
 	struct signal_stack stack;
 	uint64_t fault_address, trap_number, error_code; // of the last fault
@@ -57,6 +58,7 @@ struct task_signals {
 struct process_signals {
 	struct signal_handlers *handlers;
 	struct signal_queue queue;
+	unsigned broadcasts; // counts the signals that it got as one of many processes
 };
 
 // ---- Sending
@@ -69,6 +71,8 @@ siginfo_t signal_from_task(const struct task *sender, int signal, int code);
 int signal_send_task(struct task *task, const siginfo_t *info);
 int signal_send_process(struct process *process, const siginfo_t *info);
 void signal_send_group(struct process_group *group, const siginfo_t *info);
+// The same to a process that is one of many: a child that it is forking would have been one of them.
+void signal_send_broadcast(struct process *process, const siginfo_t *info);
 // To the caller, for what its own call did: SIGPIPE, SIGXFSZ.
 void signal_raise(struct task *task, int signal);
 // Ends every thread as if the signal had been fatal, whatever its handler.

@@ -77,15 +77,18 @@ struct task {
 	struct hash_node by_id;
 	struct list_node thread_link;
 	struct accounting past; // of the contexts it no longer has, and all its sleeps
+	struct usage measured;  // of its context
+	bool idle_since_measured;
+	struct alarm kill_alarm;
 	struct uaddr clear_child_tid;
 	struct task *vfork_parent, *vfork_child;
 	int parent_death_signal;
 	int exit_status;
+	bool leaving;           // it has called exit
 	bool in_workload;       // inside context_run
 	bool registers_set;     // the current call has set every register, so it has no result
 	int64_t syscall_number; // -1 outside a call
 	struct tracee *tracee;
-	struct list tracees;
 	struct syscall_filter *filter;
 };
 
@@ -113,7 +116,8 @@ struct process {
 
 	// Private to sentry/task.
 	struct list_node link, sibling_link, group_link, report_link;
-	struct list reports;   // children with something for wait to report
+	struct list reports; // children with something for wait to report
+	struct list tracees;
 	pid_t parent_tid;      // the thread of the parent that it is a child of
 	struct task *executor; // the thread that is ending the others for an exec
 	struct wait_queue child_events, exit_events;

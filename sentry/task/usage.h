@@ -8,6 +8,18 @@ struct accounting task_usage(struct task *task, bool detail);
 // Of all its threads, past and present. Its waited-for children are in process->reaped_children.
 struct accounting process_usage(struct process *process, bool detail);
 
+// Only what is on record, which for a zombie is everything. Does not sleep.
+struct accounting process_usage_recorded(const struct process *process);
+// Puts on record what the task's context has used. Before the next sleep, the caller must replace that
+// context or mark the task as exiting.
+void task_record_usage(struct task *task, bool detail);
+
+// In the hundredths of a second that times(2) and SIGCHLD count in.
+static inline long clock_ticks(nanos time)
+{
+	return time / (SECOND / 100);
+}
+
 static inline nanos accounting_cpu_time(struct accounting accounting)
 {
 	return accounting.usage.user + accounting.usage.system;

@@ -1,0 +1,47 @@
+// The parts that registers play in calls and in new threads, on x86-64.
+#pragma once
+
+#include "platform/x86_64.h"
+
+#define MACHINE_NAME "x86_64"
+#define USER_CODE_SEGMENT 0x33
+#define USER_STACK_SEGMENT 0x2b
+
+static inline long cpu_syscall_result(const struct registers *registers)
+{
+	return (long)registers->rax;
+}
+
+static inline void cpu_set_syscall_result(struct registers *registers, long result)
+{
+	registers->rax = (uint64_t)result;
+}
+
+// Steps back over the call, whose arguments are still in place, to make it again as `number`.
+static inline void cpu_repeat_syscall(struct registers *registers, int64_t number)
+{
+	registers->rax = (uint64_t)number;
+	registers->rip -= SYSCALL_INSTRUCTION_SIZE;
+}
+
+static inline uint64_t cpu_stack_pointer(const struct registers *registers)
+{
+	return registers->rsp;
+}
+
+static inline void cpu_set_stack_pointer(struct registers *registers, uint64_t pointer)
+{
+	registers->rsp = pointer;
+}
+
+static inline void cpu_set_thread_pointer(struct registers *registers, uint64_t pointer)
+{
+	registers->fs_base = pointer;
+}
+
+// The workload may choose the arithmetic, trap, direction, resume and alignment flags only.
+static inline uint64_t cpu_merge_flags(uint64_t current, uint64_t wanted)
+{
+	const uint64_t choosable = 0x50dd5;
+	return (current & ~choosable) | (wanted & choosable);
+}

@@ -1,0 +1,92 @@
+#include "sentry/task/loop.h"
+
+#include <errno.h>
+
+#include "sentry/mm/mm.h"
+#include "sentry/task/exit.h"
+#include "sentry/task/signal_deliver.h"
+#include "sentry/task/signal_routing.h"
+
+static syscall_dispatcher *dispatcher;
+
+void task_loop_set_dispatcher(syscall_dispatcher *dispatch)
+{
+	dispatcher = dispatch;
+}
+
+// True if the call was interrupted, and may have to be restarted.
+static bool answer_syscall(struct task *task, const struct stop *stop)
+{
+	task->syscall_number = (int64_t)stop->syscall.number;
+	task->registers_set = false;
+	long result = dispatcher(task, stop->syscall.number, stop->syscall.args);
+	if (task->registers_set)
+		return false;
+
+	context_set_result(task->context, result);
+	bool restartable = result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+	if (!restartable && result != -EINTR)
+		signal_restore_mask(task);
+	return restartable;
+}
+
+static void answer_fault(struct task *task, const struct stop *stop)
+{
+	if (stop->fault.signal == SIGSEGV && mm_handle_fault(task, stop->fault.address))
+		return;
+	if (!signal_is_valid(stop->fault.signal)) {
+		process_kill(task->process, SIGKILL);
+		return;
+	}
+	task->signals.fault_address = stop->fault.address;
+	task->signals.trap_number = stop->fault.trap_number;
+	task->signals.error_code = stop->fault.error_code;
+	siginfo_t info = signal_from_kernel(stop->fault.signal);
+	info.si_code = stop->fault.code;
+	info.si_addr = (void *)stop->fault.address;
+	signal_force(task, &info);
+}
+
+// True as for answer_syscall.
+static bool run_once(struct task *task)
+{
+	struct stop stop;
+	task->syscall_number = -1;
+	task->idle_since_measured = false;
+	task->in_workload = true;
+	context_run(task->context, &stop);
+	task->in_workload = false;
+	if (task_is_killed(task))
+		return false;
+
+	switch (stop.kind) {
+	case STOP_SYSCALL:
+		return answer_syscall(task, &stop);
+	case STOP_FOREIGN_SYSCALL:
+		context_set_result(task->context, -ENOSYS);
+		break;
+	case STOP_FAULT:
+		answer_fault(task, &stop);
+		break;
+	case STOP_GONE:
+		process_kill(task->process, SIGKILL);
+		break;
+	case STOP_INTERRUPT:
+		break;
+	}
+	return false;
+}
+
+void task_loop(void *argument)
+{
+	SCOPED_TASK struct task *task = argument;
+	bool interrupted = false;
+	for (;;) {
+		if (interrupted || task->signals.alerted || task->signals.restore_mask)
+			signal_deliver(task, interrupted);
+		if (task_is_killed(task))
+			break;
+		interrupted = run_once(task);
+	}
+	task_finish(task);
+}
