@@ -15,10 +15,6 @@
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/fs_context.h"
 
-// How long a killed task may take to answer an interrupt. One that does keeps its context for a moment, which
-// is needed to measure it and to release its robust futexes.
-#define KILL_GRACE (200 * MILLISECOND)
-
 // ---- Being told to end
 
 bool task_is_killed(const struct task *task)
@@ -33,23 +29,15 @@ void task_leave(struct task *task, int status)
 	task->exit_status = status;
 }
 
-static void kill_context(struct alarm *alarm)
-{
-	struct task *task = container_of(alarm, struct task, kill_alarm);
-	if (task->in_workload)
-		context_kill(task->context);
-}
-
 void process_hurry_threads(struct process *process, const struct task *spared)
 {
 	list_for_each(thread, &process->threads, struct task, thread_link) {
 		if (thread == spared || thread->exiting)
 			continue;
-		signal_alert(thread);
-		if (thread->in_workload && !thread->kill_alarm.armed) {
-			thread->kill_alarm.ring = kill_context;
-			alarm_set(&thread->kill_alarm, deadline_after(KILL_GRACE));
-		}
+		if (thread->in_workload)
+			context_kill(thread->context);
+		else
+			signal_alert(thread);
 	}
 }
 
@@ -116,7 +104,7 @@ static bool reaps_automatically(const struct process *parent, const struct proce
 static void report_exit(struct process *process)
 {
 	struct process *parent = process->parent;
-	int signal = process->exit_signal;
+	int signal = signal_is_valid(process->exit_signal) ? process->exit_signal : 0;
 	if (signal && (signal != SIGCHLD || signal_action_of(parent, SIGCHLD)->handler != HANDLER_IGNORE)) {
 		siginfo_t info = child_signal_info(process->leader, signal, process->exit_status);
 		struct accounting used = process_usage_recorded(process);
@@ -203,7 +191,6 @@ static void finish_process(struct process *process)
 void task_finish(struct task *task)
 {
 	struct process *process = task->process;
-	alarm_cancel(&task->kill_alarm);
 	task_record_usage(task, task == process->leader || process->live_threads == 1);
 	task->exiting = true;
 	signal_hand_over(task, ~task->signals.blocked);

@@ -53,6 +53,7 @@ static bool run_once(struct task *task)
 	struct stop stop;
 	task->syscall_number = -1;
 	task->idle_since_measured = false;
+	task->runs++;
 	task->in_workload = true;
 	context_run(task->context, &stop);
 	task->in_workload = false;

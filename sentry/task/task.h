@@ -79,11 +79,11 @@ struct task {
 	struct accounting past; // of the contexts it no longer has, and all its sleeps
 	struct usage measured;  // of its context
 	bool idle_since_measured;
-	struct alarm kill_alarm;
 	struct uaddr clear_child_tid;
 	struct task *vfork_parent, *vfork_child;
 	int parent_death_signal;
 	int exit_status;
+	uint64_t runs;          // how often it has entered the workload
 	bool leaving;           // it has called exit
 	bool in_workload;       // inside context_run
 	bool registers_set;     // the current call has set every register, so it has no result
