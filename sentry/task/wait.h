@@ -15,6 +15,7 @@ enum {
 	ERESTART_RESTARTBLOCK, // the same, but goes on through the task's restart block
 };
 
+#undef WAIT_ANY // libc has one that means any child
 #define WAIT_ANY UINT32_MAX
 
 // Zeroed means empty.
