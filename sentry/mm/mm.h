@@ -37,15 +37,18 @@ struct mm {
 	struct ref ref;
 	struct space *space;
 	struct fiber_mutex lock; // held while the host's map and this one may differ
+	struct list areas;
 	struct area *root;
 	struct area *last_found;
 	size_t area_count;
-	uint64_t search_top; // addresses are picked downward from here
-	int lock_future;     // MCL_* bits of mlockall
+	uint64_t search_top;   // addresses are picked downward from here
+	unsigned future_flags; // the area flags that mlockall gives to new mappings
 	struct mm_image image;
 	struct mm_totals totals;
 };
 
+// Empty, and without a space yet; NULL on failure.
+MUST_CHECK struct mm *mm_create(void);
 // For CLONE_VM, and for holding another task's memory across a sleep.
 struct mm *mm_get(struct mm *mm);
 // Takes NULL. May sleep.
@@ -68,15 +71,15 @@ size_t mm_write(struct mm *mm, struct uaddr to, const void *data, size_t size);
 struct mm_region {
 	uint64_t start, end, offset;
 	int protection; // PROT_* bits
-	bool shared, locked, grows_down;
+	bool shared, locked, grows_down, droppable;
 	struct file *file; // borrowed; NULL for memory that no file backs
-	const char *name;  // without a file: "[heap]", "[stack]", "[vdso]", "/SYSV0000002a (deleted)" or ""
+	const char *name;  // without a file: "[heap]", "[stack]", "[vdso]", "/dev/zero (deleted)" or ""
 	uint64_t inode;    // without a file: tells shared memory apart, else 0
 };
 
 // The first region that ends above `address`; false if there is none. To list all, go on from `out->end`.
 bool mm_next_region(struct mm *mm, uint64_t address, struct mm_region *out);
 
-// Offered every SIGSEGV of a task first. True if it grew a stack over `address`, so that the task can simply
-// run again. Sleeps.
+// Offered every SIGSEGV of a task first, and the address of a signal frame that cannot be written. True if a
+// stack has grown over `address`, so that trying again is worthwhile. Sleeps.
 bool mm_handle_fault(struct task *task, uint64_t address);

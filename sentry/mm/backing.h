@@ -1,0 +1,35 @@
+// What lies behind an area that is not private, anonymous memory: a file, anonymous shared memory or a System
+// V segment. Areas that were split from or copied off one another share a backing.
+#pragma once
+
+#include "base/ref.h"
+
+struct file;
+
+struct backing {
+	struct ref ref;
+	struct file *file;    // owned; may be NULL
+	int host_fd;          // borrowed; -1 for anonymous shared memory
+	const void *identity; // equal for mappings of the same bytes
+	int forbidden;        // PROT_* bits that mprotect may not add
+	const char *name;     // shown when there is no file
+	uint64_t inode;
+	// For an owner that counts its areas: called as each comes (1) and goes (-1).
+	void (*count_area)(void *owner, int change);
+	void *owner;
+};
+
+// Applies mmap's rules for a file. Gives NULL for a file that stands for anonymous memory. Sleeps.
+MUST_CHECK int backing_from_file(struct file *file, int protection, bool shared, struct backing **out);
+// Anonymous shared memory; NULL on failure.
+MUST_CHECK struct backing *backing_create_anonymous(void);
+
+// Both take NULL. Putting may sleep.
+struct backing *backing_get(struct backing *backing);
+void backing_put(struct backing *backing);
+
+static inline void backing_release(struct backing **backing)
+{
+	backing_put(*backing);
+}
+#define SCOPED_BACKING __attribute__((cleanup(backing_release)))
