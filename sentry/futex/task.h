@@ -8,6 +8,7 @@
 struct futex_task {
 	struct uaddr robust_list;
 	struct list contended_locks; // priority-inheritance futexes that it owns and others wait for
+	bool gone;                   // it has exited, and will never unlock anything
 };
 
 // At exit and at execve, while the task still has its memory, its context and the thread id that its locks
@@ -16,3 +17,6 @@ void futex_task_exit(struct task *task);
 
 // CLONE_CHILD_CLEARTID: writes 0 to the word and wakes one waiter. Does not sleep.
 void futex_clear_and_wake(struct task *task, struct uaddr word);
+
+// The size that set_robust_list insists on.
+#define ROBUST_LIST_HEAD_SIZE 24
