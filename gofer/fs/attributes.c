@@ -62,7 +62,7 @@ static int find_for_xattr(struct fs_gofer *gofer, struct wire_request *request, 
 {
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
-	if (!rules_allow_xattr(key))
+	if (!fs_xattr_is_served(key))
 		return -EOPNOTSUPP;
 	return request->operation == FS_GET_XATTR ? tree_find(gofer, object, out)
 						  : rules_file_to_change(gofer, object, out);
@@ -102,7 +102,7 @@ int serve_list_xattrs(struct fs_gofer *gofer, struct wire_request *request)
 		return (int)size;
 	keys[size] = '\0';
 	for (const char *key = keys; key < keys + size; key += strlen(key) + 1) {
-		if (rules_allow_xattr(key))
+		if (fs_xattr_is_served(key))
 			buffer_add(&request->reply, key, strlen(key) + 1);
 	}
 	return 0;

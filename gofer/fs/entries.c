@@ -9,14 +9,14 @@
 #include "gofer/fs/rules.h"
 
 // A granted file is no place for anything else, even while the host has removed it.
-static int place_to_fill(struct fs_gofer *gofer, struct name name, struct place *out)
+static int place_to_fill(struct fs_gofer *gofer, struct file_name name, struct place *out)
 {
 	return *name.path ? rules_place_to_change(gofer, name, CHANGE_IN_PLACE, out) : -EEXIST;
 }
 
 int serve_make_folder(struct fs_gofer *gofer, struct wire_request *request)
 {
-	struct name name = name_read(gofer, &request->body);
+	struct file_name name = name_read(gofer, &request->body);
 	mode_t mode = rules_mode(cursor_u32(&request->body));
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
@@ -30,7 +30,7 @@ int serve_make_folder(struct fs_gofer *gofer, struct wire_request *request)
 
 int serve_make_symlink(struct fs_gofer *gofer, struct wire_request *request)
 {
-	struct name name = name_read(gofer, &request->body);
+	struct file_name name = name_read(gofer, &request->body);
 	const char *target = cursor_string(&request->body);
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
@@ -46,7 +46,7 @@ int serve_make_symlink(struct fs_gofer *gofer, struct wire_request *request)
 int serve_link(struct fs_gofer *gofer, struct wire_request *request)
 {
 	struct object object = name_read_object(gofer, &request->body);
-	struct name name = name_read(gofer, &request->body);
+	struct file_name name = name_read(gofer, &request->body);
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
 
@@ -70,7 +70,7 @@ int serve_link(struct fs_gofer *gofer, struct wire_request *request)
 
 int serve_remove(struct fs_gofer *gofer, struct wire_request *request)
 {
-	struct name name = name_read(gofer, &request->body);
+	struct file_name name = name_read(gofer, &request->body);
 	int flags = cursor_u8(&request->body) ? AT_REMOVEDIR : 0;
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
@@ -82,8 +82,8 @@ int serve_remove(struct fs_gofer *gofer, struct wire_request *request)
 
 int serve_rename(struct fs_gofer *gofer, struct wire_request *request)
 {
-	struct name old_name = name_read(gofer, &request->body);
-	struct name new_name = name_read(gofer, &request->body);
+	struct file_name old_name = name_read(gofer, &request->body);
+	struct file_name new_name = name_read(gofer, &request->body);
 	uint32_t flags = cursor_u32(&request->body);
 	if (!cursor_finished(&request->body))
 		return -EPROTO;

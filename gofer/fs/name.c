@@ -33,15 +33,15 @@ const char *name_read_path(struct cursor *cursor)
 	return "";
 }
 
-struct name name_read(const struct fs_gofer *gofer, struct cursor *cursor)
+struct file_name name_read(const struct fs_gofer *gofer, struct cursor *cursor)
 {
 	uint32_t index = cursor_u32(cursor);
 	const char *path = name_read_path(cursor);
 	if (index >= gofer->policy->count || (*path && !gofer->roots[index].grant->is_folder)) {
 		cursor->failed = true;
-		return (struct name){NULL, ""};
+		return (struct file_name){NULL, ""};
 	}
-	return (struct name){&gofer->roots[index], path};
+	return (struct file_name){&gofer->roots[index], path};
 }
 
 struct object name_read_object(const struct fs_gofer *gofer, struct cursor *cursor)
@@ -54,7 +54,7 @@ struct object name_read_object(const struct fs_gofer *gofer, struct cursor *curs
 	return object;
 }
 
-char *name_on_host(struct name name)
+char *name_on_host(struct file_name name)
 {
 	const char *base = name.root->grant->path;
 	return mem_printf("%s%s%s", base, *name.path && strcmp(base, "/") != 0 ? "/" : "", name.path);

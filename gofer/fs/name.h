@@ -4,7 +4,7 @@
 
 #include "gofer/fs/gofer.h"
 
-struct name {
+struct file_name {
 	const struct root *root;
 	const char *path; // below the root, or ""; points into the request
 };
@@ -12,14 +12,14 @@ struct name {
 // An existing file, by handle or else by name.
 struct object {
 	uint64_t handle;
-	struct name name;
+	struct file_name name;
 	uint64_t inode; // what the name must lead to, or 0
 };
 
 // A relative path with no empty, "." or ".." part.
 const char *name_read_path(struct cursor *cursor);
-struct name name_read(const struct fs_gofer *gofer, struct cursor *cursor);
+struct file_name name_read(const struct fs_gofer *gofer, struct cursor *cursor);
 struct object name_read_object(const struct fs_gofer *gofer, struct cursor *cursor);
 
 // The whole path on the host, or NULL if there is no memory.
-MUST_CHECK char *name_on_host(struct name name);
+MUST_CHECK char *name_on_host(struct file_name name);

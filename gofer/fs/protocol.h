@@ -2,15 +2,16 @@
 // full current name of what it acts on, and holds nothing for a name that is merely known.
 //
 //	name    u32 grant, string path. The path is "" for the grant itself, and has no empty, "." or ".."
-//part. 	        No symlink in it is followed: the Sentry resolves those in the workload's view. 	object  u64 handle; if
-//that is 0, a name and the u64 inode number it must have (0 for any, else ESTALE) 	handle  u64, for a file
-//that the gofer keeps open: any file on a plain byte stream, and otherwise only 	        folders and files that have
-//no name yet
+// part. 	        No symlink in it is followed: the Sentry resolves those in the workload's view.
+// object  u64 handle; if that is 0, a name and the u64 inode number it must have (0 for any, else ESTALE)
+// handle  u64, for a file that the gofer keeps open: any file on a plain byte stream, and otherwise only
+// folders and files that have no name yet
 //
 // Every request starts with a u32 count of handles that are no longer needed, and those handles. So closing
 // takes no call of its own.
 #pragma once
 
+#include <string.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
@@ -129,4 +130,10 @@ static inline struct timespec fs_time_to_timespec(struct fs_time time)
 static inline struct fs_time fs_time_from_timespec(struct timespec time)
 {
 	return (struct fs_time){time.tv_sec, time.tv_nsec};
+}
+
+// Only the user's own extended attributes exist. The rest hold ACLs, labels and capabilities.
+static inline bool fs_xattr_is_served(const char *key)
+{
+	return strncmp(key, "user.", strlen("user.")) == 0;
 }

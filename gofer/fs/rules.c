@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 // After glibc's header, with which it would clash.
@@ -67,7 +66,7 @@ static int check_identity(const struct fs_gofer *gofer, const struct place *plac
 	return grant && kind == CHANGE_IN_PLACE ? 0 : check_ancestors(gofer, place->folder);
 }
 
-static int check_name(const struct fs_gofer *gofer, struct name name, enum change_kind kind)
+static int check_name(const struct fs_gofer *gofer, struct file_name name, enum change_kind kind)
 {
 	SCOPED_MEM char *path = name_on_host(name);
 	if (!path)
@@ -77,7 +76,7 @@ static int check_name(const struct fs_gofer *gofer, struct name name, enum chang
 	return kind == CHANGE_NAME && file_policy_holds_grant(gofer->policy, path) ? -EBUSY : 0;
 }
 
-int rules_place_to_change(const struct fs_gofer *gofer, struct name name, enum change_kind kind,
+int rules_place_to_change(const struct fs_gofer *gofer, struct file_name name, enum change_kind kind,
 			  struct place *out)
 {
 	SCOPED_PLACE struct place place = {0};
@@ -126,9 +125,4 @@ int rules_disarm(struct found *file)
 		return 0;
 	file->attributes.mode &= ~(uint32_t)(S_ISUID | S_ISGID);
 	return (int)host_result(fchmodat(AT_FDCWD, path.text, rules_mode(file->attributes.mode), 0));
-}
-
-bool rules_allow_xattr(const char *key)
-{
-	return strncmp(key, XATTR_USER_PREFIX, XATTR_USER_PREFIX_LEN) == 0;
 }

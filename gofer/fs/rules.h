@@ -11,8 +11,8 @@ enum change_kind {
 };
 
 // -EROFS under a read grant, and -EBUSY for moving a grant or a folder above one.
-MUST_CHECK int rules_place_to_change(const struct fs_gofer *gofer, struct name name, enum change_kind kind,
-				     struct place *out);
+MUST_CHECK int rules_place_to_change(const struct fs_gofer *gofer, struct file_name name,
+				     enum change_kind kind, struct place *out);
 // The same for an existing file. By handle, only one that has no name is allowed.
 MUST_CHECK int rules_file_to_change(struct fs_gofer *gofer, const struct object *object, struct found *out);
 
@@ -21,5 +21,3 @@ mode_t rules_mode(uint32_t mode);
 // Takes from a file the privilege that it would run with, before its content may change. The host does that
 // by itself neither for root nor for a write through a mapping.
 MUST_CHECK int rules_disarm(struct found *file);
-// Only the user's own extended attributes exist: the rest hold ACLs, labels and capabilities.
-bool rules_allow_xattr(const char *key);

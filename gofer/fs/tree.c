@@ -146,12 +146,12 @@ void found_release(struct found *found)
 }
 
 // The same name, as a path of any depth below the root's folder.
-static struct place place_below_root(struct name name)
+static struct place place_below_root(struct file_name name)
 {
 	return (struct place){name.root->folder, *name.path ? name.path : name.root->leaf, false};
 }
 
-int tree_find_place(struct name name, struct place *out)
+int tree_find_place(struct file_name name, struct place *out)
 {
 	const char *slash = strrchr(name.path, '/');
 	if (!slash) {

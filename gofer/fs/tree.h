@@ -36,7 +36,7 @@ MUST_CHECK int tree_stat(int folder, const char *leaf, struct fs_attributes *out
 // Adds a symlink's target to `out`, as a string.
 MUST_CHECK int tree_read_link(int fd, struct buffer *out);
 
-MUST_CHECK int tree_find_place(struct name name, struct place *out);
+MUST_CHECK int tree_find_place(struct file_name name, struct place *out);
 // `inode` is what the place must hold, or 0.
 MUST_CHECK int tree_find_at(const struct root *root, const struct place *place, uint64_t inode,
 			    struct found *out);

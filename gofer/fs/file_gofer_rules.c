@@ -1,0 +1,69 @@
+// What the file gofer may ask of the host. It can make no FIFO or device, change no owner, set no set-id bit
+// on a file that it makes, run no program, signal nobody and reach no network.
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "platform/lockdown/rules.h"
+
+#define THREAD_FLAGS \
+	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS | \
+	 CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
+
+// clang-format off
+FILTER_RULES(
+	// Channels.
+	ALLOW_IF(clone, ARG_IS(0, THREAD_FLAGS)),
+	ALLOW_IF(sched_getaffinity, ARG_IS(0, 0)),
+	ALLOW_IF(sched_setaffinity, ARG_IS(0, 0)),
+	ALLOW_IF(socketpair, ARG_IS(0, AF_UNIX), ARG_IS(1, SOCK_SEQPACKET | SOCK_CLOEXEC)),
+	ALLOW(sendmsg),
+	ALLOW(writev),
+
+	// Looking.
+	ALLOW(openat2),
+	ALLOW_IF(openat, ARG_LACKS(2, O_CREAT | (O_TMPFILE & ~O_DIRECTORY))),
+	ALLOW(statx),
+	ALLOW(fstatfs),
+	ALLOW(readlinkat),
+	ALLOW(getdents64),
+	ALLOW(getxattr),
+	ALLOW(listxattr),
+	ALLOW(inotify_init1),
+	ALLOW(inotify_add_watch),
+	ALLOW(inotify_rm_watch),
+
+	// Changing.
+	ALLOW(mkdirat),
+	ALLOW(symlinkat),
+	ALLOW(linkat),
+	ALLOW(unlinkat),
+	ALLOW(renameat),
+	ALLOW_IF(renameat2, ARG_WITHIN(4, RENAME_NOREPLACE | RENAME_EXCHANGE)),
+	ALLOW_IF(fchmodat, ARG_LACKS(2, S_ISUID)),
+	ALLOW(truncate),
+	ALLOW(utimensat),
+	ALLOW(setxattr),
+	ALLOW(removexattr),
+
+	// Open files.
+	ALLOW(pread64),
+	ALLOW(pwrite64),
+	ALLOW(pwritev2),
+	ALLOW(lseek),
+	ALLOW(ftruncate),
+	ALLOW(fallocate),
+	ALLOW(fsync),
+	ALLOW(fdatasync),
+	ALLOW(flock),
+	ALLOW_IF(fcntl, ARG_IS(1, F_DUPFD_CLOEXEC)),
+	ALLOW_IF(fcntl, ARG_IS(1, F_OFD_GETLK)),
+	ALLOW_IF(fcntl, ARG_IS(1, F_OFD_SETLK)),
+
+	// Measuring stubs: the CPU clock of a process is negative.
+	ALLOW(getsid),
+	ALLOW_IF(clock_gettime, ARG_HAS(0, 0x80000000)),
+);
+// clang-format on

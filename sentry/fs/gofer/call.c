@@ -1,0 +1,134 @@
+#include "sentry/fs/gofer/call.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+static struct wire_client *client;
+static struct buffer released_handles;
+
+int gofer_calls_start(int fd, enum wire_transport transport)
+{
+	client = wire_client_create(fd, transport);
+	return client ? 0 : -ENOMEM;
+}
+
+void gofer_calls_stop(void)
+{
+	wire_client_destroy(client);
+	buffer_free(&released_handles);
+}
+
+void gofer_release_handle(uint64_t handle)
+{
+	if (handle)
+		buffer_add_u64(&released_handles, handle);
+	// Without memory one handle is lost, which the gofer's cap bounds, but not all later ones.
+	released_handles.failed = false;
+}
+
+static void enter_grant(struct gofer_grant *grant, bool to_rename)
+{
+	if (to_rename) {
+		fiber_mutex_lock(&grant->renaming);
+		grant->renamer = fiber_self();
+		while (grant->calls_under_way)
+			fiber_sleep(NEVER);
+	} else if (grant->renamer) {
+		fiber_mutex_lock(&grant->renaming);
+		fiber_mutex_unlock(&grant->renaming);
+	}
+	grant->calls_under_way++;
+}
+
+static void leave_grant(struct gofer_grant *grant)
+{
+	grant->calls_under_way--;
+	if (grant->renamer == fiber_self()) {
+		grant->renamer = NULL;
+		fiber_mutex_unlock(&grant->renaming);
+	} else if (grant->renamer && !grant->calls_under_way) {
+		fiber_wake(grant->renamer);
+	}
+}
+
+struct gofer_call gofer_call_begin(enum fs_operation operation, struct gofer_grant *grant)
+{
+	if (grant)
+		enter_grant(grant, operation == FS_RENAME);
+	struct gofer_call call = {.wire = wire_call_of(operation), .grant = grant};
+	call.released = min_size(released_handles.length / sizeof(uint64_t), FS_MAX_RELEASED);
+	size_t size = call.released * sizeof(uint64_t);
+	buffer_add_u32(&call.wire.request, (uint32_t)call.released);
+	buffer_add(&call.wire.request, buffer_text(&released_handles) + released_handles.length - size, size);
+	return call;
+}
+
+// Writes `part` so that it ends at `end`, and gives its start.
+static char *prepend(char *end, struct name part)
+{
+	return memcpy(end - part.length, part.text, part.length);
+}
+
+void gofer_call_add_name(struct gofer_call *call, const struct dentry *dentry, struct name leaf)
+{
+	size_t size = leaf.length ? leaf.length + 1 : 0; // each part is followed by a slash or the NUL
+	for (const struct dentry *part = dentry; part->parent; part = part->parent) {
+		size += part->name.length + 1;
+		if (dentry_is_removed(part))
+			call->error = -ENOENT;
+	}
+	if (size > FS_MAX_PATH || leaf.length > NAME_MAX)
+		call->error = -ENAMETOOLONG;
+	if (call->error)
+		return;
+
+	size = max_size(size, 1);
+	buffer_add_u32(&call->wire.request, call->grant->index);
+	buffer_add_u32(&call->wire.request, (uint32_t)size);
+	char *path = buffer_extend(&call->wire.request, size);
+	if (!path)
+		return;
+	memset(path, '/', size);
+	char *at = path + size;
+	if (leaf.length)
+		at = prepend(at - 1, leaf);
+	for (const struct dentry *part = dentry; part->parent; part = part->parent)
+		at = prepend(at - 1, part->name);
+	path[size - 1] = '\0';
+}
+
+int gofer_call_run(struct gofer_call *call)
+{
+	int result = call->wire.request.failed ? -ENOMEM : call->error;
+	call->asked_at = clock_now();
+	if (!result) {
+		buffer_truncate(&released_handles,
+				released_handles.length - call->released * sizeof(uint64_t));
+		result = wire_call(client, &call->wire);
+	}
+	if (call->grant)
+		leave_grant(call->grant);
+	return result;
+}
+
+void gofer_call_read_attributes(struct gofer_call *call, struct fs_attributes *out)
+{
+	cursor_copy(&call->wire.reply, out, sizeof *out);
+	if (!(out->mode & S_IFMT) || out->size > INT64_MAX)
+		call->wire.reply.failed = true;
+}
+
+int gofer_call_run_for_attributes(struct gofer_call *call, struct fs_attributes *out)
+{
+	int result = gofer_call_run(call);
+	if (result < 0)
+		return result;
+	gofer_call_read_attributes(call, out);
+	return call->wire.reply.failed ? -EIO : result;
+}
+
+void gofer_call_release(struct gofer_call *call)
+{
+	wire_call_release(&call->wire);
+}

@@ -1,0 +1,89 @@
+#include "sentry/fs/gofer/gofer.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+
+#include "base/alloc.h"
+#include "platform/platform.h"
+#include "sentry/fs/gofer/identity.h"
+#include "sentry/fs/gofer/operations.h"
+#include "sentry/vfs/mount.h"
+
+const struct inode_ops gofer_inode_ops = {
+	.lookup = gofer_lookup,
+	.list = gofer_list,
+	.refresh = gofer_refresh,
+	.open = gofer_open,
+	.read_link = gofer_read_link,
+	.change = gofer_change,
+	.sync_folder = gofer_sync_folder,
+	.create = gofer_create,
+	.link = gofer_link,
+	.remove = gofer_remove,
+	.rename = gofer_rename,
+	.get_xattr = gofer_get_xattr,
+	.list_xattrs = gofer_list_xattrs,
+	.set_xattr = gofer_set_xattr,
+	.release = node_release,
+};
+
+static int measure_stub(pid_t stub, bool detail, struct usage *out)
+{
+	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_MEASURE, NULL);
+	buffer_add_u32(&call.wire.request, (uint32_t)stub);
+	buffer_add_u8(&call.wire.request, detail);
+	int error = gofer_call_run(&call);
+	if (error < 0)
+		return error;
+	struct usage usage;
+	cursor_copy(&call.wire.reply, &usage, sizeof usage);
+	if (!cursor_finished(&call.wire.reply))
+		return -EIO;
+	*out = usage;
+	return 0;
+}
+
+int gofer_connect(int fd, enum wire_transport transport, struct gofer_identity identity)
+{
+	identity_start(identity);
+	int error = gofer_calls_start(fd, transport);
+	if (!error)
+		platform_set_usage_meter(measure_stub);
+	return error;
+}
+
+static int find_root(struct gofer_grant *grant, struct inode **out)
+{
+	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_STAT, grant);
+	buffer_add_u64(&call.wire.request, 0);
+	gofer_call_add_name(&call, &(struct dentry){0}, NO_LEAF);
+	buffer_add_u64(&call.wire.request, 0);
+	struct fs_attributes host;
+	int error = gofer_call_run_for_attributes(&call, &host);
+	if (error < 0)
+		return error;
+	grant->filesystem.device = identity_device(host.device);
+	grant->is_single_file = !S_ISDIR(host.mode);
+	*out = node_obtain(grant, &host, call.asked_at);
+	return *out ? 0 : -ENOMEM;
+}
+
+int gofer_mount(uint32_t index, const char *at, unsigned flags)
+{
+	struct gofer_grant *grant = mem_alloc(sizeof *grant);
+	if (!grant)
+		return -ENOMEM;
+	grant->filesystem = (struct filesystem){
+		.type = "gofer", .magic = V9FS_MAGIC, .name_lifetime = GOFER_LIFETIME, .usage = gofer_usage};
+	grant->index = index;
+	grant->writable = !(flags & MOUNT_READ_ONLY);
+
+	struct inode *root = NULL;
+	int error = find_root(grant, &root);
+	if (!error)
+		error = mount_add(at, root, flags);
+	inode_put(root);
+	if (error)
+		mem_free(grant);
+	return error;
+}

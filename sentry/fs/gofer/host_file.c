@@ -1,0 +1,198 @@
+#include "sentry/fs/gofer/host_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+
+#define MAX_CACHED_FILES 256
+#define ACCESS_FLAGS (FS_OPEN_READ | FS_OPEN_WRITE)
+
+// Holds a reference to each. The least recently used comes first.
+static struct list cache;
+static size_t cached_count;
+
+uint32_t host_file_flags(int open_flags)
+{
+	int mode = open_flags & O_ACCMODE;
+	return (mode == O_WRONLY ? 0 : FS_OPEN_READ) | (mode == O_RDONLY ? 0 : FS_OPEN_WRITE) |
+	       (open_flags & O_TRUNC ? FS_OPEN_TRUNCATE : 0);
+}
+
+static void uncache(struct host_file *file)
+{
+	if (!list_is_linked(&file->cached))
+		return;
+	list_remove(&file->cached);
+	cached_count--;
+	host_file_put(file);
+}
+
+static void shrink_cache(size_t count)
+{
+	while (cached_count > count)
+		uncache(list_first(&cache, struct host_file, cached));
+}
+
+static void mark_used(struct host_file *file)
+{
+	// The host reports a deletion only once the file is closed, and a watcher waits for that.
+	const struct gofer_node *node = file->node;
+	if (file->access != FS_OPEN_READ || !node->inode.attributes.links || node->watching ||
+	    grant_of(&node->inode)->is_single_file)
+		return;
+	if (list_is_linked(&file->cached)) {
+		list_remove(&file->cached);
+	} else {
+		host_file_get(file);
+		cached_count++;
+	}
+	list_append(&cache, &file->cached);
+	shrink_cache(MAX_CACHED_FILES);
+}
+
+void host_files_uncache(struct gofer_node *node)
+{
+	list_for_each_safe(file, &node->host_files, struct host_file, of_node)
+		uncache(file);
+}
+
+static int request_open(const struct dentry *dentry, struct name leaf, uint32_t flags, mode_t mode,
+			struct host_opening *out)
+{
+	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_OPEN, grant_of(dentry->inode));
+	if (leaf.length) {
+		gofer_call_add_name(&call, dentry, leaf);
+		buffer_add_u64(&call.wire.request, 0);
+	} else {
+		node_add_name(&call, dentry);
+	}
+	buffer_add_u32(&call.wire.request, flags);
+	buffer_add_u32(&call.wire.request, mode);
+	int result = gofer_call_run_for_attributes(&call, &out->attributes);
+	if (result < 0)
+		return result;
+	out->asked_at = call.asked_at;
+	out->file->fd = take_fd(&call.wire.descriptor);
+	out->file->handle = cursor_u64(&call.wire.reply);
+	mode_t type = flags & FS_OPEN_FOLDER ? S_IFDIR : S_IFREG;
+	return (out->file->fd >= 0 || out->file->handle) && (out->attributes.mode & S_IFMT) == type ? result
+												    : -EIO;
+}
+
+int host_file_open(const struct dentry *dentry, struct name leaf, uint32_t flags, mode_t mode,
+		   struct host_opening *out)
+{
+	struct host_opening opening = {.file = mem_alloc(sizeof *opening.file)};
+	if (!opening.file)
+		return -ENOMEM;
+	*opening.file = (struct host_file){.ref = REF_ONE, .fd = -1, .access = flags & ACCESS_FLAGS};
+	int result = request_open(dentry, leaf, flags, mode, &opening);
+	if (result == -EMFILE && cached_count) {
+		shrink_cache(0);
+		// A file that was made is there now, though its descriptor was lost.
+		if (!(flags & FS_OPEN_EXCLUSIVE))
+			result = request_open(dentry, leaf, flags, mode, &opening);
+	}
+	if (result < 0) {
+		host_file_put(opening.file);
+		return result == -EMFILE ? -ENFILE : result;
+	}
+	*out = opening;
+	return result;
+}
+
+void host_file_attach(struct host_file *file, struct gofer_node *node)
+{
+	host_files_uncache(node);
+	file->node = node;
+	list_prepend(&node->host_files, &file->of_node);
+	mark_used(file);
+}
+
+struct host_file *host_file_share(struct gofer_node *node, uint32_t access, bool exactly)
+{
+	list_for_each(file, &node->host_files, struct host_file, of_node) {
+		if ((exactly ? file->access : file->access & access) != access)
+			continue;
+		host_file_get(file);
+		if (exactly)
+			mark_used(file);
+		return file;
+	}
+	return NULL;
+}
+
+struct host_file *host_file_get(struct host_file *file)
+{
+	ref_get(&file->ref);
+	return file;
+}
+
+void host_file_put(struct host_file *file)
+{
+	if (!file || !ref_put(&file->ref))
+		return;
+	if (file->node && file->node->unnamed_handle == file->handle)
+		file->node->unnamed_handle = 0;
+	list_remove(&file->of_node);
+	host_close(&file->fd);
+	gofer_release_handle(file->handle);
+	mem_free(file);
+}
+
+static long request_io(const struct host_file *file, struct fs_io *io, void *data)
+{
+	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_IO, NULL);
+	buffer_add_u64(&call.wire.request, file->handle);
+	buffer_add(&call.wire.request, io, sizeof *io);
+	buffer_add(&call.wire.request, data, fs_io_input_size(io));
+	int result = gofer_call_run(&call);
+	if (result < 0)
+		return result;
+	size_t room = fs_io_output_size(io);
+	if ((size_t)result > room + fs_io_input_size(io))
+		return -EIO;
+	if (room)
+		cursor_copy(&call.wire.reply, data, (size_t)result);
+	cursor_copy(&call.wire.reply, io, sizeof *io);
+	return cursor_finished(&call.wire.reply) && io->offset >= 0 && io->length >= 0 ? result : -EIO;
+}
+
+long host_file_io(struct host_file *file, struct fs_io *io, void *data)
+{
+	if (file->fd < 0)
+		return request_io(file, io, data);
+	host_call_begin();
+	long result = fs_io_perform(file->fd, io, data);
+	host_call_end();
+	return result;
+}
+
+static int request_attributes(const struct host_file *file, struct fs_attributes *out)
+{
+	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_STAT, NULL);
+	buffer_add_u64(&call.wire.request, file->handle);
+	return gofer_call_run_for_attributes(&call, out);
+}
+
+int host_file_refresh(struct host_file *file)
+{
+	if (file->fd < 0 && node_is_fresh(file->node))
+		return 0;
+	nanos asked_at = clock_now();
+	struct fs_attributes host;
+	int error;
+	if (file->fd < 0) {
+		error = request_attributes(file, &host);
+	} else {
+		host_call_begin();
+		error = fs_attributes_of(file->fd, &host);
+		host_call_end();
+	}
+	if (error < 0)
+		return error;
+	node_update(file->node, &host, asked_at);
+	return 0;
+}

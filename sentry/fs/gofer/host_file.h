@@ -1,0 +1,49 @@
+// A file that is open on the host: a descriptor, or a handle where descriptors cannot pass. It has no
+// position, so several of the workload's open files can share it. The most recently opened read-only ones
+// stay open for a while, which makes opening a hot file again free.
+#pragma once
+
+#include "gofer/fs/io.h"
+#include "sentry/fs/gofer/node.h"
+
+struct host_file {
+	struct ref ref;
+	int fd;          // or -1
+	uint64_t handle; // or 0
+	uint32_t access; // FS_OPEN_READ and FS_OPEN_WRITE
+	bool executable; // known not to lie on a noexec mount
+	struct gofer_node *node;
+	struct list_node of_node, cached;
+};
+
+// What opening gave.
+struct host_opening {
+	struct host_file *file; // a reference; it belongs to no node yet
+	struct fs_attributes attributes;
+	nanos asked_at;
+};
+
+// The FS_OPEN_* flags for the access mode and O_TRUNC of open(2).
+uint32_t host_file_flags(int open_flags);
+// Opens `leaf` in the folder `dentry`, or with an empty leaf the file that `dentry` is. Sleeps.
+MUST_CHECK int host_file_open(const struct dentry *dentry, struct name leaf, uint32_t flags, mode_t mode,
+			      struct host_opening *out);
+// Gives it to a node, which outlives it, and keeps it in the cache if it is read-only.
+void host_file_attach(struct host_file *file, struct gofer_node *node);
+// A reference to one that the node already has, with exactly this access or with at least this; or NULL.
+struct host_file *host_file_share(struct gofer_node *node, uint32_t access, bool exactly);
+struct host_file *host_file_get(struct host_file *file);
+// Takes NULL. Does not sleep.
+void host_file_put(struct host_file *file);
+void host_files_uncache(struct gofer_node *node);
+
+static inline void host_file_release(struct host_file **file)
+{
+	host_file_put(*file);
+}
+#define SCOPED_HOST_FILE __attribute__((cleanup(host_file_release)))
+
+// As fs_io_perform, for at most FS_MAX_TRANSFER bytes. The caller holds a reference. Sleeps.
+MUST_CHECK long host_file_io(struct host_file *file, struct fs_io *io, void *data);
+// Brings the node's attributes up to date. Sleeps.
+MUST_CHECK int host_file_refresh(struct host_file *file);

@@ -1,0 +1,74 @@
+// The sandbox's locks on a file, as host processes see them. One host description carries all the ranges and
+// one the flock, from the first lock until the file is last closed.
+#include <errno.h>
+#include <sys/file.h>
+
+#include "sentry/fs/gofer/operations.h"
+
+#define FULL_ACCESS (FS_OPEN_READ | FS_OPEN_WRITE)
+
+// The host takes a read lock only on a description that is open for reading, and likewise for writing. So one
+// for both is opened, unless that would take a program's privilege or stop it from being run.
+static struct host_file *open_for_any_lock(struct file *file)
+{
+	struct host_file *own = gofer_file_host(file);
+	struct gofer_node *node = own->node;
+	if (own->access == FULL_ACCESS)
+		return host_file_get(own);
+	bool is_program = node->inode.attributes.mode & (S_IXUSR | S_ISUID | S_ISGID);
+	struct host_opening opening;
+	if (!grant_of(&node->inode)->writable || (is_program && !file_is_writable(file)) ||
+	    host_file_open(file->path.dentry, NO_LEAF, FULL_ACCESS, 0, &opening) < 0)
+		return host_file_get(own);
+	if (!node_is(node, &opening.attributes)) {
+		host_file_put(opening.file);
+		return host_file_get(own);
+	}
+	host_file_attach(opening.file, node);
+	return opening.file;
+}
+
+static struct host_file *range_carrier(struct file *file)
+{
+	struct gofer_node *node = gofer_file_host(file)->node;
+	if (!node->range_locks) {
+		SCOPED_HOST_FILE struct host_file *opened = open_for_any_lock(file);
+		if (!node->range_locks)
+			node->range_locks = host_file_get(opened);
+	}
+	return node->range_locks;
+}
+
+static int lock_whole(struct host_file *own, short type)
+{
+	struct gofer_node *node = own->node;
+	if (!node->whole_lock)
+		node->whole_lock = host_file_get(own);
+	int mode = type == F_UNLCK ? LOCK_UN : type == F_RDLCK ? LOCK_SH : LOCK_EX;
+	return (int)host_file_io(node->whole_lock, &(struct fs_io){.kind = FS_IO_FLOCK, .mode = mode}, NULL);
+}
+
+static int test_range(struct host_file *own, struct host_lock *lock)
+{
+	struct fs_io io = {FS_IO_TEST_LOCK, lock->type, lock->start, lock->length};
+	int error = (int)host_file_io(own->node->range_locks ? own->node->range_locks : own, &io, NULL);
+	if (!error)
+		*lock = (struct host_lock){HOST_LOCK_TEST, (short)io.mode, io.offset, io.length};
+	return error;
+}
+
+int gofer_lock(struct file *file, struct host_lock *lock)
+{
+	struct host_file *own = gofer_file_host(file);
+	// Whoever held the lock may have changed the file.
+	node_outdate(own->node);
+	if (lock->kind == HOST_LOCK_WHOLE)
+		return lock_whole(own, lock->type);
+	if (lock->kind == HOST_LOCK_TEST)
+		return test_range(own, lock);
+	if (lock->type == F_UNLCK && !own->node->range_locks)
+		return 0;
+	struct fs_io io = {FS_IO_LOCK, lock->type, lock->start, lock->length};
+	int error = (int)host_file_io(range_carrier(file), &io, NULL);
+	return error == -EBADF ? -ENOLCK : error;
+}

@@ -1,0 +1,226 @@
+// Filling the name cache. Each call brings back as much as the next ones would ask for: the rest of the path,
+// a descriptor for a file that is about to be read, the attributes of a folder's entries.
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "sentry/fs/gofer/operations.h"
+#include "sentry/vfs/folder.h"
+
+// Entries beyond these would expire or be evicted before their turn came.
+#define MAX_PRIMED_ENTRIES 4096
+
+// A reference to the entry that stands, or NULL if there is no memory.
+static struct dentry *fill(struct dentry *folder, struct name name, const struct fs_attributes *host,
+			   nanos asked_at)
+{
+	SCOPED_INODE struct inode *inode = node_obtain(grant_of(folder->inode), host, asked_at);
+	return inode ? dentry_fill(folder, name, inode, asked_at) : NULL;
+}
+
+static bool leads_to(const struct dentry *dentry, const struct fs_attributes *host)
+{
+	return dentry->inode && dentry->inode->ops == &gofer_inode_ops &&
+	       node_is(node_of(dentry->inode), host);
+}
+
+static bool is_plain(struct name name)
+{
+	return name.length && name.length <= NAME_MAX && !memchr(name.text, '/', name.length) &&
+	       !name_is(name, ".") && !name_is(name, "..");
+}
+
+// The name, and those after it that can be asked for in the same call.
+static size_t split_walk(const struct lookup *lookup, struct name parts[FS_MAX_WALK])
+{
+	size_t count = 0;
+	parts[count++] = lookup->name;
+	for (const char *rest = lookup->rest; count < FS_MAX_WALK; rest += parts[count++].length) {
+		rest += strspn(rest, "/");
+		parts[count] = (struct name){rest, strcspn(rest, "/")};
+		if (!is_plain(parts[count]))
+			break;
+	}
+	return count;
+}
+
+static void add_walk(struct buffer *request, const struct name *parts, size_t count)
+{
+	size_t size = 0;
+	for (size_t i = 0; i < count; i++)
+		size += parts[i].length + 1;
+	buffer_add_u32(request, (uint32_t)size);
+	for (size_t i = 0; i < count; i++) {
+		buffer_add(request, parts[i].text, parts[i].length);
+		buffer_add_u8(request, i + 1 < count ? '/' : '\0');
+	}
+}
+
+// Records the next part of a walk's reply. `ending` is the errno with which the walk ended.
+static int take_step(struct gofer_call *call, int ending, struct dentry *folder, struct name name,
+		     struct dentry **out)
+{
+	if (!call->wire.reply.left) {
+		if (ending != ENOENT)
+			return ending > 0 && ending < ERESTARTSYS ? -ending : -EIO;
+		*out = dentry_fill(folder, name, NULL, call->asked_at);
+		return *out ? 0 : -ENOMEM;
+	}
+	struct fs_attributes host;
+	gofer_call_read_attributes(call, &host);
+	const char *target = S_ISLNK(host.mode) ? cursor_string(&call->wire.reply) : NULL;
+	if (call->wire.reply.failed)
+		return -EIO;
+	*out = fill(folder, name, &host, call->asked_at);
+	if (!*out)
+		return -ENOMEM;
+	if (!leads_to(*out, &host))
+		return 0;
+	struct gofer_node *node = node_of((*out)->inode);
+	if (target && !node->target)
+		node->target = mem_strdup(target);
+	return S_ISDIR(host.mode);
+}
+
+static int walk(const struct lookup *lookup, struct dentry **out)
+{
+	struct name parts[FS_MAX_WALK];
+	size_t count = split_walk(lookup, parts);
+	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_WALK, grant_of(lookup->folder->inode));
+	gofer_call_add_name(&call, lookup->folder, NO_LEAF);
+	add_walk(&call.wire.request, parts, count);
+	int ending = gofer_call_run(&call);
+	if (ending < 0)
+		return node_call_result(lookup->folder, ending) == -ESTALE ? -ENOENT : ending;
+
+	int goes_on = take_step(&call, ending, lookup->folder, parts[0], out);
+	if (goes_on < 0)
+		return goes_on;
+	SCOPED_DENTRY struct dentry *folder = dentry_get(*out);
+	for (size_t i = 1; i < count && goes_on > 0; i++) {
+		struct dentry *next = NULL;
+		goes_on = take_step(&call, ending, folder, parts[i], &next);
+		dentry_put(folder);
+		folder = next;
+	}
+	return 0;
+}
+
+static bool is_about_to_be_read(const struct lookup *lookup, const struct dentry *known)
+{
+	if (*lookup->rest || (lookup->open_flags & (O_ACCMODE | O_PATH | O_DIRECTORY | O_CREAT | O_TRUNC)))
+		return false;
+	if (!known || !known->inode)
+		return true;
+	return known->inode->ops == &gofer_inode_ops && inode_is_regular(known->inode) &&
+	       list_is_empty(&node_of(known->inode)->host_files);
+}
+
+// Leaves the descriptor in the cache, where the open that follows finds it.
+static int look_up_by_opening(const struct lookup *lookup, struct dentry **out)
+{
+	nanos asked_at = clock_now();
+	struct host_opening opening;
+	int result = host_file_open(lookup->folder, lookup->name, FS_OPEN_READ, 0, &opening);
+	if (result < 0 && result != -ENOENT)
+		return walk(lookup, out);
+	if (result < 0) {
+		*out = dentry_fill(lookup->folder, lookup->name, NULL, asked_at);
+	} else {
+		*out = fill(lookup->folder, lookup->name, &opening.attributes, opening.asked_at);
+		if (*out && leads_to(*out, &opening.attributes))
+			host_file_attach(opening.file, node_of((*out)->inode));
+		host_file_put(opening.file);
+	}
+	return *out ? 0 : -ENOMEM;
+}
+
+// Then the host itself says if the name is taken, and nothing else can refuse first.
+static bool is_about_to_be_made(const struct lookup *lookup, const struct dentry *known)
+{
+	return !known && !*lookup->rest &&
+	       (lookup->open_flags & (O_CREAT | O_EXCL | O_PATH)) == (O_CREAT | O_EXCL) &&
+	       grant_of(lookup->folder->inode)->writable &&
+	       inode_permit(lookup->task, lookup->folder->inode, W_OK | X_OK) == 0;
+}
+
+int gofer_lookup(const struct lookup *lookup, struct dentry **out)
+{
+	if (lookup->name.length > NAME_MAX)
+		return -ENAMETOOLONG;
+	const struct dentry *known = dentry_peek(lookup->folder, lookup->name);
+	if (is_about_to_be_made(lookup, known))
+		return -ENOENT;
+	return is_about_to_be_read(lookup, known) ? look_up_by_opening(lookup, out) : walk(lookup, out);
+}
+
+struct folder_reading {
+	struct dentry *folder;
+	struct listing *listing;
+	uint64_t handle, position;
+	size_t count;
+};
+
+static void take_entry(struct folder_reading *reading, struct gofer_call *call)
+{
+	struct name name = name_of(cursor_string(&call->wire.reply));
+	reading->position = cursor_u64(&call->wire.reply);
+	struct fs_attributes host;
+	cursor_copy(&call->wire.reply, &host, sizeof host);
+	call->wire.reply.failed |= !is_plain(name) || host.size > INT64_MAX;
+	if (call->wire.reply.failed)
+		return;
+	listing_add(reading->listing, name, host.inode, host.mode);
+	if (host.links && (host.mode & S_IFMT) && reading->count++ < MAX_PRIMED_ENTRIES)
+		dentry_put(fill(reading->folder, name, &host, call->asked_at));
+}
+
+// Gives 1 if there may be more.
+static int read_entries(struct folder_reading *reading)
+{
+	SCOPED_GOFER_CALL struct gofer_call call =
+		reading->handle ? gofer_call_begin(FS_LIST, NULL) : node_call_begin(FS_LIST, reading->folder);
+	if (reading->handle)
+		buffer_add_u64(&call.wire.request, reading->handle);
+	buffer_add_u64(&call.wire.request, reading->position);
+	int more = gofer_call_run(&call);
+	if (more < 0)
+		return node_call_result(reading->folder, more) == -ESTALE ? -ENOENT : more;
+	while (cursor_u8(&call.wire.reply))
+		take_entry(reading, &call);
+	uint64_t handle = cursor_u64(&call.wire.reply);
+	if (handle)
+		reading->handle = handle;
+	return cursor_finished(&call.wire.reply) && (!more || reading->handle) ? more : -EIO;
+}
+
+int gofer_list(struct task *task, struct dentry *folder, struct listing *listing)
+{
+	struct folder_reading reading = {.folder = folder, .listing = listing};
+	int more = 1;
+	while (more > 0)
+		more = read_entries(&reading);
+	gofer_release_handle(reading.handle);
+	return more;
+}
+
+int gofer_read_link(struct task *task, struct dentry *dentry, struct buffer *target)
+{
+	struct gofer_node *node = node_of(dentry->inode);
+	if (node->target) {
+		buffer_add_text(target, node->target);
+		return 0;
+	}
+	SCOPED_GOFER_CALL struct gofer_call call = node_call_begin(FS_READ_LINK, dentry);
+	int error = node_call_result(dentry, gofer_call_run(&call));
+	if (error < 0)
+		return error;
+	const char *text = cursor_string(&call.wire.reply);
+	if (!cursor_finished(&call.wire.reply))
+		return -EIO;
+	if (!node->target)
+		node->target = mem_strdup(text);
+	buffer_add_text(target, text);
+	return 0;
+}

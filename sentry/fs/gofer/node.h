@@ -1,0 +1,73 @@
+// A host file as an inode. A node holds nothing on the host unless the file is open, and there is one for
+// each file in a grant however many names it has.
+#pragma once
+
+#include "sentry/fs/gofer/call.h"
+
+// Leaves time for the call itself within the 100 ms in which a host edit shows.
+#define GOFER_LIFETIME (80 * MILLISECOND)
+
+struct host_file;
+
+struct gofer_node {
+	struct inode inode;
+	struct hash_node by_identity;
+	bool listed; // in the table by identity
+	uint64_t host_device;
+	nanos known_at;     // when its attributes were asked for
+	nanos outdated_at;  // when we last changed them
+	bool changed_alone; // it has no name by which to change it on the host, so only its size is the
+			    // host's
+	char *target;       // of a symlink, once known
+
+	struct list host_files;
+	unsigned open_count;
+	// The host descriptions that carry the sandbox's locks.
+	struct host_file *range_locks, *whole_lock;
+	uint64_t unnamed_handle; // from O_TMPFILE until it is linked; its host file owns it
+	// Where it was last linked while open, for when the name it was opened by is gone.
+	struct dentry *link_folder;
+	char *link_name;
+
+	struct host_watching *watching;
+};
+
+extern const struct inode_ops gofer_inode_ops;
+
+static inline struct gofer_node *node_of(const struct inode *inode)
+{
+	return container_of(inode, struct gofer_node, inode);
+}
+
+static inline struct gofer_grant *grant_of(const struct inode *inode)
+{
+	return container_of(inode->filesystem, struct gofer_grant, filesystem);
+}
+
+// A reference to the node of the file that has these attributes, or NULL if there is no memory.
+MUST_CHECK struct inode *node_obtain(struct gofer_grant *grant, const struct fs_attributes *host,
+				     nanos asked_at);
+// Whether these are the attributes of this very file. The node of a granted file stands for whichever file
+// has that name, since nothing looks the name up again.
+bool node_is(const struct gofer_node *node, const struct fs_attributes *host);
+void node_update(struct gofer_node *node, const struct fs_attributes *host, nanos asked_at);
+// We changed it, so the next stat asks the host.
+void node_outdate(struct gofer_node *node);
+bool node_is_fresh(const struct gofer_node *node);
+// One of its names was removed or replaced.
+void node_unlinked(struct gofer_node *node);
+void node_release(struct inode *inode);
+
+// Whether the gofer can still be told which file this is.
+bool node_has_name(const struct dentry *dentry);
+// Adds the name of the file and its inode number.
+void node_add_name(struct gofer_call *call, const struct dentry *dentry);
+// Begins a call whose request starts with this file as an object.
+struct gofer_call node_call_begin(enum fs_operation operation, const struct dentry *dentry);
+// Passes on the result of such a call. If the name has come to mean something else it is expired, and the
+// result is -ESTALE, upon which the VFS walks the path again.
+int node_call_result(struct dentry *dentry, int result);
+
+void node_remember_link(struct gofer_node *node, struct dentry *folder, struct name name);
+// May sleep.
+void node_forget_link(struct gofer_node *node);
