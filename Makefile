@@ -16,8 +16,10 @@ OPTIMIZE ?= -O2
 VARIANT_FLAGS ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 endif
 
+# GCC takes a waiter on the stack, linked into a list and removed again, for a dangling pointer.
+NO_FALSE_ALARMS := $(if $(findstring clang,$(CC)),,-Wno-dangling-pointer)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wundef -Wstrict-prototypes -Wmissing-prototypes \
-	-Wimplicit-fallthrough -Wno-unused-parameter $(if $(WERROR),-Werror)
+	-Wimplicit-fallthrough -Wno-unused-parameter $(NO_FALSE_ALARMS) $(if $(WERROR),-Werror)
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -fno-strict-overflow \
 	-fno-strict-aliasing -fno-delete-null-pointer-checks
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/generated

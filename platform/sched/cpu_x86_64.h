@@ -1,0 +1,25 @@
+// The processor's own answers to "where am I" and "how long was that". Also compiled into the stub.
+#pragma once
+
+#include <stdint.h>
+
+// Waits are tuned in ticks of the time-stamp counter, whose true rate is within a factor of two of this.
+#define TICKS_PER_MICROSECOND 2600ULL
+
+static inline uint64_t cpu_ticks(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+
+static inline void cpu_relax(void)
+{
+	__builtin_ia32_pause();
+}
+
+// Linux keeps the CPU's number as the limit of a segment, for the vDSO.
+static inline uint32_t cpu_number(void)
+{
+	uint32_t limit = 0;
+	__asm__ volatile("lsl %1, %0" : "+r"(limit) : "r"(0x7b) : "cc");
+	return limit & 0xfff;
+}

@@ -1,0 +1,34 @@
+// What the platforms need of the scheduler, beyond platform/fiber.h.
+//
+// Fibers run on two kinds of thread. Workers are pinned to a CPU and sleep on its doorbell. The home thread
+// is the process's first: it waits for alarms and watches, is the only one that may drive a tracee, and never
+// makes a slow host call.
+#pragma once
+
+#include "platform/fiber.h"
+#include "platform/sched/doorbell.h"
+
+// The shared memory behind the doorbells, made on first use, or a negative errno.
+int doorbells_descriptor(void);
+// `rung` gets each marked slot, with the lock held.
+void doorbells_listen(void (*rung)(uint32_t slot));
+// Before there are workers: waits, at most this long, for a stub to ring.
+void doorbells_await_ring(nanos timeout);
+// Sees to it that stubs on this CPU will find a worker there. The number is untrusted.
+void sched_staff_cpu(uint32_t cpu);
+// Wakes a shared futex once the lock is dropped: the woken thread may take this CPU at once.
+void sched_wake_later(_Atomic uint32_t *word);
+
+// Counts the contexts that are running workload code, so that polling never takes a CPU from one.
+void sched_count_running(int change);
+// Asks for a worker on another, idle CPU to spin on its doorbell while calls keep coming.
+void sched_suggest_polling(void);
+
+// A second way to sleep, for the platforms' own waits. It leaves a pending fiber_wake for fiber_sleep to
+// find.
+void fiber_park(void);
+void fiber_unpark(struct fiber *fiber);
+// Sleeps until this fiber runs on the home thread, where it stays until it next sleeps or makes a host call.
+void fiber_go_home(void);
+// Has *flag set whenever this fiber starts to wait for another. NULL ends that.
+void fiber_report_blocking(struct fiber *fiber, _Atomic uint32_t *flag);

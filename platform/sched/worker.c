@@ -1,0 +1,214 @@
+// Workers: threads pinned to a CPU, started on demand, that answer its doorbell and run fibers.
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/log.h"
+#include "platform/debug/crash.h"
+#include "platform/sched/internal.h"
+
+enum {
+	MAX_WORKERS = 1024,
+	WORKER_STACK_SIZE = 128 * KIB,
+	// A busy worker drops the lock this often, so that alarms ring and woken stubs run.
+	FIBERS_PER_TURN = 8,
+};
+
+static struct doorbells *bells;
+static int bells_fd = -1;
+static void (*slot_rung)(uint32_t slot);
+static struct station stations[DOORBELL_COUNT];
+static struct station *first_station;
+static cpu_set_t allowed_cpus;
+static unsigned allowed_count, worker_count;
+
+int doorbells_descriptor(void)
+{
+	if (bells_fd >= 0)
+		return bells_fd;
+	SCOPED_FD int fd = (int)host_result(memfd_create("doorbells", MFD_CLOEXEC));
+	if (fd < 0)
+		return fd;
+	if (ftruncate(fd, sizeof *bells))
+		return host_error();
+	void *memory = mmap(NULL, sizeof *bells, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (memory == MAP_FAILED)
+		return host_error();
+	bells = memory;
+	bells_fd = take_fd(&fd);
+	return bells_fd;
+}
+
+struct doorbells *doorbells(void)
+{
+	return bells;
+}
+
+void doorbells_listen(void (*rung)(uint32_t slot))
+{
+	slot_rung = rung;
+}
+
+void doorbells_await_ring(nanos timeout)
+{
+	struct doorbell *bell = &bells->bell[0]; // the fallback, so far
+	struct timespec limit = nanos_to_timespec(timeout);
+	syscall(SYS_futex, &bell->attended, FUTEX_WAIT, 0, &limit);
+}
+
+static void collect_marks(struct doorbell *bell)
+{
+	if (!atomic_load_explicit(&bell->groups, memory_order_relaxed))
+		return;
+	for (uint64_t groups = atomic_exchange(&bell->groups, 0); groups; groups &= groups - 1) {
+		uint32_t first = (uint32_t)__builtin_ctzll(groups) * DOORBELL_WORDS_PER_GROUP;
+		for (uint32_t word = first; word < first + DOORBELL_WORDS_PER_GROUP; word++) {
+			uint64_t marks =
+				atomic_load(&bell->marks[word]) ? atomic_exchange(&bell->marks[word], 0) : 0;
+			for (; marks && slot_rung; marks &= marks - 1)
+				slot_rung(word * 64 + (uint32_t)__builtin_ctzll(marks));
+		}
+	}
+}
+
+static void sleep_until_rung(struct thread *thread)
+{
+	struct station *station = thread->station;
+	struct doorbell *bell = station->bell;
+	station->idle++;
+	atomic_store(&bell->attended, 0);
+	kernel_unlock(thread);
+	if (!atomic_load(&bell->groups))
+		futex_wait_shared(&bell->attended, 0);
+	kernel_lock();
+	station->idle--;
+}
+
+static void *work(void *argument)
+{
+	struct station *station = argument;
+	struct thread thread = {.station = station};
+	thread_adopt(&thread);
+	crash_handler_prepare_thread();
+	cpu_set_t cpus;
+	CPU_ZERO(&cpus);
+	CPU_SET(station->cpu, &cpus);
+	// If the host has taken the CPU away meanwhile, an unpinned worker is only slower.
+	sched_setaffinity(0, sizeof cpus, &cpus);
+
+	kernel_lock();
+	station->idle--;
+	for (unsigned turn = 1;; turn++) {
+		collect_marks(station->bell);
+		if (!thread_run_fiber(&thread)) {
+			if (!polling_take_turn(&thread))
+				sleep_until_rung(&thread);
+			turn = 0;
+		} else if (turn % FIBERS_PER_TURN == 0) {
+			kernel_unlock(&thread);
+			kernel_lock();
+		}
+	}
+	return NULL;
+}
+
+static void add_worker(struct station *station)
+{
+	pthread_attr_t attributes;
+	if (worker_count == MAX_WORKERS || pthread_attr_init(&attributes))
+		return;
+	pthread_attr_setstacksize(&attributes, WORKER_STACK_SIZE);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	pthread_t thread;
+	if (pthread_create(&thread, &attributes, work, station) == 0) {
+		worker_count++;
+		station->workers++;
+		station->idle++;
+		atomic_store(&station->bell->staffed, 1);
+	}
+	pthread_attr_destroy(&attributes);
+}
+
+// NULL if the CPU is not ours to use or no thread can be had.
+static struct station *staffed_station(uint32_t cpu)
+{
+	struct station *station = &stations[cpu % DOORBELL_COUNT];
+	if (!station->workers && cpu < CPU_SETSIZE && CPU_ISSET(cpu, &allowed_cpus)) {
+		station->bell = &bells->bell[cpu % DOORBELL_COUNT];
+		station->cpu = (int)cpu;
+		add_worker(station);
+	}
+	return station->workers ? station : NULL;
+}
+
+void sched_staff_cpu(uint32_t cpu)
+{
+	staffed_station(cpu);
+}
+
+struct station *station_here(void)
+{
+	struct station *station = staffed_station(cpu_number());
+	return station ? station : first_station;
+}
+
+struct station *station_elsewhere(const struct station *other_than)
+{
+	for (uint32_t step = 1; step < CPU_SETSIZE; step++) {
+		uint32_t cpu = ((uint32_t)other_than->cpu + step) % CPU_SETSIZE;
+		struct station *station = CPU_ISSET(cpu, &allowed_cpus) ? staffed_station(cpu) : NULL;
+		if (station && station != other_than)
+			return station;
+	}
+	return NULL;
+}
+
+unsigned station_count(void)
+{
+	return allowed_count;
+}
+
+void station_ring(struct station *station)
+{
+	if (doorbell_needs_wake(station->bell))
+		sched_wake_later(&station->bell->attended);
+}
+
+void workers_setup(void)
+{
+	int error = doorbells_descriptor();
+	if (error < 0)
+		panic("cannot make the doorbells: %s", strerror(-error));
+	uint32_t cpu = cpu_number() % CPU_SETSIZE;
+	sched_getaffinity(0, sizeof allowed_cpus, &allowed_cpus);
+	CPU_SET(cpu, &allowed_cpus);
+	allowed_count = (unsigned)CPU_COUNT(&allowed_cpus);
+	first_station = staffed_station(cpu);
+	if (!first_station)
+		panic("cannot start a thread");
+	atomic_store(&bells->fallback, cpu % DOORBELL_COUNT);
+}
+
+// The doorbell is left unattended with an idle worker behind it, who is woken only if something turns up.
+void host_call_begin(void)
+{
+	fiber_leave_home();
+	struct thread *thread = thread_self();
+	struct station *station = thread->station;
+	if (!station->idle)
+		add_worker(station);
+	atomic_store(&station->bell->attended, 0);
+	if (fibers_wait_for_worker() || atomic_load(&station->bell->groups))
+		station_ring(station);
+	kernel_unlock(thread);
+}
+
+void host_call_end(void)
+{
+	kernel_lock();
+}
