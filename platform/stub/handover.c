@@ -1,0 +1,127 @@
+// Giving the Sentry the turn and waiting for it to come back: spin if a worker polls from another CPU, else
+// yield to the one on this CPU, and sleep when the answer is slow.
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "platform/stub/stub.h"
+
+#define POLLER_ABSENT_TICKS (25 * TICKS_PER_MICROSECOND)
+#define SPIN_TICKS (200 * TICKS_PER_MICROSECOND)
+#define YIELD_TICKS (300 * TICKS_PER_MICROSECOND)
+#define BLOCKED_TICKS (20 * TICKS_PER_MICROSECOND)
+
+enum {
+	MAX_YIELDS = 256
+};
+
+static struct doorbells *doorbells(void)
+{
+	return (struct doorbells *)(stub_area() + STUB_DOORBELLS_OFFSET);
+}
+
+static void futex(_Atomic uint32_t *word, int operation, uint32_t value)
+{
+	stub_host_call(&(struct host_call){SYS_futex, {(uint64_t)word, (uint64_t)operation, value}});
+}
+
+static void ring(struct doorbell *bell, uint32_t slot)
+{
+	doorbell_mark(bell, slot);
+	if (doorbell_needs_wake(bell))
+		futex(&bell->attended, FUTEX_WAKE, 1);
+}
+
+static void ring_cpu(uint32_t cpu, uint32_t slot)
+{
+	struct doorbell *bell = &doorbells()->bell[cpu % DOORBELL_COUNT];
+	if (!atomic_load_explicit(&bell->staffed, memory_order_relaxed))
+		bell = &doorbells()->bell[atomic_load(&doorbells()->fallback) % DOORBELL_COUNT];
+	ring(bell, slot);
+}
+
+void ring_nearby(uint32_t slot)
+{
+	ring_cpu(cpu_number(), slot);
+}
+
+static bool answered(struct mailbox *mailbox)
+{
+	return atomic_load_explicit(&mailbox->turn, memory_order_acquire) == TURN_STUB;
+}
+
+// False if the poller never took the event.
+static bool spin_for_poller(struct mailbox *mailbox, uint64_t start)
+{
+	while (!answered(mailbox) && !mailbox->blocked) {
+		uint64_t waited = cpu_ticks() - start;
+		if (waited > POLLER_ABSENT_TICKS && !mailbox->taken)
+			return false;
+		if (waited > SPIN_TICKS)
+			break;
+		cpu_relax();
+	}
+	return true;
+}
+
+static bool ask_poller(struct mailbox *mailbox, uint32_t cpu, uint64_t start)
+{
+	uint32_t polled = atomic_load_explicit(&doorbells()->polled, memory_order_relaxed);
+	if (!polled)
+		return false;
+	if ((polled - 1) % DOORBELL_COUNT != cpu % DOORBELL_COUNT) {
+		ring(&doorbells()->bell[(polled - 1) % DOORBELL_COUNT], mailbox->slot);
+		if (spin_for_poller(mailbox, start))
+			return true;
+	}
+	atomic_store(&doorbells()->polled, 0);
+	return false;
+}
+
+static void yield_for_answer(struct mailbox *mailbox, uint64_t start)
+{
+	uint64_t now = cpu_ticks();
+	if (!patience_allows(&mailbox->patience, now))
+		return;
+	for (int yields = 0; yields < MAX_YIELDS && !answered(mailbox); yields++) {
+		if (now - start > (mailbox->blocked ? BLOCKED_TICKS : YIELD_TICKS))
+			return;
+		uint64_t before = now;
+		stub_host_call(&(struct host_call){.number = SYS_sched_yield});
+		now = cpu_ticks();
+		if (now - before < SETBACK_TICKS)
+			continue;
+		// Time that the Sentry spent on our call was not lost.
+		uint64_t served = 0;
+		if (mailbox->taken && !mailbox->blocked)
+			served = (answered(mailbox) ? mailbox->answered_at : now) - mailbox->taken_at;
+		if (now - before > served + SETBACK_TICKS)
+			patience_setback(&mailbox->patience, now);
+	}
+}
+
+static void sleep_for_answer(struct mailbox *mailbox)
+{
+	while (!answered(mailbox)) {
+		uint32_t expected = TURN_SENTRY;
+		atomic_compare_exchange_strong(&mailbox->turn, &expected, TURN_SENTRY_STUB_ASLEEP);
+		if (expected != TURN_STUB)
+			futex(&mailbox->turn, FUTEX_WAIT, TURN_SENTRY_STUB_ASLEEP);
+	}
+}
+
+void hand_over(struct mailbox *mailbox, enum mailbox_message event, bool nearby)
+{
+	uint32_t cpu = cpu_number();
+	uint64_t start = cpu_ticks();
+	mailbox->message = event;
+	mailbox->cpu = cpu;
+	atomic_store_explicit(&mailbox->taken, 0, memory_order_relaxed);
+	atomic_store_explicit(&mailbox->blocked, 0, memory_order_relaxed);
+	atomic_store(&mailbox->turn, TURN_SENTRY);
+
+	if (!mailbox->watched && (nearby || !ask_poller(mailbox, cpu, start)))
+		ring_cpu(cpu, mailbox->slot);
+	if (!answered(mailbox))
+		yield_for_answer(mailbox, start);
+	sleep_for_answer(mailbox);
+}
