@@ -1,0 +1,196 @@
+// Starting, cloning and running stubs under seccomp.
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "platform/seccomp/seccomp.h"
+
+#define QUICK_CALL_TICKS (25 * TICKS_PER_MICROSECOND)
+
+enum {
+	QUICK_CALLS_BEFORE_POLLING = 16
+};
+
+// Runs in the template, and returns only on failure.
+static int set_up_template(void)
+{
+	char *area = (char *)stub_area_address();
+	struct seat *seat = mmap(area + STUB_SEATS_OFFSET, STUB_SEAT_SIZE, PROT_READ | PROT_WRITE,
+				 MAP_SHARED | MAP_FIXED, seats_descriptor(), 0);
+	if (seat == MAP_FAILED ||
+	    mmap(area + STUB_DOORBELLS_OFFSET, sizeof(struct doorbells), PROT_READ | PROT_WRITE,
+		 MAP_SHARED | MAP_FIXED, doorbells_descriptor(), 0) == MAP_FAILED)
+		return host_error();
+	int error = frame_install_handlers();
+	int listener = error ? error : stub_filter_install(true);
+	if (listener < 0)
+		return listener;
+	// The first trap, which never returns, tells the Sentry the listener's number.
+	syscall(SYS_getpid, listener);
+	return -ENOSYS;
+}
+
+static int start(struct context *template)
+{
+	struct seated_context *stub = seated(template);
+	int error = doorbells_descriptor();
+	if (error >= 0)
+		error = seats_setup();
+	if (error >= 0)
+		error = seat_assign(stub);
+	if (error >= 0)
+		error = template_fork(template, seats_descriptor(), set_up_template);
+	while (!error && !turn_is_ours(stub)) {
+		doorbells_await_ring(MILLISECOND);
+		error = template_failure(template);
+	}
+	if (error)
+		return error;
+	gate_open((int)stub->mailbox->args[0]);
+	stub->orders.pid = template->pid;
+	stub->born = true;
+	return 0;
+}
+
+static int clone_once(struct seated_context *parent, struct seated_context *child)
+{
+	bool same_space = child->context.space == parent->context.space;
+	uint64_t pidfd_address = seat_address(parent) + offsetof(struct seat, mailbox.child_pidfd);
+	uint64_t mailbox_address = seat_address(child) + offsetof(struct seat, mailbox);
+	struct host_call calls[2], *call = calls;
+	if (same_space) {
+		*call++ = seat_map_call(child);
+		*call = stub_clone_call(true, mailbox_address, pidfd_address);
+		call->args[3] = mailbox_address;
+	} else {
+		uint32_t inherited = seated_space(parent->context.space)->seat_count;
+		child->orders.count = birth_calls(child->orders.calls, stub_area_address(),
+						  seats_descriptor(), child->slot, inherited);
+		gate_post(&child->orders);
+		*call = stub_clone_call(false, stub_area_address() + STUB_SCRATCH_OFFSET + SCRATCH_SIZE,
+					pidfd_address);
+		call->args[4] = (uint64_t)inherited << 32 | child->slot;
+	}
+
+	size_t count = (size_t)(call - calls) + 1;
+	int64_t results[ARRAY_SIZE(calls)];
+	if (turn_order(&parent->context, calls, count, results) != count || results[count - 1] < 0) {
+		stubs_check_for_strays();
+		return -EAGAIN;
+	}
+	pid_t pid = (pid_t)results[count - 1];
+	if (child->orders.pid && child->orders.pid != pid)
+		stub_violation("lied about a new stub");
+	child->orders.pid = pid;
+	return stub_adopt(&child->context, pid, READ_ONCE(parent->mailbox->child_pidfd));
+}
+
+static int clone_stub(struct context *parent, struct context *child)
+{
+	int error = seat_assign(seated(child));
+	if (error)
+		return error;
+	// What the parent has learnt about its neighbours holds for the child.
+	seated(child)->mailbox->patience = seated(parent)->mailbox->patience;
+	seated(child)->fs_base = seated(parent)->fs_base;
+	seated(child)->gs_base = seated(parent)->gs_base;
+	return clone_once(seated(parent), seated(child));
+}
+
+static bool is_fault_signal(uint64_t signal)
+{
+	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+	       signal == SIGTRAP;
+}
+
+static void read_event(struct seated_context *stub, struct stop *stop)
+{
+	struct mailbox *mailbox = stub->mailbox;
+	uint32_t event = READ_ONCE(mailbox->message);
+	uint64_t value = READ_ONCE(mailbox->value);
+	for (size_t i = 0; i < ARRAY_SIZE(stop->syscall.args); i++)
+		stop->syscall.args[i] = READ_ONCE(mailbox->args[i]);
+	stub->has_frame = event != EVENT_SHORTCUT;
+
+	if (event == EVENT_SYSCALL || event == EVENT_SHORTCUT || event == EVENT_FOREIGN_SYSCALL) {
+		stop->kind = event == EVENT_FOREIGN_SYSCALL ? STOP_FOREIGN_SYSCALL : STOP_SYSCALL;
+		stop->syscall.number = value;
+		riders_take_windows(stub);
+	} else if (event == EVENT_FAULT && is_fault_signal(value)) {
+		stop->kind = STOP_FAULT;
+		stop->fault.signal = (int)value;
+		stop->fault.code = (int)stop->syscall.args[0];
+		stop->fault.address = stop->syscall.args[1];
+		stop->fault.trap_number = stop->syscall.args[2];
+		stop->fault.error_code = stop->syscall.args[3];
+	}
+}
+
+static void consider_polling(struct seated_context *stub)
+{
+	if (cpu_ticks() - stub->answered_at > QUICK_CALL_TICKS)
+		stub->quick_calls = 0;
+	else if (++stub->quick_calls >= QUICK_CALLS_BEFORE_POLLING)
+		sched_suggest_polling();
+}
+
+static void run(struct context *context, struct stop *stop)
+{
+	struct seated_context *stub = seated(context);
+	if (!turn_await_birth(stub))
+		return;
+	if (context->registers_loaded)
+		frame_prepare_resume(stub);
+	if (context->interrupted || context->dead)
+		return;
+
+	// With no result, the stub is told the value that it posted, which leaves its registers as they are.
+	uint64_t value = context->has_result ? (uint64_t)context->result : READ_ONCE(stub->mailbox->value);
+	turn_give(stub, context->registers_loaded ? COMMAND_RESUME : COMMAND_RETURN, value);
+	context->registers_loaded = context->has_result = false;
+
+	context->running = true;
+	sched_count_running(1);
+	bool alive = turn_await(stub);
+	sched_count_running(-1);
+	context->running = false;
+	if (!alive)
+		return;
+	fiber_report_blocking(fiber_self(), &stub->mailbox->blocked);
+	read_event(stub, stop);
+	consider_polling(stub);
+}
+
+static uint64_t scratch(struct context *context)
+{
+	return seat_address(seated(context)) + offsetof(struct seat, mailbox.window_bytes);
+}
+
+static void free_context(struct context *context)
+{
+	struct seated_context *stub = seated(context);
+	gate_withdraw(&stub->orders);
+	list_remove(&stub->in_writers);
+	seat_leave(stub);
+}
+
+const struct backend seccomp_backend = {
+	.context_size = sizeof(struct seated_context),
+	.space_size = sizeof(struct seated_space),
+	.start = start,
+	.clone = clone_stub,
+	.run = run,
+	.load_registers = frame_load_registers,
+	.get_fpu = frame_get_fpu,
+	.set_fpu = frame_set_fpu,
+	.call = turn_order,
+	.scratch = scratch,
+	.peek = riders_peek,
+	.write_later = riders_write_later,
+	.settle = riders_settle,
+	.free_context = free_context,
+	.free_space = seats_free,
+};

@@ -1,0 +1,168 @@
+// The gate: a stub's host call waits on the one seccomp listener, and goes on only if its registers equal an
+// order given to that stub. No ordered call takes its arguments from memory, so what is checked is what runs.
+//
+// No thread is set aside for the listener, since each notification would wake it on some other CPU. The fiber
+// that gave an order answers; a watch is armed only when that is slow, and when the gate has been quiet a
+// while.
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "base/host.h"
+#include "platform/seccomp/seccomp.h"
+
+// Linux 6.6: a notification and its answer wake the other side on the same CPU.
+#define NOTIF_SET_FLAGS _IOW('!', 4, uint64_t)
+#define NOTIF_SYNC_WAKE_UP 1UL
+
+#define QUIET_TIME (100 * MILLISECOND)
+#define ATTEND_TICKS (300 * TICKS_PER_MICROSECOND)
+#define POLL_STEP (100 * MICROSECOND)
+
+static int listener = -1;
+static struct list standing;
+static struct host_watch watch;
+static struct alarm quiet;
+static unsigned watch_users;
+
+void gate_open(int fd)
+{
+	listener = fd;
+	ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+}
+
+void gate_post(struct orders *orders)
+{
+	list_append(&standing, &orders->link);
+}
+
+void gate_withdraw(struct orders *orders)
+{
+	list_remove(&orders->link);
+}
+
+static bool matches(const struct host_call *call, const struct seccomp_data *data)
+{
+	return call->number == (uint64_t)data->nr && memcmp(call->args, data->args, sizeof call->args) == 0;
+}
+
+// A signal restarts a waiting call, so the last one passed may come again. Repeating a change to memory does
+// no harm; a second clone would, so that fails instead.
+static bool judge(struct orders *orders, const struct seccomp_notif *request,
+		  struct seccomp_notif_resp *answer)
+{
+	if (orders->pid && orders->pid != (pid_t)request->pid)
+		return false;
+	*answer = (struct seccomp_notif_resp){.id = request->id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+	if (orders->passed < orders->count && matches(&orders->calls[orders->passed], &request->data)) {
+		orders->pid = (pid_t)request->pid;
+		orders->passed++;
+		return true;
+	}
+	if (request->data.nr == SYS_clone)
+		*answer = (struct seccomp_notif_resp){.id = request->id, .error = -EAGAIN};
+	return orders->passed && matches(&orders->calls[orders->passed - 1], &request->data);
+}
+
+// Holding the kernel lock keeps other threads from taking the notification between the poll and the receive,
+// which would then block.
+static bool receive(struct seccomp_notif_resp *answer)
+{
+	for (;;) {
+		struct pollfd ready = {listener, POLLIN, 0};
+		if (poll(&ready, 1, 0) != 1 || !(ready.revents & POLLIN))
+			return false;
+		struct seccomp_notif request = {0};
+		if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request))
+			continue; // the caller was interrupted or has died
+		list_for_each(orders, &standing, struct orders, link) {
+			if (judge(orders, &request, answer))
+				return true;
+		}
+		if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request.id) == 0)
+			stub_violation("made a host call that was not ordered");
+	}
+}
+
+static void send_answer(struct seccomp_notif_resp *answer)
+{
+	ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, answer);
+}
+
+static void answer_all(struct host_watch *unused, uint32_t events)
+{
+	for (struct seccomp_notif_resp answer; receive(&answer);)
+		send_answer(&answer);
+}
+
+static void start_watching(struct alarm *unused)
+{
+	watch.ready = answer_all;
+	if (!watch.generation && host_watch_start(&watch, listener, EPOLLIN))
+		alarm_set(&quiet, deadline_after(MILLISECOND));
+}
+
+static void stop_watching(void)
+{
+	quiet.ring = start_watching;
+	if (watch_users || (quiet.armed && !watch.generation))
+		return;
+	host_watch_stop(&watch);
+	alarm_set(&quiet, deadline_after(QUIET_TIME));
+}
+
+// Answers from this fiber for as long as the stub keeps up.
+static void attend(struct seated_context *stub)
+{
+	struct mailbox *mailbox = stub->mailbox;
+	// The stub knows whether yielding is safe on its CPU. If it lies, it only slows itself.
+	bool may_yield = patience_allows(&mailbox->patience, cpu_ticks());
+	atomic_store(&mailbox->watched, may_yield);
+	for (uint64_t progress_at = cpu_ticks(); !turn_is_ours(stub) && !stub->context.dead;) {
+		struct seccomp_notif_resp answer;
+		bool expecting = stub->orders.passed < stub->orders.count;
+		bool received = expecting && receive(&answer);
+		if (received)
+			progress_at = cpu_ticks();
+		else if (cpu_ticks() - progress_at > ATTEND_TICKS || (!expecting && !may_yield))
+			break;
+		expecting = stub->orders.passed < stub->orders.count;
+
+		host_call_begin();
+		if (received)
+			send_answer(&answer);
+		if (may_yield && !turn_is_ours(stub))
+			sched_yield();
+		else if (expecting && !turn_is_ours(stub))
+			ppoll(&(struct pollfd){listener, POLLIN, 0}, 1, &(struct timespec){0, POLL_STEP},
+			      NULL);
+		host_call_end();
+	}
+	atomic_store(&mailbox->watched, 0);
+}
+
+bool gate_serve(struct seated_context *stub)
+{
+	if (stub->orders.count) {
+		stop_watching();
+		attend(stub);
+	}
+	bool needs_watch = !turn_is_ours(stub) && stub->orders.passed < stub->orders.count;
+	if (needs_watch) {
+		watch_users++;
+		start_watching(NULL);
+	}
+	while (!turn_is_ours(stub) && !stub->context.dead)
+		context_wait(&stub->context);
+	watch_users -= needs_watch;
+	// A killed stub's last notification may still be on its way, so its orders stand until it is reaped.
+	if (stub->context.dead)
+		return false;
+	gate_withdraw(&stub->orders);
+	return true;
+}
