@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "platform/lockdown/rules.h"
@@ -21,7 +22,7 @@ static const struct filter_rule sanitizer_rules[] = {
 	REFUSE(readlink, EACCES),
 	REFUSE(stat, EACCES),
 	REFUSE(newfstatat, EACCES),
-	REFUSE(ioctl, ENOTTY),
+	ALLOW_IF(ioctl, ARG_IS(1, TCGETS)),
 	REFUSE(prctl, EINVAL),
 	REFUSE(sched_getaffinity, ENOSYS),
 	ALLOW(pipe),
@@ -71,8 +72,9 @@ static void add_rules(scmp_filter_ctx context, bool sanitized)
 		add_rule(context, &filter_rules[i]);
 	}
 	for (size_t i = 0; sanitized && i < ARRAY_SIZE(sanitizer_rules); i++) {
-		if (!lists(filter_rules, filter_rule_count, sanitizer_rules[i].number))
-			add_rule(context, &sanitizer_rules[i]);
+		const struct filter_rule *rule = &sanitizer_rules[i];
+		if (!rule->error || !lists(filter_rules, filter_rule_count, rule->number))
+			add_rule(context, rule);
 	}
 }
 

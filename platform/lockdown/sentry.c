@@ -11,9 +11,9 @@
 extern const struct filter sentry_filter;
 
 // Replaces glibc's, which calls newfstatat. That takes a path too, and Landlock does not restrict it.
-int fstat(int fd, struct stat *status)
+int fstat(int fd, struct stat *buf)
 {
-	return (int)syscall(SYS_fstat, fd, status);
+	return (int)syscall(SYS_fstat, fd, buf);
 }
 
 int sentry_enter_domain(void)

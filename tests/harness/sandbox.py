@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.variants import BUILD, NOBODY, Stage, Variant
+from harness.variants import BUILD, ORDINARY_USER, Stage, Variant
 
 Word = str | Path
 DEFAULT_TIMEOUT = 120.0
@@ -29,8 +29,8 @@ class Sandbox:
         self.work, self.home, self.outside = (folder / name for name in ("work", "home", "outside"))
         for path in (self.work, self.home, self.outside):
             path.mkdir()
-        self.uid = NOBODY if variant.changes_user else os.geteuid()
-        self.gid = NOBODY if variant.changes_user else os.getegid()
+        self.uid = ORDINARY_USER.pw_uid if variant.changes_user else os.geteuid()
+        self.gid = ORDINARY_USER.pw_gid if variant.changes_user else os.getegid()
         self.environment = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
         self.namespace_prefix: list[str] = []
         self._started: list[subprocess.Popen[Any]] = []

@@ -1,6 +1,7 @@
 """The ways in which each test is run, and the programs that each way needs."""
 
 import os
+import pwd
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = REPOSITORY / "build"
 # Whom root becomes to be an ordinary user.
-NOBODY = 65534
+ORDINARY_USER = pwd.getpwnam(os.environ.get("TEST_USER", "nobody"))
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,13 @@ class Variant:
         """What to put before a command to run it as this variant's user."""
         if not self.changes_user:
             return []
-        return ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        assert ORDINARY_USER.pw_uid != 0, "TEST_USER must not be root"
+        return [
+            "setpriv",
+            f"--reuid={ORDINARY_USER.pw_uid}",
+            f"--regid={ORDINARY_USER.pw_gid}",
+            "--clear-groups",
+        ]
 
 
 NATIVE = Variant("native", None, unprivileged=True)

@@ -36,7 +36,7 @@
 #define CANARY_MODE 0600
 #define CANARY_TIME 1000000
 
-extern const struct filter sentry_filter;
+extern const struct filter sentry_filter, net_filter;
 
 struct outcome {
 	int status; // what the child's function returned, or CRASH_EXIT_STATUS
@@ -148,14 +148,18 @@ static int make_call_under_filter(const void *attempt)
 #define ATTEMPT(call, ...) {#call, SYS_##call, {__VA_ARGS__}}
 // clang-format on
 
+// Where a library or a sanitizer tries these, a filter fails them and lets the process live.
+static bool is_probed_by_libraries(long number)
+{
+	return number == SYS_open || number == SYS_openat || number == SYS_newfstatat;
+}
+
 static void assert_forbidden(const struct attempt *attempts, size_t count)
 {
 	for (const struct attempt *attempt = attempts; attempt < attempts + count; attempt++) {
 		struct outcome outcome = in_child(make_call_under_filter, attempt);
-#ifdef SR_DEBUG
-		if (outcome.status == EACCES) // as the sanitizers need of a few calls that take a path
+		if (outcome.status == EACCES && is_probed_by_libraries(attempt->number))
 			continue;
-#endif
 		char expected[64];
 		snprintf(expected, sizeof expected, "made a forbidden host call: %s ", attempt->name);
 		assert_reported(&outcome, expected);
@@ -234,6 +238,35 @@ static void sentry_cannot_open_or_connect(void **state)
 	};
 	filter_under_test = &sentry_filter;
 	assert_forbidden(attempts, ARRAY_SIZE(attempts));
+}
+
+static void net_gofer_cannot_leave_its_process(void **state)
+{
+	assert_cannot_leave_its_process(&net_filter);
+}
+
+static void net_gofer_cannot_change_files(void **state)
+{
+	assert_cannot_change_files(&net_filter);
+}
+
+static void net_gofer_makes_only_outbound_sockets(void **state)
+{
+	const struct attempt attempts[] = {
+		ATTEMPT(socket, AF_PACKET, SOCK_RAW),
+		ATTEMPT(socket, AF_INET, SOCK_RAW, IPPROTO_ICMP),
+		ATTEMPT(socket, AF_INET, SOCK_DGRAM, IPPROTO_ICMP),
+		ATTEMPT(socketpair, AF_UNIX, SOCK_DGRAM),
+		ATTEMPT(bind, canary_fd, 0, sizeof(struct sockaddr_in)),
+		ATTEMPT(listen, canary_fd),
+		ATTEMPT(accept4, canary_fd),
+		ATTEMPT(ptrace, PTRACE_SEIZE, bystander),
+		ATTEMPT(process_vm_readv, bystander),
+	};
+	filter_under_test = &net_filter;
+	assert_forbidden(attempts, ARRAY_SIZE(attempts));
+	const struct attempt allowed = ATTEMPT(socket, AF_INET, SOCK_STREAM | SOCK_CLOEXEC);
+	assert_int_equal(in_child(make_call_under_filter, &allowed).status, 0);
 }
 
 static void *use_memory_file(void *unused)
@@ -416,6 +449,9 @@ int main(void)
 		cmocka_unit_test(sentry_cannot_change_files),
 		cmocka_unit_test(sentry_cannot_open_or_connect),
 		cmocka_unit_test(sentry_can_start_threads_and_use_memory_files),
+		cmocka_unit_test(net_gofer_cannot_leave_its_process),
+		cmocka_unit_test(net_gofer_cannot_change_files),
+		cmocka_unit_test(net_gofer_makes_only_outbound_sockets),
 		cmocka_unit_test(domain_refuses_paths),
 		cmocka_unit_test(domain_refuses_other_processes_memory),
 		cmocka_unit_test(domain_refuses_signals),

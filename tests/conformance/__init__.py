@@ -1,0 +1,1 @@
+"""Runs outside test suites in the sandbox: `make conformance`."""

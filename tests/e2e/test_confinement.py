@@ -1,0 +1,59 @@
+"""Guard S1, and guard S2 as it shows from the host. tests/unit/lockdown_test.c tries the filters themselves."""
+
+import errno
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.parametrize("door", ["x32", "int80"])
+def test_s1_other_calling_conventions_reach_nothing(sandbox, door):
+    canary = sandbox.work / "canary"
+    canary.touch()
+    result = sandbox.run(sandbox.program("side_door"), door, canary, options=["--write", "."])
+    assert result.stdout == f"{-errno.ENOSYS}\n"
+    assert canary.exists()
+
+
+def test_s1_the_ordinary_convention_reaches_what_is_granted(sandbox):
+    granted, canary = sandbox.work / "granted", sandbox.outside / "canary"
+    for path, expected in ((granted, 0), (canary, -errno.ENOENT)):
+        path.touch()
+        result = sandbox.run(sandbox.program("side_door"), "syscall", path, options=["--write", "."])
+        assert result.stdout == f"{expected}\n"
+    assert (granted.exists(), canary.exists()) == (False, True)
+
+
+def test_s1_the_host_does_not_answer_the_vsyscall_page(sandbox):
+    result = sandbox.run(sandbox.program("side_door"), "vsyscall", "none", options=["--trace"])
+    answered_by_the_sentry = "] time(" in result.stderr
+    ended = result.returncode in (128 + signal.SIGSEGV, 128 + signal.SIGSYS, 128 + signal.SIGKILL)
+    assert answered_by_the_sentry or ended or result.stdout == f"{-errno.ENOSYS}\n"
+
+
+def descendants(pid):
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        for child in children.read_text().split():
+            yield child
+            yield from descendants(child)
+
+
+def status_of(pid):
+    return dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+
+
+def test_s2_every_helper_runs_filtered_and_without_privileges(sandbox, netns):
+    # The lookup is answered only once the net gofer is confined.
+    script = "getent ahostsv4 db > /dev/null && echo ready; read line"
+    options = ["--allow", "db:1", "--add-host", "db=127.0.0.1"]
+    process = sandbox.start("sh", "-c", script, options=options, stdin=subprocess.PIPE)
+    assert process.stdout.readline() == "ready\n"
+    statuses = [status_of(pid) for pid in descendants(process.pid)]
+    assert {status["Name"] for status in statuses} == {"sr-sentry", "sr-gofer", "sr-net", "sr-stub"}
+    for status in statuses:
+        assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1"), status["Name"]
+        # Root's file gofer keeps what it needs to reach the files that root granted.
+        if status["Name"] != "sr-gofer":
+            assert int(status["CapPrm"], 16) == 0, status["Name"]

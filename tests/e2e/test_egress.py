@@ -1,0 +1,308 @@
+"""Guards N1 to N4, and the net gofer's relay. Every address here lies in the test's own network namespace."""
+
+import contextlib
+import hashlib
+import json
+import queue
+import socket
+
+import pytest
+
+from harness.servers import DnsServer, TcpServer
+
+REMOTE, OTHER_REMOTE, REMOTE_IPV6 = "203.0.113.10", "203.0.113.11", "2001:db8::10"
+PORT = 7000
+
+# Prints, for each HOST PORT pair, the echo of a greeting or why there was none.
+TRY_EACH = """
+import errno, socket, sys
+for host, port in zip(sys.argv[1::2], sys.argv[2::2]):
+    try:
+        with socket.create_connection((host, port), timeout=60) as connection:
+            connection.sendall(b"reached")
+            print(connection.recv(100).decode())
+    except socket.gaierror:
+        print("unknown")
+    except OSError as error:
+        print(errno.errorcode[error.errno])
+"""
+
+# Sends each argument, in which "|" parts the labels, as a raw DNS question, and prints the count of answers.
+ASK_EACH = r"""
+import codecs, socket, struct, sys
+resolver = next(line.split()[1] for line in open("/etc/resolv.conf") if line.startswith("nameserver"))
+for name in sys.argv[2:]:
+    labels = [codecs.escape_decode(label)[0] for label in name.split("|")]
+    question = b"".join(bytes([len(label)]) + label for label in labels) + struct.pack("!xHH", int(sys.argv[1]), 1)
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.sendto(struct.pack("!6H", 1, 0x100, 1, 0, 0, 0) + question, (resolver, 53))
+        print(struct.unpack_from("!H", client.recv(512), 6)[0])
+"""
+
+
+class Outside:
+    """What lies beyond the sandbox: a resolver, and whatever servers a test starts."""
+
+    def __init__(self, sandbox, netns, cleanup):
+        self.sandbox, self.netns, self.cleanup = sandbox, netns, cleanup
+        netns.add_remote_addresses("203.0.113.0/24")
+        self.dns = self.keep(
+            DnsServer(netns.bind("127.0.0.1", kind=socket.SOCK_DGRAM), {"*.example.com": [REMOTE]})
+        )
+
+    def keep(self, server):
+        return self.cleanup.enter_context(contextlib.closing(server))
+
+    def serve(self, address=REMOTE, port=PORT, **how):
+        return self.keep(TcpServer(self.netns.bind(address, port), **how))
+
+    def python(self, script, *arguments, allow, hosts=None):
+        network = {"allow": allow, "hosts": hosts or {}, "dns": [f"127.0.0.1:{self.dns.port}"]}
+        policy = self.sandbox.outside / "policy.json"
+        policy.write_text(json.dumps({"version": 1, "network": network}))
+        command = ["/usr/bin/python3", "-c", script, *map(str, arguments)]
+        return self.sandbox.run(*command, options=["--policy", policy], check=True).stdout.split()
+
+    def reach(self, *hosts, port=PORT, **policy):
+        return self.python(TRY_EACH, *(word for host in hosts for word in (host, port)), **policy)
+
+
+@pytest.fixture
+def outside(sandbox, netns):
+    with contextlib.ExitStack() as cleanup:
+        yield Outside(sandbox, netns, cleanup)
+
+
+# The platform plays no part in what the gofer decides.
+pytestmark = pytest.mark.variants("user", "asan")
+
+
+def test_n1_an_empty_list_means_no_network(outside):
+    server = outside.serve()
+    by_name, by_address = outside.reach("pkg.example.com", REMOTE, allow=[])
+    assert by_name == "unknown"
+    assert by_address in ("ENETUNREACH", "EACCES")
+    assert (server.connections, outside.dns.asked) == (0, [])
+
+
+@pytest.mark.variants("seccomp", "user", "ptrace", "asan")
+def test_n1_an_allowed_name_is_reached_and_nothing_else(outside):
+    server = outside.serve()
+    results = outside.reach("pkg.example.com", "other.example.com", REMOTE, allow=[f"pkg.example.com:{PORT}"])
+    assert results == ["reached", "unknown", "EACCES"]
+    assert server.connections == 1
+
+
+def test_n1_only_the_allowed_ports_are_open(outside):
+    servers = [outside.serve(port=port) for port in (80, 443, PORT)]
+    pairs = [word for server in servers for word in ("pkg.example.com", server.port)]
+    connect_only = TRY_EACH.replace('connection.sendall(b"reached")', 'print("connected"); continue')
+    assert outside.python(connect_only, *pairs, allow=["pkg.example.com"]) == [
+        "connected",
+        "connected",
+        "EACCES",
+    ]
+    assert servers[2].connections == 0
+
+
+def test_n1_an_allowed_range_is_reached_by_address(outside):
+    inside, beyond = outside.serve(REMOTE), outside.serve("203.0.113.200")
+    assert outside.reach(REMOTE, "203.0.113.200", allow=[f"203.0.113.0/25:{PORT}"]) == ["reached", "EACCES"]
+    assert (inside.connections, beyond.connections) == (1, 0)
+
+
+def test_n1_the_hosts_loopback_is_reached_only_through_a_pin(outside):
+    server = outside.serve("127.0.0.1")
+    allow = [f"db:{PORT}", f"0.0.0.0/0:{PORT}"]
+    results = outside.reach("127.0.0.1", "0.0.0.0", "localhost", "db", allow=allow, hosts={"db": "127.0.0.1"})
+    assert results == ["ECONNREFUSED"] * 3 + ["reached"]
+    assert (server.connections, outside.dns.asked) == (1, [])
+
+
+def test_n1_a_pin_allows_nothing_by_itself(outside):
+    server = outside.serve("127.0.0.1")
+    assert outside.reach("db", allow=["pkg.example.com"], hosts={"db": "127.0.0.1"}) == ["unknown"]
+    assert server.connections == 0
+
+
+def test_n2_wildcards_match_whole_labels(outside):
+    outside.serve()
+    outside.dns.zone["*"] = [REMOTE]
+    allowed = ["a.example.com", "B.a.Example.COM."]
+    refused = ["example.com", "badexample.com", "a.example.com.example.net"]
+    results = outside.reach(*allowed, *refused, allow=[f"*.example.com:{PORT}"])
+    assert results == ["reached"] * 2 + ["unknown"] * 3
+    assert set(outside.dns.asked) == {"a.example.com", "b.a.example.com"}
+
+
+def test_n2_the_bytes_checked_are_the_bytes_resolved(outside):
+    crooked = [
+        r"example|net\x00|example|com",
+        r"a|example|com\x00|example|net",
+        r"a|example.com",
+        r"a\\|example|com",
+        r"a b|example|com",
+        r"a\n|example|com",
+        r"\xff|example|com",
+    ]
+    results = outside.python(ASK_EACH, 1, *crooked, "a|example|com", allow=["*.example.com"])
+    assert results == ["0"] * len(crooked) + ["1"]
+    assert set(outside.dns.asked) == {"a.example.com"}
+
+
+def test_n3_no_question_of_the_workloads_is_forwarded(outside):
+    text_record = 16
+    assert outside.python(ASK_EACH, text_record, "pkg|example|com", allow=["pkg.example.com"]) == ["0"]
+    assert outside.python(ASK_EACH, 1, "denied|example|com", allow=["pkg.example.com"]) == ["0"]
+    assert set(outside.dns.asked) <= {"pkg.example.com"}
+
+
+def test_n3_distinct_names_under_a_wildcard_are_capped(outside):
+    names = [f"n{number}|example|com" for number in range(600)]
+    allow = ["*.example.com", "exact.example.com"]
+    results = outside.python(ASK_EACH, 1, *names, names[0], "exact|example|com", allow=allow)
+    assert results == ["1"] * 512 + ["0"] * 88 + ["1", "1"]
+    assert len(set(outside.dns.asked)) == 513
+
+
+def test_n3_no_datagram_leaves(outside):
+    script = f"""
+import socket
+for host in ("pkg.example.com", "{REMOTE}"):
+    try:
+        socket.socket(type=socket.SOCK_DGRAM).sendto(b"leak", (host, {PORT}))
+    except OSError:
+        print("refused")
+"""
+    with outside.netns.bind(REMOTE, PORT, socket.SOCK_DGRAM) as listener:
+        assert (
+            outside.python(script, allow=[f"pkg.example.com:{PORT}", f"{REMOTE}:{PORT}"]) == ["refused"] * 2
+        )
+        with pytest.raises(BlockingIOError):
+            listener.recv(100, socket.MSG_DONTWAIT)
+
+
+@pytest.mark.parametrize(
+    ("answer", "listening"),
+    [
+        ("127.0.0.1", "127.0.0.1"),
+        ("0.0.0.0", "127.0.0.1"),
+        ("::ffff:127.0.0.1", "127.0.0.1"),
+        ("10.1.2.3", "10.1.2.3"),
+        ("198.51.100.7", "198.51.100.7"),
+    ],
+    ids=["loopback", "unspecified", "mapped", "private", "own"],
+)
+def test_n4_a_name_that_resolves_inward_is_refused_unless_pinned(outside, answer, listening):
+    outside.netns.add_remote_addresses("10.1.2.0/24")
+    outside.netns.ip("address", "add", "198.51.100.7/32", "dev", "lo")
+    server = outside.serve(listening)
+    outside.dns.zone = {"pkg.example.com": [answer]}
+    names = ["pkg.example.com", "pinned.example.com"]
+    results = outside.reach(*names, allow=[f"*.example.com:{PORT}"], hosts={"pinned.example.com": listening})
+    assert results == ["EACCES", "reached"]
+    assert server.connections == 1
+
+
+def test_n4_only_the_public_addresses_of_an_answer_are_dialled(outside):
+    inward, public = outside.serve("127.0.0.1"), outside.serve()
+    outside.dns.zone = {"pkg.example.com": ["127.0.0.1", REMOTE]}
+    assert outside.reach("pkg.example.com", allow=[f"pkg.example.com:{PORT}"]) == ["reached"]
+    assert (inward.connections, public.connections) == (0, 1)
+
+
+def test_n4_a_changed_answer_cannot_rebind_a_checked_name(outside):
+    def rebind(connection):
+        outside.dns.zone = {"pkg.example.com": ["127.0.0.1"]}
+        connection.sendall(b"public")
+
+    inward = outside.serve("127.0.0.1")
+    outside.serve(talk=rebind)
+    script = f"""
+import socket, time
+address = socket.gethostbyname("pkg.example.com")
+for _ in range(2):
+    print(socket.create_connection((address, {PORT})).recv(100).decode())
+    time.sleep(0.6)  # together, past the shortest time that an answer is kept
+print(socket.socket().connect_ex(("pkg.example.com", {PORT})))
+"""
+    assert outside.python(script, allow=[f"pkg.example.com:{PORT}"]) == ["public", "public", "13"]
+    assert inward.connections == 0
+
+
+def test_failures_upstream_reach_the_workload(outside):
+    outside.dns.zone = {"closed.example.com": [REMOTE], "far.example.com": ["192.0.2.1"]}
+    names = ["closed.example.com", "far.example.com", "missing.example.com"]
+    assert outside.reach(*names, allow=[f"*.example.com:{PORT}"]) == [
+        "ECONNREFUSED",
+        "ENETUNREACH",
+        "unknown",
+    ]
+
+
+def test_the_next_address_is_tried(outside):
+    outside.serve(OTHER_REMOTE)
+    outside.dns.zone = {"pkg.example.com": [REMOTE, OTHER_REMOTE]}
+    assert outside.reach("pkg.example.com", allow=[f"pkg.example.com:{PORT}"]) == ["reached"]
+
+
+@pytest.mark.skipif(not socket.has_dualstack_ipv6(), reason="this host has no IPv6")
+def test_a_name_with_only_an_ipv6_address_is_reached(outside):
+    outside.netns.add_remote_addresses("2001:db8::/64")
+    outside.serve(REMOTE_IPV6)
+    outside.dns.zone = {"pkg.example.com": [REMOTE_IPV6]}
+    assert outside.reach("pkg.example.com", allow=[f"pkg.example.com:{PORT}"]) == ["reached"]
+
+
+def test_bulk_data_crosses_both_ways_at_once_and_its_end_follows(outside):
+    outside.serve()
+    script = f"""
+import random, socket, threading
+data = random.Random(1).randbytes(16 << 20)
+connection = socket.create_connection(("pkg.example.com", {PORT}))
+def send():
+    connection.sendall(data)
+    connection.shutdown(socket.SHUT_WR)
+threading.Thread(target=send).start()
+print(connection.makefile("rb").read() == data)
+"""
+    assert outside.python(script, allow=[f"pkg.example.com:{PORT}"]) == ["True"]
+
+
+def test_many_connections_at_once(outside):
+    server = outside.serve()
+    script = f"""
+import socket
+connections = [socket.create_connection(("pkg.example.com", {PORT})) for _ in range(200)]
+for number, connection in enumerate(connections):
+    connection.sendall(b"%d" % number)
+print(all(connection.recv(10) == b"%d" % number for number, connection in enumerate(connections)))
+"""
+    assert outside.python(script, allow=[f"pkg.example.com:{PORT}"]) == ["True"]
+    assert server.connections == 200
+
+
+def test_what_is_written_just_before_exit_arrives(outside):
+    digests = queue.Queue()
+    outside.serve(
+        talk=lambda connection: digests.put(hashlib.sha256(connection.makefile("rb").read()).digest())
+    )
+    script = f"""
+import os, socket
+socket.create_connection(("pkg.example.com", {PORT})).sendall(bytes(1 << 20))
+os._exit(0)
+"""
+    outside.python(script, allow=[f"pkg.example.com:{PORT}"])
+    assert digests.get(timeout=60) == hashlib.sha256(bytes(1 << 20)).digest()
+
+
+def test_curl_fetches_a_page_with_no_proxy_setting(sandbox, outside):
+    def answer(connection):
+        connection.recv(4096)
+        connection.sendall(b"HTTP/1.0 200 OK\r\n\r\nhello")
+
+    outside.serve("127.0.0.1", 80, talk=answer)
+    options = ["--add-host", "pkg.example.com=127.0.0.1", "--allow", "pkg.example.com"]
+    assert (
+        sandbox.run("curl", "-sS", "http://pkg.example.com/", options=options, check=True).stdout == "hello"
+    )
