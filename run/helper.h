@@ -1,6 +1,7 @@
-// How the supervisor and a helper process meet. A helper is executed with no arguments, an empty environment,
-// default signal handling but for an ignored SIGPIPE, and only the descriptors named here. A gofer's stdin
-// and stdout are the null device. The supervisor kills a helper when the run ends, and so does its own death.
+// How the supervisor and a helper process meet. A helper is executed in a session of its own with no
+// arguments, an empty environment, default signal handling, the null device for stdin and stdout, the
+// caller's stderr, and beyond those only the descriptors named here. It is killed when the run ends, or the
+// supervisor.
 #pragma once
 
 #include "base/buffer.h"
@@ -9,13 +10,19 @@
 enum {
 	// A stream socket to the supervisor, which first carries the launch message.
 	HELPER_CONTROL_FD = 3,
-	// Armed to kill the helper's process group once the supervisor is gone. Never close it.
-	HELPER_LIFELINE_FD,
 	// A gofer's stream socket to the Sentry; in the Sentry, the one to the file gofer.
 	HELPER_PEER_FD,
 	// In the Sentry, if the policy has a network: the stream socket to the net gofer.
 	HELPER_NET_FD,
+	// In the Sentry, if the caller has a terminal: where to ask the supervisor about it.
+	HELPER_TERMINAL_FD,
+	// In the Sentry: the workload's stdin, stdout and stderr, as far as the caller has them.
+	HELPER_STDIO_FD,
+	HELPER_FD_COUNT = HELPER_STDIO_FD + 3,
 };
+
+// How sentryrun and its helpers exit when they fail or refuse, after one line on stderr.
+#define EXIT_REFUSED 125
 
 // What each helper is told. `part` is its own part of the policy, to be decoded.
 struct helper_launch {
@@ -24,5 +31,9 @@ struct helper_launch {
 	struct buffer storage; // what `part` points into
 };
 
-// The first call of a helper's main: waits for the launch message and applies -q. Exits on failure.
+// The first call of a helper's main: waits for the launch message, applies -q and ignores SIGPIPE. Exits on
+// failure.
 void helper_start(struct helper_launch *launch);
+
+// The supervisor's side: sends that message.
+MUST_CHECK int helper_send_launch(int control, int32_t sentry_pid, bool quiet, const struct buffer *part);

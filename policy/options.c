@@ -1,0 +1,161 @@
+#include "policy/options.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "policy/env_file.h"
+#include "policy/parse.h"
+
+static int add_grant_object(const struct source *source, enum path_use use, const struct field_value *values)
+{
+	return settings_add_path(source, &(struct path_request){.use = use,
+								.path = (char *)values[0].text,
+								.at = (char *)values[1].text,
+								.optional = values[2].flag});
+}
+
+static int add_read_object(const struct source *source, const struct field_value *values)
+{
+	return add_grant_object(source, PATH_READ, values);
+}
+
+static int add_write_object(const struct source *source, const struct field_value *values)
+{
+	return add_grant_object(source, PATH_WRITE, values);
+}
+
+static int add_scratch_object(const struct source *source, const struct field_value *values)
+{
+	return settings_add_path(source, &(struct path_request){.use = PATH_SCRATCH,
+								.at = (char *)values[0].text,
+								.noexec = values[1].flag});
+}
+
+static int add_allow_object(const struct source *source, const struct field_value *values)
+{
+	return settings_add_allow(source, values[0].text);
+}
+
+static int add_pin_flag(const struct source *source, const char *text)
+{
+	size_t length = strcspn(text, "=:");
+	if (!text[length])
+		return refuse(source->failure, "\"%s\" is not NAME=ADDRESS", escaped(text).text);
+	SCOPED_MEM char *name = mem_strndup(text, length);
+	return name ? settings_add_pin(source, name, text + length + 1) : out_of_memory(source->failure);
+}
+
+static int add_variable_flag(const struct source *source, const char *text)
+{
+	size_t length = strcspn(text, "=");
+	if (!text[length])
+		return settings_pass_variable(source, text);
+	SCOPED_MEM char *name = mem_strndup(text, length);
+	return name ? settings_set_variable(source, name, text + length + 1) : out_of_memory(source->failure);
+}
+
+static int set_folder(const struct source *source, const char *text)
+{
+	mem_free(TAKE(source->settings->folder));
+	return source_expand_path(source, text, &source->settings->folder);
+}
+
+static int set_platform(const struct source *source, const char *text)
+{
+	source->settings->use_seccomp = strcmp(text, "seccomp") == 0;
+	source->settings->use_ptrace = strcmp(text, "ptrace") == 0;
+	if (!source->settings->use_seccomp && !source->settings->use_ptrace)
+		return refuse(source->failure, "\"%s\" is neither seccomp nor ptrace", escaped(text).text);
+	return 0;
+}
+
+#define SWITCH(name) \
+	static int set_##name(const struct source *source, const char *text) \
+	{ \
+		source->settings->name = true; \
+		return 0; \
+	}
+
+SWITCH(no_cwd)
+SWITCH(trace)
+SWITCH(quiet)
+SWITCH(show_help)
+SWITCH(show_version)
+
+#define RESERVED(key_name, flag_name) \
+	{ \
+		.key = (key_name), .flag = (flag_name) \
+	}
+
+// clang-format off
+const struct option_row option_rows[] = {
+	{"files.read", "--read", 0, "PATH[:AT]", "show a file or folder read-only, at its own path or at AT",
+	 SHAPE_LIST, .apply = settings_add_read, .apply_object = add_read_object,
+	 .fields = {{"path", FIELD_TEXT}, {"at", FIELD_TEXT}, {"optional", FIELD_BOOLEAN}}},
+	{"files.write", "--write", 0, "PATH[:AT]", "the same, writable: changes reach the host at once",
+	 SHAPE_LIST, .apply = settings_add_write, .apply_object = add_write_object,
+	 .fields = {{"path", FIELD_TEXT}, {"at", FIELD_TEXT}, {"optional", FIELD_BOOLEAN}}},
+	{"files.scratch", "--scratch", 0, "AT[:noexec]", "add a private, empty folder",
+	 SHAPE_LIST, .apply = settings_add_scratch, .apply_object = add_scratch_object,
+	 .fields = {{"at", FIELD_TEXT}, {"noexec", FIELD_BOOLEAN}}},
+	{NULL, "--no-cwd", 0, NULL, "do not show the current folder", .apply = set_no_cwd},
+	{"network.allow", "--allow", 0, "HOST[:PORT]", "allow a name, *.name, address or CIDR (default: 80, 443)",
+	 SHAPE_LIST, .apply = settings_add_allow, .apply_object = add_allow_object,
+	 .fields = {{"host", FIELD_TEXT}, {"methods", FIELD_RESERVED}, {"paths", FIELD_RESERVED}}},
+	{"network.hosts", "--add-host", 0, "NAME=ADDRESS", "pin a name, even to a private or loopback address",
+	 SHAPE_MAP, .apply = add_pin_flag, .apply_pair = settings_add_pin},
+	{"network.dns", .shape = SHAPE_LIST, .apply = settings_add_resolver},
+	{"env.pass", .shape = SHAPE_LIST, .apply = settings_pass_variable},
+	{"env.set", .shape = SHAPE_MAP, .apply_pair = settings_set_variable},
+	{NULL, "--env", 'e', "NAME[=VALUE]", "pass a variable on, or set it", .apply = add_variable_flag},
+	{NULL, "--env-file", 0, "FILE", "the same for each line of a file", .apply = env_file_load},
+	{"user", "--user", 0, "UID[:GID]", "who the workload believes it is; no right on the host",
+	 SHAPE_SINGLE, .apply = settings_set_user},
+	{NULL, "--policy", 0, "FILE", "read a JSON policy, which flags add to; implies --no-cwd",
+	 .comes_first = true, .apply = policy_file_load},
+	{NULL, "--chdir", 'C', "DIR", "start in this folder of the sandbox", .apply = set_folder},
+	{NULL, "--platform", 0, "NAME", "trap syscalls with seccomp (the default) or ptrace", .apply = set_platform},
+	{NULL, "--trace", 0, NULL, "print each syscall on stderr", .apply = set_trace},
+	{NULL, "--quiet", 'q', NULL, "print errors only, no notices", .apply = set_quiet},
+	{NULL, "--help", 'h', NULL, "print this help", .apply = set_show_help},
+	{NULL, "--version", 0, NULL, "print the version", .apply = set_show_version},
+
+	RESERVED("extends", NULL),
+	RESERVED("with", "--with"),
+	RESERVED("files.stage", "--stage"),
+	RESERVED("files.home", "--home"),
+	RESERVED("files.deny", "--deny-path"),
+	RESERVED("files.undeny", "--undeny-path"),
+	RESERVED("files.protect", "--protect"),
+	RESERVED("files.unprotect", "--unprotect"),
+	RESERVED("files.rootfs", "--rootfs"),
+	RESERVED("network.deny", "--deny-host"),
+	RESERVED("network.private", "--allow-private"),
+	RESERVED("network.trust", "--trust"),
+	RESERVED("network.publish", "--publish"),
+	RESERVED("network.sockets", "--socket"),
+	RESERVED("network.rate", "--net-rate"),
+	RESERVED("network.upload", "--upload"),
+	RESERVED("secrets", "--secret"),
+	RESERVED("limits.timeout", "--timeout"),
+	RESERVED("limits.cpu_time", "--cpu-time"),
+	RESERVED("limits.cpus", "--cpus"),
+	RESERVED("limits.memory", "--memory"),
+	RESERVED("limits.processes", "--processes"),
+	RESERVED("limits.open_files", "--open-files"),
+	RESERVED("limits.disk", "--disk"),
+	RESERVED("limits.io_rate", "--io-rate"),
+	RESERVED("limits.output", "--max-output"),
+	RESERVED("isolation.vm", "--vm"),
+	RESERVED("on_deny", "--on-deny"),
+	RESERVED(NULL, "--vm-accel"),
+	RESERVED(NULL, "--vm-kernel"),
+	RESERVED(NULL, "--result"),
+	RESERVED(NULL, "--audit"),
+	RESERVED(NULL, "--denials"),
+	RESERVED(NULL, "--changes"),
+	RESERVED(NULL, "--learn"),
+	{0},
+};
+// clang-format on

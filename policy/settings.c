@@ -1,0 +1,246 @@
+#include "policy/settings.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/array.h"
+#include "base/decimal.h"
+#include "base/escape.h"
+#include "policy/variables.h"
+
+#define CWD_VARIABLE "${cwd}"
+#define NOEXEC_SUFFIX ":noexec"
+#define DNS_PORT 53
+// Linux's limit on one string of an environment, with its NUL.
+#define VARIABLE_MAX (128 * KIB)
+
+static void request_free(struct path_request *request)
+{
+	mem_free(request->path);
+	mem_free(request->at);
+	mem_free(request->origin);
+}
+
+void settings_free(struct settings *settings)
+{
+	for (size_t i = 0; i < settings->path_count; i++)
+		request_free(&settings->paths[i]);
+	mem_free(settings->paths);
+	network_policy_free(&settings->network);
+	strings_free(&settings->passed_variables);
+	strings_free(&settings->set_variables);
+	mem_free(settings->folder);
+	*settings = (struct settings){0};
+}
+
+static int count_value(const struct source *source)
+{
+	if (++source->settings->value_count > SETTINGS_MAX_VALUES)
+		return refuse(source->failure, "a policy holds at most %d hosts and variables",
+			      SETTINGS_MAX_VALUES);
+	return 0;
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+int source_expand_path(const struct source *source, const char *text, char **out)
+{
+	const char *start = text[0] == '/' ? "" : source->folder;
+	const char *rest = text;
+	if (text[0] == '~' || starts_with(text, CWD_VARIABLE)) {
+		start = text[0] == '~' ? source->caller->home : source->caller->folder;
+		rest += text[0] == '~' ? 1 : strlen(CWD_VARIABLE);
+	}
+	if (!*text)
+		return refuse(source->failure, "the path is empty");
+	if ((rest != text && *rest && *rest != '/') || strstr(rest, "${"))
+		return refuse(source->failure, "\"%s\": only a leading ~/ or " CWD_VARIABLE "/ is expanded",
+			      escaped(text).text);
+	if (!start)
+		return refuse(source->failure, "\"%s\" needs the current folder, which is gone",
+			      escaped(text).text);
+
+	bool joined = *rest && *rest != '/' && strcmp(start, "/") != 0;
+	SCOPED_MEM char *path = mem_printf("%s%s%s", start, joined ? "/" : "", rest);
+	if (!path)
+		return out_of_memory(source->failure);
+	if (strlen(path) >= PATH_MAX)
+		return refuse(source->failure, "the path is longer than %d bytes", PATH_MAX - 1);
+	*out = TAKE(path);
+	return 0;
+}
+
+int settings_add_path(const struct source *source, const struct path_request *request)
+{
+	struct settings *settings = source->settings;
+	if (settings->path_count == SETTINGS_MAX_PATHS)
+		return refuse(source->failure, "a policy holds at most %d paths; grant a folder instead",
+			      SETTINGS_MAX_PATHS);
+
+	struct path_request added = {
+		.use = request->use, .optional = request->optional, .noexec = request->noexec};
+	int error = request->path ? source_expand_path(source, request->path, &added.path) : 0;
+	if (error == 0 && request->at)
+		error = source_expand_path(source, request->at, &added.at);
+	if (error == 0) {
+		added.origin = mem_strdup(source->origin);
+		if (!added.origin || array_append(settings->paths, settings->path_count, added) < 0)
+			error = out_of_memory(source->failure);
+	}
+	if (error < 0)
+		request_free(&added);
+	return error;
+}
+
+// A colon starts AT only where an absolute path follows, so most names with a colon need no quoting.
+static char *find_place_separator(char *text)
+{
+	char *found = NULL;
+	for (char *colon = strchr(text, ':'); colon; colon = strchr(colon + 1, ':'))
+		if (colon[1] == '/' || colon[1] == '~' || starts_with(colon + 1, CWD_VARIABLE))
+			found = colon;
+	return found;
+}
+
+static int add_grant(const struct source *source, enum path_use use, const char *text)
+{
+	SCOPED_MEM char *path = mem_strdup(text);
+	if (!path)
+		return out_of_memory(source->failure);
+	char *separator = source->is_file ? NULL : find_place_separator(path);
+	if (separator)
+		*separator = '\0';
+	return settings_add_path(
+		source,
+		&(struct path_request){.use = use, .path = path, .at = separator ? separator + 1 : NULL});
+}
+
+int settings_add_read(const struct source *source, const char *text)
+{
+	return add_grant(source, PATH_READ, text);
+}
+
+int settings_add_write(const struct source *source, const char *text)
+{
+	return add_grant(source, PATH_WRITE, text);
+}
+
+int settings_add_scratch(const struct source *source, const char *text)
+{
+	const char *option = strrchr(text, ':');
+	if (option && strchr(option, '/'))
+		option = NULL;
+	if (option && strcmp(option, NOEXEC_SUFFIX) != 0)
+		return refuse(source->failure, "unknown option \"%s\"; the only one is " NOEXEC_SUFFIX,
+			      escaped(option).text);
+	SCOPED_MEM char *at = mem_strndup(text, option ? (size_t)(option - text) : strlen(text));
+	if (!at)
+		return out_of_memory(source->failure);
+	return settings_add_path(source,
+				 &(struct path_request){.use = PATH_SCRATCH, .at = at, .noexec = option});
+}
+
+int settings_add_allow(const struct source *source, const char *text)
+{
+	struct network_policy *network = &source->settings->network;
+	struct host_rule rule;
+	const char *problem = host_rule_parse(text, &rule);
+	if (problem)
+		return refuse(source->failure, "\"%s\": %s", escaped(text).text, problem);
+	if (array_append(network->allow, network->allow_count, rule) < 0)
+		return out_of_memory(source->failure);
+	return count_value(source);
+}
+
+int settings_add_resolver(const struct source *source, const char *text)
+{
+	struct network_policy *network = &source->settings->network;
+	struct host_rule rule;
+	if (host_rule_parse(text, &rule) || rule.kind != HOST_RANGE || strchr(text, '/'))
+		return refuse(source->failure, "\"%s\" is not ADDRESS[:PORT]", escaped(text).text);
+	struct ip_endpoint resolver = {rule.address, rule.port ? rule.port : DNS_PORT};
+	if (array_append(network->resolvers, network->resolver_count, resolver) < 0)
+		return out_of_memory(source->failure);
+	return count_value(source);
+}
+
+int settings_add_pin(const struct source *source, const char *name, const char *address)
+{
+	struct network_policy *network = &source->settings->network;
+	struct host_pin pin;
+	if (!hostname_parse(name, strlen(name), &pin.name))
+		return refuse(source->failure, "\"%s\" is not a host name", escaped(name).text);
+	size_t length = strlen(address);
+	size_t brackets = length >= 2 && address[0] == '[' && address[length - 1] == ']';
+	if (!address_parse(address + brackets, length - 2 * brackets, &pin.address))
+		return refuse(source->failure, "\"%s\" is not an IP address", escaped(address).text);
+
+	for (size_t i = 0; i < network->pin_count; i++) {
+		if (hostname_equal(&network->pins[i].name, &pin.name)) {
+			network->pins[i] = pin;
+			return 0;
+		}
+	}
+	if (array_append(network->pins, network->pin_count, pin) < 0)
+		return out_of_memory(source->failure);
+	return count_value(source);
+}
+
+static int check_variable_name(const struct source *source, const char *name)
+{
+	static const char allowed[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-";
+	size_t valid = strspn(name, allowed);
+	if (!*name)
+		return refuse(source->failure, "a variable needs a name");
+	// What follows the first wrong character may be a secret value, so it is not repeated.
+	if (name[valid])
+		return refuse(source->failure,
+			      "a variable's name has only letters, digits and _.-, but \"%.*s\" is followed "
+			      "by \"%s\"",
+			      (int)min_size(valid, 64), name, escaped((char[]){name[valid], '\0'}).text);
+	return count_value(source);
+}
+
+int settings_pass_variable(const struct source *source, const char *name)
+{
+	int error = check_variable_name(source, name);
+	if (error < 0)
+		return error;
+	// Among flags the last word counts. A file's keys have no order, and there env.set wins.
+	if (!source->is_file)
+		variables_remove(&source->settings->set_variables, name);
+	return strings_add(&source->settings->passed_variables, name) < 0 ? out_of_memory(source->failure)
+									  : 0;
+}
+
+int settings_set_variable(const struct source *source, const char *name, const char *value)
+{
+	int error = check_variable_name(source, name);
+	if (error < 0)
+		return error;
+	if (strlen(name) + strlen(value) + 2 > VARIABLE_MAX)
+		return refuse(source->failure, "%s is longer than Linux's 128 KiB for a variable",
+			      escaped(name).text);
+	return variables_set(&source->settings->set_variables, name, value) < 0
+		       ? out_of_memory(source->failure)
+		       : 0;
+}
+
+int settings_set_user(const struct source *source, const char *text)
+{
+	size_t uid_length = strcspn(text, ":");
+	const char *group = text[uid_length] ? text + uid_length + 1 : text;
+	uint64_t uid, gid;
+	if (!decimal_parse(text, uid_length, UINT32_MAX - 1, &uid) ||
+	    !decimal_parse(group, strlen(group), UINT32_MAX - 1, &gid))
+		return refuse(source->failure, "\"%s\" is not UID[:GID], in numbers such as 0 or 1000:1000",
+			      escaped(text).text);
+	source->settings->has_user = true;
+	source->settings->uid = (uint32_t)uid;
+	source->settings->gid = (uint32_t)gid;
+	return 0;
+}

@@ -1,0 +1,86 @@
+// What the user asked for, gathered from policy files and flags: checked and in one spelling, but with no
+// default applied and nothing looked up on the host. A zeroed struct asks for nothing.
+#pragma once
+
+#include "base/failure.h"
+#include "base/strings.h"
+#include "policy/network.h"
+
+#define SETTINGS_MAX_PATHS 512
+#define SETTINGS_MAX_VALUES 10000
+
+enum path_use {
+	PATH_READ,
+	PATH_WRITE,
+	PATH_SCRATCH,
+};
+
+// Paths are absolute, but may still hold ".." and symlinks.
+struct path_request {
+	enum path_use use;
+	char *path; // on the host; NULL for scratch
+	char *at;   // inside; NULL for the path's own place
+	bool optional;
+	bool noexec;
+	char *origin; // the flag, or the file, line and key
+	// Found out when the policy is resolved.
+	bool is_missing; // and optional
+	bool is_placed;  // not a repeat
+};
+
+struct settings {
+	struct path_request *paths;
+	size_t path_count;
+	struct network_policy network;
+	struct strings passed_variables; // NAME
+	struct strings set_variables;    // NAME=VALUE, one for each name
+	bool has_user;
+	uint32_t uid, gid;
+	size_t value_count;
+
+	// Of this run alone, from flags.
+	bool has_policy_file;
+	bool no_cwd;
+	char *folder;
+	bool use_seccomp, use_ptrace;
+	bool trace;
+	bool quiet;
+	bool show_help, show_version;
+};
+
+void settings_free(struct settings *settings);
+#define SCOPED_SETTINGS __attribute__((cleanup(settings_free)))
+
+// Who asks, and from where.
+struct caller {
+	char *folder; // NULL if the current folder is gone
+	char *home;
+	char *name;
+	uint32_t uid, gid;
+	char *const *environment;
+};
+
+// Where a value comes from, and where it goes.
+struct source {
+	struct settings *settings;
+	const struct caller *caller;
+	const char *folder; // what relative paths start from; may be NULL, as the caller's
+	const char *origin;
+	bool is_file;
+	struct failure *failure;
+};
+
+// Makes a path absolute, and expands a leading ~ and ${cwd}.
+MUST_CHECK int source_expand_path(const struct source *source, const char *text, char **out);
+
+// Each adds one value, or says what is wrong with it; the caller adds the origin to the failure.
+MUST_CHECK int settings_add_path(const struct source *source, const struct path_request *request);
+MUST_CHECK int settings_add_read(const struct source *source, const char *text);
+MUST_CHECK int settings_add_write(const struct source *source, const char *text);
+MUST_CHECK int settings_add_scratch(const struct source *source, const char *text);
+MUST_CHECK int settings_add_allow(const struct source *source, const char *text);
+MUST_CHECK int settings_add_resolver(const struct source *source, const char *text);
+MUST_CHECK int settings_add_pin(const struct source *source, const char *name, const char *address);
+MUST_CHECK int settings_pass_variable(const struct source *source, const char *name);
+MUST_CHECK int settings_set_variable(const struct source *source, const char *name, const char *value);
+MUST_CHECK int settings_set_user(const struct source *source, const char *text);

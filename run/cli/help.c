@@ -1,0 +1,39 @@
+#include "policy/flags.h"
+#include "run/cli/commands.h"
+
+#define VERSION "0.1.0"
+
+static const char introduction[] =
+	"Usage: sentryrun [run] [OPTIONS] [--] COMMAND [ARG...]\n"
+	"       sentryrun policy check FILE\n"
+	"       sentryrun policy why [OPTIONS] read|write|connect TARGET\n"
+	"       sentryrun help | version\n"
+	"\n"
+	"Runs COMMAND on a kernel of its own. By default it can read the host's programs and\n"
+	"the current folder, writes only to private folders that vanish, and has no network.\n"
+	"\n"
+	"  sentryrun python3 script.py\n"
+	"  sentryrun --write . --allow pkg.example.com -- npm install\n"
+	"\n"
+	"Options:\n";
+
+static const char conclusion[] =
+	"\n"
+	"Exit status: the command's own, or 128 + its signal; 125 if sentryrun failed or\n"
+	"refused; 126 if the command cannot be run; 127 if it was not found.\n";
+
+int help_command(const struct invocation *invocation)
+{
+	SCOPED_BUFFER struct buffer text = {0};
+	buffer_add_text(&text, introduction);
+	flags_describe(&text);
+	buffer_add_text(&text, conclusion);
+	return print_result(&text, 0);
+}
+
+int version_command(const struct invocation *invocation)
+{
+	SCOPED_BUFFER struct buffer text = {0};
+	buffer_add_text(&text, "sentryrun " VERSION "\n");
+	return print_result(&text, 0);
+}

@@ -1,0 +1,69 @@
+#include "run/helper.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/log.h"
+
+struct launch_header {
+	uint32_t size;
+	int32_t sentry_pid;
+	uint32_t quiet;
+};
+
+// Unlike write, this raises no SIGPIPE in the supervisor if the helper has died.
+static int send_all(int fd, const char *data, size_t size)
+{
+	while (size > 0) {
+		long sent = host_result(send(fd, data, size, MSG_NOSIGNAL));
+		if (sent == -EINTR)
+			continue;
+		if (sent < 0)
+			return (int)sent;
+		data += sent;
+		size -= (size_t)sent;
+	}
+	return 0;
+}
+
+int helper_send_launch(int control, int32_t sentry_pid, bool quiet, const struct buffer *part)
+{
+	SCOPED_BUFFER struct buffer message = {0};
+	struct launch_header header = {(uint32_t)part->length, sentry_pid, quiet};
+	buffer_add(&message, &header, sizeof(header));
+	buffer_add(&message, buffer_text(part), part->length);
+	return part->failed || message.failed ? -ENOMEM : send_all(control, message.data, message.length);
+}
+
+static int receive_launch(struct helper_launch *launch)
+{
+	struct launch_header header;
+	int error = host_read_all(HELPER_CONTROL_FD, &header, sizeof(header));
+	if (error < 0)
+		return error;
+	log_set_quiet(header.quiet);
+	void *part = buffer_extend(&launch->storage, header.size);
+	if (!part)
+		return -ENOMEM;
+	launch->sentry_pid = header.sentry_pid;
+	launch->part = cursor_over(part, header.size);
+	return host_read_all(HELPER_CONTROL_FD, part, header.size);
+}
+
+void helper_start(struct helper_launch *launch)
+{
+	signal(SIGPIPE, SIG_IGN);
+	*launch = (struct helper_launch){0};
+	int error = receive_launch(launch);
+	if (error == 0)
+		return;
+	if (error == -EBADF || error == -ENOTSOCK)
+		log_error("%s is started by sentryrun, not by hand", program_invocation_short_name);
+	else if (error != -EPIPE)
+		log_error("%s cannot start: %s", program_invocation_short_name, strerror(-error));
+	_exit(EXIT_REFUSED);
+}

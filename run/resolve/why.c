@@ -1,0 +1,157 @@
+#include "run/resolve/why.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "run/resolve/walk.h"
+
+#define HTTP_PORT 80
+#define HTTPS_PORT 443
+
+static void name_grant(const struct question *question, const struct grant *grant, struct buffer *out)
+{
+	const struct settings *settings = question->settings;
+	enum path_use use = grant->access == GRANT_WRITE ? PATH_WRITE : PATH_READ;
+	for (size_t i = 0; i < settings->path_count; i++) {
+		const struct path_request *request = &settings->paths[i];
+		if (!request->is_placed || request->use != use || strcmp(request->path, grant->path) != 0)
+			continue;
+		buffer_printf(out, "files.%s %s (%s)", use == PATH_WRITE ? "write" : "read",
+			      escaped(grant->path).text, request->origin);
+		return;
+	}
+	const char *folder = question->caller->folder;
+	buffer_printf(out, "the default, read-only view of %s%s",
+		      folder && strcmp(folder, grant->path) == 0 ? "the current folder " : "",
+		      escaped(grant->path).text);
+}
+
+static bool explain_grant(const struct question *question, const struct view_entry *entry, const char *host,
+			  bool write, struct buffer *out)
+{
+	const struct file_policy *files = &question->policy->files;
+	const struct grant *grant = &files->grants[entry->grant];
+	bool allowed = !write || (entry->writable && file_policy_may_write(files, grant, host));
+	buffer_add_text(out, allowed ? "granted by " : "read-only under ");
+	name_grant(question, !allowed && entry->writable ? file_policy_deepest(files, host) : grant, out);
+	if (!allowed)
+		buffer_printf(out, "; add --write %s", escaped(host).text);
+	return allowed;
+}
+
+static bool explain_path(const struct question *question, const char *path, bool write, struct buffer *out)
+{
+	const struct view *view = &question->policy->workload.view;
+	const struct view_entry *entry = view_find(view, path);
+	char host[PATH_MAX];
+	if (view_host_path(question->policy, path, host))
+		return explain_grant(question, entry, host, write, out);
+	if (entry && entry->kind == VIEW_SCRATCH) {
+		// The host's file of that name is out of reach, which is what whoever asks wants to know.
+		SCOPED_WALK struct walk outside = {0};
+		bool is_hidden = strcmp(entry->at, path) != 0 && (!write || walk_host(path, &outside) == 0);
+		buffer_printf(out, "%s is a private folder that starts empty and never reaches the host",
+			      escaped(entry->at).text);
+		if (is_hidden)
+			buffer_printf(out, "; for the host's, add --%s %s", write ? "write" : "read",
+				      escaped(path).text);
+		return !is_hidden;
+	}
+	if (entry && (entry->is_folder || strcmp(entry->at, path) == 0)) {
+		buffer_printf(out, "%s is the sandbox's own, not the host's", escaped(entry->at).text);
+		return !write || entry->kind == VIEW_DEV;
+	}
+	bool leads_on = view_leads_through(view, path);
+	buffer_printf(out, "no grant covers it%s; add --%s %s",
+		      leads_on ? ", so it lists only what is granted below it" : "", write ? "write" : "read",
+		      escaped(path).text);
+	return false;
+}
+
+static int conclude(bool allowed, const char *action, const char *target, const struct buffer *reason,
+		    struct buffer *out)
+{
+	buffer_printf(out, "%s: %s %s: %s\n", allowed ? "allowed" : "denied", action, escaped(target).text,
+		      buffer_text(reason));
+	out->failed |= reason->failed;
+	return allowed;
+}
+
+int why_path(const struct question *question, bool write, struct buffer *out, struct failure *failure)
+{
+	const char *folder =
+		question->settings->folder ? question->settings->folder : question->caller->folder;
+	struct source source = {.caller = question->caller, .folder = folder, .failure = failure};
+	SCOPED_MEM char *path = NULL;
+	int error = source_expand_path(&source, question->target, &path);
+	if (error < 0)
+		return error;
+	SCOPED_WALK struct walk walk = {0};
+	error = walk_view(question->policy, path, &walk);
+	if (error < 0 && error != -ENOENT && error != -ENOTDIR && error != -EACCES)
+		return refuse(failure, "%s: %s", escaped(path).text, strerror(-error));
+	SCOPED_BUFFER struct buffer reason = {0};
+	return conclude(explain_path(question, walk.path, write, &reason), write ? "write" : "read",
+			walk.path, &reason, out);
+}
+
+static int parse_target(const char *text, struct host_rule *out, struct failure *failure)
+{
+	const char *scheme_end = strstr(text, "://");
+	const char *host = scheme_end ? scheme_end + strlen("://") : text;
+	SCOPED_MEM char *authority = mem_strndup(host, scheme_end ? strcspn(host, "/?#") : strlen(host));
+	if (!authority)
+		return out_of_memory(failure);
+	const char *problem = host_rule_parse(authority, out);
+	if (!problem && (out->kind == HOST_SUBDOMAINS || strchr(authority, '/')))
+		problem = "name one host, not a range of them";
+	if (problem)
+		return refuse(failure, "policy why: \"%s\": %s", escaped(text).text, problem);
+	if (!out->port)
+		out->port = strncmp(text, "http://", strlen("http://")) == 0 ? HTTP_PORT : HTTPS_PORT;
+	return 0;
+}
+
+static bool explain_connection(const struct network_policy *network, const struct host_rule *target,
+			       const char *text, struct buffer *out)
+{
+	bool by_name = target->kind == HOST_NAME;
+	if (!by_name && address_classify(&target->address) == ADDRESS_LOOPBACK) {
+		buffer_printf(out,
+			      "loopback inside is the sandbox's own; for the host's, add --add-host NAME=%s "
+			      "--allow NAME:%u",
+			      address_text(&target->address).text, target->port);
+		return false;
+	}
+	const struct host_rule *rule =
+		by_name ? network_rule_for_name(network, &target->name, target->port)
+			: network_rule_for_address(network,
+						   &(struct ip_endpoint){target->address, target->port});
+	if (!rule) {
+		buffer_printf(out, "no rule in network.allow covers it; add --allow %s", text);
+		return false;
+	}
+	buffer_add_text(out, "granted by network.allow ");
+	host_rule_format(rule, out);
+	const struct ip_address *pin = by_name ? network_pinned_address(network, &target->name) : NULL;
+	if (pin)
+		buffer_printf(out, ", pinned to %s by network.hosts", address_text(pin).text);
+	else if (by_name)
+		buffer_add_text(out, ", if it resolves to a public address");
+	return true;
+}
+
+int why_connect(const struct question *question, struct buffer *out, struct failure *failure)
+{
+	struct host_rule target;
+	int error = parse_target(question->target, &target, failure);
+	if (error < 0)
+		return error;
+	SCOPED_BUFFER struct buffer text = {0};
+	SCOPED_BUFFER struct buffer reason = {0};
+	host_rule_format(&target, &text);
+	bool allowed = explain_connection(&question->policy->network, &target, buffer_text(&text), &reason);
+	return conclude(allowed, "connect", buffer_text(&text), &reason, out);
+}

@@ -1,0 +1,145 @@
+#include "run/supervisor/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "base/log.h"
+
+// Copies the descriptors above all their targets first, so that placing one cannot overwrite another.
+static int plan_descriptors(posix_spawn_file_actions_t *actions, const int *descriptors, int *copies)
+{
+	int error = 0;
+	for (int target = HELPER_CONTROL_FD; error == 0 && target < HELPER_FD_COUNT; target++) {
+		if (descriptors[target] < 0) {
+			error = -posix_spawn_file_actions_addclose(actions, target);
+			continue;
+		}
+		copies[target] =
+			(int)host_result(fcntl(descriptors[target], F_DUPFD_CLOEXEC, HELPER_FD_COUNT));
+		error = copies[target] < 0
+				? copies[target]
+				: -posix_spawn_file_actions_adddup2(actions, copies[target], target);
+	}
+	if (error == 0)
+		error = -posix_spawn_file_actions_addclosefrom_np(actions, HELPER_FD_COUNT);
+	if (error == 0)
+		error = -posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
+	return error < 0 ? error : -posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO);
+}
+
+static int spawn(struct child *child, const char *path, const int *descriptors)
+{
+	sigset_t none, all;
+	sigemptyset(&none);
+	sigfillset(&all);
+	posix_spawnattr_t attributes;
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setsigdefault(&attributes, &all);
+	posix_spawnattr_setflags(&attributes,
+				 POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+	int copies[HELPER_FD_COUNT];
+	for (size_t i = 0; i < HELPER_FD_COUNT; i++)
+		copies[i] = -1;
+	posix_spawn_file_actions_t actions;
+	posix_spawn_file_actions_init(&actions);
+	int error = plan_descriptors(&actions, descriptors, copies);
+	if (error == 0)
+		error = -posix_spawn(&child->pid, path, &actions, &attributes,
+				     (char *[]){(char *)child->name, NULL}, (char *[]){NULL});
+	for (size_t i = 0; i < HELPER_FD_COUNT; i++)
+		host_close(&copies[i]);
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return error;
+}
+
+// Makes a pipe that signals the child's group when either end is closed.
+static int arm_pipe(const struct child *child, int signal, int ends[2])
+{
+	ASSERT(child->pid > 0);
+	struct f_owner_ex group = {F_OWNER_PGRP, child->pid};
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return host_error();
+	for (size_t i = 0; i < 2; i++)
+		if (fcntl(ends[i], F_SETOWN_EX, &group) < 0 || fcntl(ends[i], F_SETSIG, signal) < 0 ||
+		    fcntl(ends[i], F_SETFL, O_ASYNC | O_NONBLOCK) < 0)
+			return host_error();
+	return 0;
+}
+
+// The byte fires it even if a fork of this process still holds both ends.
+static void fire_pipe(int ends[2])
+{
+	if (ends[1] >= 0)
+		host_result(write(ends[1], "", 1));
+	host_close(&ends[1]);
+	host_close(&ends[0]);
+}
+
+int child_start(struct child *child, const char *folder, const int descriptors[HELPER_FD_COUNT])
+{
+	SCOPED_MEM char *path = mem_printf("%s/%s", folder, child->name);
+	if (!path)
+		return -ENOMEM;
+	int control[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) < 0)
+		return host_error();
+	child->control = control[0];
+	SCOPED_FD int childs_end = control[1];
+
+	int given[HELPER_FD_COUNT];
+	for (int i = 0; i < HELPER_FD_COUNT; i++)
+		given[i] = i == HELPER_CONTROL_FD ? childs_end : descriptors[i];
+	int error = spawn(child, path, given);
+	if (error < 0)
+		return error;
+	child->pidfd = (int)host_result(syscall(SYS_pidfd_open, child->pid, 0));
+	return child->pidfd < 0 ? child->pidfd : arm_pipe(child, SIGKILL, child->lifeline);
+}
+
+void child_signal_group(const struct child *child, int signal)
+{
+	int ends[2] = {-1, -1};
+	if (child->pid > 0 && arm_pipe(child, signal, ends) < 0)
+		log_error("cannot pass a signal on to %s", child->name);
+	fire_pipe(ends);
+}
+
+void child_kill_group(struct child *child)
+{
+	fire_pipe(child->lifeline);
+}
+
+bool child_has_ended(const struct child *child, int milliseconds)
+{
+	struct pollfd watched = {child->pidfd, POLLIN, 0};
+	return child->pidfd >= 0 && poll(&watched, 1, milliseconds) > 0;
+}
+
+void child_finish(struct child *child)
+{
+	child_kill_group(child);
+	host_close(&child->control);
+	// The leader's children become ours before it can be reaped, if this process is a subreaper.
+	while (child->pid > 0) {
+		siginfo_t ended = {0};
+		long result = host_result(waitid(P_PGID, (id_t)child->pid, &ended, WEXITED | __WALL));
+		if (result == 0 && ended.si_pid == child->pid)
+			child->status = ended.si_code == CLD_EXITED ? W_EXITCODE(ended.si_status, 0)
+								    : ended.si_status;
+		if (result < 0 && result != -EINTR)
+			child->pid = 0;
+	}
+	host_close(&child->pidfd);
+}

@@ -1,0 +1,218 @@
+#include "run/supervisor/sandbox.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "base/host.h"
+#include "run/supervisor/child.h"
+
+// How long the net gofer may take to deliver what the workload had already sent when it ended.
+#define NET_DRAIN_MILLISECONDS 1000
+
+enum helper {
+	SENTRY,
+	FILE_GOFER,
+	NET_GOFER,
+	HELPER_COUNT
+};
+
+struct sandbox {
+	struct child helpers[HELPER_COUNT];
+	int events; // an epoll descriptor
+	struct note_reader notes;
+	enum sandbox_state state;
+	bool ended_first[HELPER_COUNT]; // before we killed any
+};
+
+struct descriptor_set {
+	int numbers[HELPER_FD_COUNT];
+};
+
+static struct descriptor_set descriptors_with_peer(int peer)
+{
+	struct descriptor_set set;
+	for (int i = 0; i < HELPER_FD_COUNT; i++)
+		set.numbers[i] = i == HELPER_PEER_FD ? peer : -1;
+	return set;
+}
+
+static void encode_part(const struct launch *launch, enum helper helper, struct buffer *out)
+{
+	if (helper == FILE_GOFER) {
+		file_policy_encode(&launch->policy->files, out);
+	} else if (helper == NET_GOFER) {
+		network_policy_encode(&launch->policy->network, out);
+	} else {
+		job_encode(launch->job, out);
+		workload_policy_encode(&launch->policy->workload, out);
+	}
+}
+
+static int watch(struct sandbox *sandbox, int fd)
+{
+	return (int)host_result(
+		epoll_ctl(sandbox->events, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}));
+}
+
+static int start_helper(struct sandbox *sandbox, const struct launch *launch, enum helper helper,
+			struct descriptor_set descriptors, struct failure *failure)
+{
+	struct child *child = &sandbox->helpers[helper];
+	SCOPED_BUFFER struct buffer part = {0};
+	encode_part(launch, helper, &part);
+	int error = child_start(child, launch->helper_folder, descriptors.numbers);
+	if (error == 0)
+		error = watch(sandbox, child->pidfd);
+	if (error == 0)
+		error = helper_send_launch(child->control, sandbox->helpers[SENTRY].pid, launch->quiet,
+					   &part);
+	if (error < 0)
+		failure_set(failure, "cannot start %s/%s: %s%s", escaped(launch->helper_folder).text,
+			    child->name, strerror(-error),
+			    error == -ENOENT ? "; keep the libexec folder beside sentryrun" : "");
+	return error;
+}
+
+struct channel {
+	int ends[2];
+};
+
+static void channel_close(struct channel *channel)
+{
+	host_close(&channel->ends[0]);
+	host_close(&channel->ends[1]);
+}
+#define SCOPED_CHANNEL __attribute__((cleanup(channel_close)))
+
+static bool channel_open(struct channel *channel)
+{
+	return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel->ends) == 0;
+}
+
+// No helper is waited for: each loads and confines itself while the next is being started.
+static int start_helpers(struct sandbox *sandbox, const struct launch *launch, struct failure *failure)
+{
+	bool has_network = policy_has_network(launch->policy);
+	SCOPED_CHANNEL struct channel files = {{-1, -1}};
+	SCOPED_CHANNEL struct channel network = {{-1, -1}};
+	sandbox->events = epoll_create1(EPOLL_CLOEXEC);
+	if (sandbox->events < 0 || !channel_open(&files) || (has_network && !channel_open(&network)))
+		return refuse(failure, "cannot start the sandbox: %s", strerror(-host_error()));
+
+	struct descriptor_set sentry = descriptors_with_peer(files.ends[0]);
+	sentry.numbers[HELPER_NET_FD] = network.ends[0];
+	sentry.numbers[HELPER_TERMINAL_FD] = launch->terminal_channel;
+	memcpy(&sentry.numbers[HELPER_STDIO_FD], launch->stdio, sizeof(launch->stdio));
+	int error = start_helper(sandbox, launch, SENTRY, sentry, failure);
+	if (error == 0)
+		error = start_helper(sandbox, launch, FILE_GOFER, descriptors_with_peer(files.ends[1]),
+				     failure);
+	if (error == 0 && has_network)
+		error = start_helper(sandbox, launch, NET_GOFER, descriptors_with_peer(network.ends[1]),
+				     failure);
+	if (error == 0 && watch(sandbox, sandbox->helpers[SENTRY].control) < 0)
+		error = out_of_memory(failure);
+	// The Sentry goes before its channels close, or it would complain of the gofer that it lacks.
+	if (error < 0)
+		child_finish(&sandbox->helpers[SENTRY]);
+	return error;
+}
+
+int sandbox_start(const struct launch *launch, struct sandbox **out, struct failure *failure)
+{
+	struct sandbox *sandbox = mem_alloc(sizeof(*sandbox));
+	if (!sandbox)
+		return out_of_memory(failure);
+	sandbox->helpers[SENTRY] = child_named("sr-sentry");
+	sandbox->helpers[FILE_GOFER] = child_named("sr-gofer");
+	sandbox->helpers[NET_GOFER] = child_named("sr-net");
+	int error = start_helpers(sandbox, launch, failure);
+	if (error < 0)
+		sandbox_finish(sandbox, failure);
+	else
+		*out = sandbox;
+	return error;
+}
+
+int sandbox_descriptor(const struct sandbox *sandbox)
+{
+	return sandbox->events;
+}
+
+static struct sandbox_event event_of_note(struct note note)
+{
+	bool is_stop_signal = note.value == SIGSTOP || note.value == SIGTSTP || note.value == SIGTTIN ||
+			      note.value == SIGTTOU;
+	if (note.kind == NOTE_ENDED && (WIFEXITED(note.value) || WIFSIGNALED(note.value)))
+		return (struct sandbox_event){SANDBOX_ENDED, note.value};
+	if (note.kind == NOTE_STOPPED && is_stop_signal)
+		return (struct sandbox_event){SANDBOX_STOPPED, note.value};
+	if (note.kind == NOTE_NOT_STARTED && note.value > 0)
+		return (struct sandbox_event){SANDBOX_NOT_STARTED, note.value};
+	return (struct sandbox_event){SANDBOX_BROKEN, 0};
+}
+
+struct sandbox_event sandbox_poll(struct sandbox *sandbox)
+{
+	// Deaths are noted before the note is read: the Sentry's last note comes before the deaths that it
+	// causes.
+	bool any_ended = false;
+	for (size_t i = 0; i < HELPER_COUNT; i++) {
+		sandbox->ended_first[i] = child_has_ended(&sandbox->helpers[i], 0);
+		any_ended |= sandbox->ended_first[i];
+	}
+	struct note note;
+	int got = note_receive(sandbox->helpers[SENTRY].control, &sandbox->notes, &note);
+	struct sandbox_event event = {got < 0 || any_ended ? SANDBOX_BROKEN : SANDBOX_RUNNING, 0};
+	if (got > 0)
+		event = event_of_note(note);
+	sandbox->state = event.state;
+	return event;
+}
+
+void sandbox_send(struct sandbox *sandbox, enum note_kind kind, int value)
+{
+	note_send(sandbox->helpers[SENTRY].control, kind, value);
+}
+
+void sandbox_freeze(struct sandbox *sandbox, bool frozen)
+{
+	child_signal_group(&sandbox->helpers[SENTRY], frozen ? SIGSTOP : SIGCONT);
+}
+
+// A gofer ends quietly once the Sentry is gone, so only one that failed is to blame.
+static void explain_breakage(const struct sandbox *sandbox, struct failure *failure)
+{
+	const struct child *culprit = &sandbox->helpers[SENTRY];
+	for (size_t i = FILE_GOFER; i < HELPER_COUNT; i++)
+		if (sandbox->ended_first[i] && sandbox->helpers[i].status != 0)
+			culprit = &sandbox->helpers[i];
+	if (WIFSIGNALED(culprit->status))
+		failure_set(failure, "%s ended early (%s), so the run was ended too", culprit->name,
+			    strsignal(WTERMSIG(culprit->status)));
+	else if (WEXITSTATUS(culprit->status) != EXIT_REFUSED)
+		failure_set(failure, "%s ended early (status %d), so the run was ended too", culprit->name,
+			    WEXITSTATUS(culprit->status));
+	else
+		failure->text[0] = '\0';
+}
+
+void sandbox_finish(struct sandbox *sandbox, struct failure *failure)
+{
+	child_kill_group(&sandbox->helpers[SENTRY]);
+	child_kill_group(&sandbox->helpers[FILE_GOFER]);
+	child_finish(&sandbox->helpers[SENTRY]);
+	if (sandbox->state == SANDBOX_ENDED)
+		child_has_ended(&sandbox->helpers[NET_GOFER], NET_DRAIN_MILLISECONDS);
+	child_finish(&sandbox->helpers[NET_GOFER]);
+	child_finish(&sandbox->helpers[FILE_GOFER]);
+	if (sandbox->state == SANDBOX_BROKEN)
+		explain_breakage(sandbox, failure);
+	host_close(&sandbox->events);
+	mem_free(sandbox);
+}

@@ -1,0 +1,48 @@
+// One sandbox, from its launch to its end: the Sentry and the gofers, which live and die together. Nothing
+// here prints, exits or handles a signal; whoever embeds it waits on one descriptor.
+#pragma once
+
+#include "base/failure.h"
+#include "policy/policy.h"
+#include "run/control.h"
+
+struct sandbox;
+
+struct launch {
+	const struct policy *policy;
+	const struct job *job;
+	const char *helper_folder;
+	// Borrowed for the length of the call; -1 for one that the workload shall not have.
+	int stdio[3];
+	int terminal_channel;
+	bool quiet;
+};
+
+MUST_CHECK int sandbox_start(const struct launch *launch, struct sandbox **out, struct failure *failure);
+
+enum sandbox_state {
+	SANDBOX_RUNNING,
+	SANDBOX_STOPPED,     // the command was stopped by signal `value`; reported once
+	SANDBOX_ENDED,       // by itself, with wait status `value`
+	SANDBOX_NOT_STARTED, // executing the command gave errno `value`
+	SANDBOX_BROKEN,      // one of our own processes ended
+};
+
+struct sandbox_event {
+	enum sandbox_state state;
+	int value;
+};
+
+// Readable when sandbox_poll has something new to say.
+int sandbox_descriptor(const struct sandbox *sandbox);
+// Never waits. After anything but RUNNING and STOPPED, call sandbox_finish.
+struct sandbox_event sandbox_poll(struct sandbox *sandbox);
+
+// One of the notes to the Sentry.
+void sandbox_send(struct sandbox *sandbox, enum note_kind kind, int value);
+// Stops or continues the workload on the host, which it cannot tell.
+void sandbox_freeze(struct sandbox *sandbox, bool frozen);
+
+// Ends whatever still runs, waits until it is gone, and frees the sandbox. If it was broken, `failure` says
+// how; it is empty if the process that failed has said so itself.
+void sandbox_finish(struct sandbox *sandbox, struct failure *failure);
