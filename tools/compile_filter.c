@@ -39,10 +39,11 @@ static void check(int result, const char *what)
 	exit(EXIT_FAILURE);
 }
 
-static bool lists(const struct filter_rule *rules, size_t count, int number)
+// Given two rules for one call of which either has no condition, libseccomp would silently keep just one.
+static bool clashes(const struct filter_rule *rule, const struct filter_rule *others, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		if (rules[i].number == number)
+	for (const struct filter_rule *other = others; other < others + count; other++) {
+		if (other->number == rule->number && !(other->conditions[0].mask && rule->conditions[0].mask))
 			return true;
 	}
 	return false;
@@ -66,15 +67,13 @@ static void add_rules(scmp_filter_ctx context, bool sanitized)
 	for (size_t i = 0; i < ARRAY_SIZE(common_rules); i++)
 		add_rule(context, &common_rules[i]);
 	for (size_t i = 0; i < filter_rule_count; i++) {
-		// libseccomp would silently keep the looser of the two.
-		if (lists(common_rules, ARRAY_SIZE(common_rules), filter_rules[i].number))
+		if (clashes(&filter_rules[i], common_rules, ARRAY_SIZE(common_rules)))
 			check(-EEXIST, filter_rules[i].name);
 		add_rule(context, &filter_rules[i]);
 	}
 	for (size_t i = 0; sanitized && i < ARRAY_SIZE(sanitizer_rules); i++) {
-		const struct filter_rule *rule = &sanitizer_rules[i];
-		if (!rule->error || !lists(filter_rules, filter_rule_count, rule->number))
-			add_rule(context, rule);
+		if (!clashes(&sanitizer_rules[i], filter_rules, filter_rule_count))
+			add_rule(context, &sanitizer_rules[i]);
 	}
 }
 

@@ -1,4 +1,4 @@
-"""Guard S1, and guard S2 as it shows from the host. tests/unit/lockdown_test.c tries the filters themselves."""
+"""Guard S1, and guard S2 as it shows from the host. tests/unit/lockdown_test.c tries the filters."""
 
 import errno
 import signal

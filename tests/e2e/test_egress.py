@@ -33,7 +33,8 @@ import codecs, socket, struct, sys
 resolver = next(line.split()[1] for line in open("/etc/resolv.conf") if line.startswith("nameserver"))
 for name in sys.argv[2:]:
     labels = [codecs.escape_decode(label)[0] for label in name.split("|")]
-    question = b"".join(bytes([len(label)]) + label for label in labels) + struct.pack("!xHH", int(sys.argv[1]), 1)
+    question = b"".join(bytes([len(label)]) + label for label in labels)
+    question += struct.pack("!xHH", int(sys.argv[1]), 1)
     with socket.socket(type=socket.SOCK_DGRAM) as client:
         client.sendto(struct.pack("!6H", 1, 0x100, 1, 0, 0, 0) + question, (resolver, 53))
         print(struct.unpack_from("!H", client.recv(512), 6)[0])
