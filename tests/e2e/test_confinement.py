@@ -33,6 +33,24 @@ def test_s1_the_host_does_not_answer_the_vsyscall_page(sandbox):
     assert answered_by_the_sentry or ended or result.stdout == f"{-errno.ENOSYS}\n"
 
 
+@pytest.mark.parametrize("call", ["unlink", "mmap"])
+def test_s1_an_unordered_call_from_the_stub_ends_the_sandbox(sandbox, call):
+    canary = sandbox.outside / "canary"
+    canary.touch()
+    result = sandbox.shell(f"{sandbox.program('stub_door')} {call} {canary}; echo $?")
+    assert canary.exists()
+    if sandbox.variant.platform == "ptrace":
+        # There the stub has no call of its own, so the Sentry answered.
+        assert result.stdout == f"{128 + signal.SIGTRAP}\n"
+    else:
+        assert (result.returncode, result.stdout) == (125, "")
+        assert "ending the sandbox" in result.stderr
+
+
+def test_s1_the_stub_may_yield(sandbox):
+    assert sandbox.run(sandbox.program("stub_door"), "yield", "none").returncode == 128 + signal.SIGTRAP
+
+
 def descendants(pid):
     for children in Path(f"/proc/{pid}/task").glob("*/children"):
         for child in children.read_text().split():
