@@ -116,8 +116,7 @@ int map_survey(struct mm *mm, uint64_t start, uint64_t end, mapping_check *check
 	       uint64_t *reach)
 {
 	*reach = start;
-	area_for_each(area, mm, start, end)
-	{
+	area_for_each(area, mm, start, end) {
 		if (area->is.start > *reach)
 			break;
 		int error = check ? check(&area->is, argument) : 0;
@@ -131,8 +130,7 @@ int map_survey(struct mm *mm, uint64_t start, uint64_t end, mapping_check *check
 uint64_t map_count(struct mm *mm, uint64_t start, uint64_t end, unsigned flags)
 {
 	uint64_t bytes = 0;
-	area_for_each(area, mm, start, end)
-	{
+	area_for_each(area, mm, start, end) {
 		if ((area->is.flags & flags) == flags)
 			bytes += min_size(area->is.end, end) - max_size(area->is.start, start);
 	}
@@ -202,8 +200,7 @@ static struct mapping edited(struct mapping mapping, struct map_edit edit)
 
 static bool changes_anything(struct mm *mm, uint64_t start, uint64_t end, struct map_edit edit)
 {
-	area_for_each(area, mm, start, end)
-	{
+	area_for_each(area, mm, start, end) {
 		struct mapping after = edited(area->is, edit);
 		if (after.protection != area->is.protection || after.flags != area->is.flags)
 			return true;
@@ -226,7 +223,8 @@ int map_edit(struct task *task, uint64_t start, uint64_t end, struct map_edit ed
 	int error = split_and_apply(task, start, end, &change, protects || edit.advice ? 1 : 0);
 	if (error)
 		return error;
-	area_for_each(area, mm, start, end) area_update(mm, area, edited(area->is, edit));
+	area_for_each(area, mm, start, end)
+		area_update(mm, area, edited(area->is, edit));
 	map_merge(mm, start, end);
 	return 0;
 }

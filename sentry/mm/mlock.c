@@ -19,8 +19,7 @@ static int set_lock_flags(struct task *task, uint64_t start, uint64_t end, unsig
 static int populate(struct task *task, uint64_t start, uint64_t end)
 {
 	int result = 0;
-	area_for_each(area, task->mm, start, end)
-	{
+	area_for_each(area, task->mm, start, end) {
 		bool copies = (area->is.protection & PROT_WRITE) && !(area->is.flags & AREA_SHARED);
 		struct memory_change change =
 			host_map_advice(max_size(start, area->is.start), min_size(end, area->is.end),

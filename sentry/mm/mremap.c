@@ -175,8 +175,7 @@ int memory_remap_file_pages(struct task *task, uint64_t address, uint64_t length
 	    map_count(mm, start, end, AREA_SHARED) != end - start)
 		return -EINVAL;
 	struct mapping mapping = first->is;
-	area_for_each(area, mm, start, end)
-	{
+	area_for_each(area, mm, start, end) {
 		if (area->is.backing->identity != mapping.backing->identity ||
 		    area->is.protection != mapping.protection)
 			return -EINVAL;

@@ -20,8 +20,7 @@ static int check_protection(const struct mapping *mapping, int protection)
 static bool exceeds_data_limit(struct task *task, uint64_t start, uint64_t end, int protection)
 {
 	uint64_t added = 0;
-	area_for_each(area, task->mm, start, end)
-	{
+	area_for_each(area, task->mm, start, end) {
 		struct mapping after = area->is;
 		after.protection = protection;
 		if (mapping_is_data(&after) && !mapping_is_data(&area->is))
