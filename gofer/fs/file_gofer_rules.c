@@ -8,16 +8,10 @@
 
 #include "platform/lockdown/rules.h"
 
-#define THREAD_FLAGS \
-	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS | \
-	 CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
-
 // clang-format off
 FILTER_RULES(
 	// Channels.
-	ALLOW_IF(clone, ARG_IS(0, THREAD_FLAGS)),
-	ALLOW_IF(sched_getaffinity, ARG_IS(0, 0)),
-	ALLOW_IF(sched_setaffinity, ARG_IS(0, 0)),
+	ALLOW_THREADS,
 	ALLOW_IF(socketpair, ARG_IS(0, AF_UNIX), ARG_IS(1, SOCK_SEQPACKET | SOCK_CLOEXEC)),
 	ALLOW(sendmsg),
 	ALLOW(writev),

@@ -9,14 +9,12 @@
 #include "gofer/fs/rules.h"
 
 #define FLAGS_THAT_CHANGE (FS_OPEN_WRITE | FS_OPEN_CREATE | FS_OPEN_TRUNCATE | FS_OPEN_UNNAMED)
-// How often a name that others keep making and removing is tried.
-#define CREATE_ATTEMPTS 8
 
 struct opening {
 	struct object object;
 	uint32_t flags;
 	mode_t mode;
-	bool created;
+
 	bool attributes_known;
 	struct fs_attributes attributes;
 };
@@ -58,25 +56,14 @@ static int open_existing(struct fs_gofer *gofer, struct opening *opening, const 
 		return error;
 	if (!(opening->flags & FS_OPEN_UNNAMED))
 		return open_found(gofer, opening, &found);
-	opening->created = true;
-	int flags =
-		O_TMPFILE | host_access(opening->flags) | (opening->flags & FS_OPEN_EXCLUSIVE ? O_EXCL : 0);
-	return tree_open(found.fd, ".", flags, opening->mode);
+	return tree_open(found.fd, ".", O_TMPFILE | host_access(opening->flags), opening->mode);
 }
 
 // Only with O_EXCL is it certain that what the host opens is a regular file.
-static int create_or_open(struct fs_gofer *gofer, struct opening *opening, const struct place *place)
+static int create(const struct opening *opening, const struct place *place)
 {
-	int fd = -ENOENT;
-	for (int attempt = 0; attempt < CREATE_ATTEMPTS && fd == -ENOENT; attempt++) {
-		fd = tree_open(place->folder, place->leaf, O_CREAT | O_EXCL | host_access(opening->flags),
-			       opening->mode);
-		opening->created = fd >= 0;
-		if (fd != -EEXIST || (opening->flags & FS_OPEN_EXCLUSIVE))
-			break;
-		fd = open_existing(gofer, opening, place);
-	}
-	return fd;
+	return tree_open(place->folder, place->leaf, O_CREAT | O_EXCL | host_access(opening->flags),
+			 opening->mode);
 }
 
 static int open_to_change(struct fs_gofer *gofer, struct opening *opening)
@@ -85,7 +72,7 @@ static int open_to_change(struct fs_gofer *gofer, struct opening *opening)
 	pthread_rwlock_rdlock(&gofer->names);
 	int fd = rules_place_to_change(gofer, opening->object.name, CHANGE_IN_PLACE, &place);
 	if (fd == 0)
-		fd = opening->flags & FS_OPEN_CREATE ? create_or_open(gofer, opening, &place)
+		fd = opening->flags & FS_OPEN_CREATE ? create(opening, &place)
 						     : open_existing(gofer, opening, &place);
 	pthread_rwlock_unlock(&gofer->names);
 	return fd;
@@ -134,12 +121,11 @@ int serve_open(struct fs_gofer *gofer, struct wire_request *request)
 							     : open_to_read(gofer, &opening);
 	if (fd < 0)
 		return fd;
-	int error = opening.attributes_known && !opening.created ? 0 : tree_stat(fd, "", &opening.attributes);
+	int error = opening.attributes_known ? 0 : tree_stat(fd, "", &opening.attributes);
 	if (error)
 		return error;
 	buffer_add(&request->reply, &opening.attributes, sizeof opening.attributes);
-	error = hand_over(gofer, &opening, take_fd(&fd), request);
-	return error ? error : opening.created;
+	return hand_over(gofer, &opening, take_fd(&fd), request);
 }
 
 int serve_io(struct fs_gofer *gofer, struct wire_request *request)

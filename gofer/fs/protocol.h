@@ -40,8 +40,7 @@ enum fs_operation {
 	// object -> struct fs_usage
 	FS_STATFS,
 	// name, u64 inode number or 0, u32 enum fs_open_flag, u32 mode -> attributes, u64 handle or 0, and a
-	// descriptor where those can pass. The code is 1 if the file was made. ELOOP if it is a symlink, and
-	// ENXIO for a FIFO, socket or device.
+	// descriptor where those can pass. ELOOP for a symlink, and ENXIO for a FIFO, socket or device.
 	FS_OPEN,
 	// name, u32 mode -> attributes
 	FS_MAKE_FOLDER,
@@ -79,12 +78,11 @@ enum fs_operation {
 enum fs_open_flag {
 	FS_OPEN_READ = 1 << 0,
 	FS_OPEN_WRITE = 1 << 1,
-	FS_OPEN_CREATE = 1 << 2,
-	FS_OPEN_EXCLUSIVE = 1 << 3,
-	FS_OPEN_TRUNCATE = 1 << 4,
-	FS_OPEN_UNNAMED = 1 << 5, // a new file with no name, in the named folder
-	FS_OPEN_FOLDER = 1 << 6,  // for locking and syncing; gives a handle only
-	FS_OPEN_ALL = (1 << 7) - 1,
+	FS_OPEN_TRUNCATE = 1 << 2,
+	FS_OPEN_CREATE = 1 << 3,  // a new file; EEXIST if the name is taken
+	FS_OPEN_UNNAMED = 1 << 4, // a new file with no name, in the named folder
+	FS_OPEN_FOLDER = 1 << 5,  // to sync it; gives a handle only
+	FS_OPEN_ALL = (1 << 6) - 1,
 };
 
 // None of these structs has padding. They travel as they are.

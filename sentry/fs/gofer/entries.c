@@ -16,25 +16,21 @@ static int finish_naming(struct dentry *folder, struct name name, int result)
 	return result < 0 ? result : 0;
 }
 
-static int adopt(struct creation *creation, const struct fs_attributes *host, nanos asked_at, bool made)
+static int adopt(struct creation *creation, const struct fs_attributes *host, nanos asked_at)
 {
 	creation->inode = node_obtain(grant_of(creation->folder->inode), host, asked_at);
 	if (!creation->inode)
 		return -ENOMEM;
 	// The file is there, so it is better left as the caller's than reported as a failure.
 	struct attributes *attributes = &creation->inode->attributes;
-	if (made && identity_keep(attributes, creation->uid, creation->gid, creation->mode) < 0)
+	if (identity_keep(attributes, creation->uid, creation->gid, creation->mode) < 0)
 		node_outdate(node_of(creation->inode));
 	return 0;
 }
 
 static uint32_t creation_flags(const struct creation *creation)
 {
-	if (creation->open_flags & O_PATH)
-		return FS_OPEN_CREATE | FS_OPEN_EXCLUSIVE | FS_OPEN_READ;
-	uint32_t flags = host_file_flags(creation->open_flags);
-	if (creation->open_flags & O_EXCL)
-		flags |= FS_OPEN_EXCLUSIVE;
+	uint32_t flags = host_file_flags(creation->open_flags & O_ACCMODE);
 	// An unnamed file cannot be opened again, so this descriptor has to serve for everything.
 	return creation->name.length ? flags | FS_OPEN_CREATE : flags | FS_OPEN_UNNAMED | FS_OPEN_READ;
 }
@@ -42,12 +38,12 @@ static uint32_t creation_flags(const struct creation *creation)
 static int create_file(struct creation *creation)
 {
 	struct host_opening opening;
-	int made = host_file_open(creation->folder, creation->name, creation_flags(creation), creation->mode,
-				  &opening);
-	if (made < 0)
-		return made == -ELOOP || made == -ENXIO || made == -EISDIR ? -EEXIST : made;
+	int error = host_file_open(creation->folder, creation->name, creation_flags(creation), creation->mode,
+				   &opening);
+	if (error)
+		return error;
 	SCOPED_HOST_FILE struct host_file *host = opening.file;
-	int error = adopt(creation, &opening.attributes, opening.asked_at, made);
+	error = adopt(creation, &opening.attributes, opening.asked_at);
 	if (error || (creation->open_flags & O_PATH))
 		return error;
 
@@ -55,7 +51,7 @@ static int create_file(struct creation *creation)
 	host_file_attach(host, node);
 	if (!creation->name.length)
 		node->unnamed_handle = host->handle;
-	error = gofer_file_new(host, creation->open_flags & ~O_TRUNC, &creation->opened);
+	error = gofer_file_new(host, creation->open_flags, &creation->opened);
 	if (error) {
 		host_file_put(TAKE(host));
 		inode_put(TAKE(creation->inode));
@@ -77,7 +73,7 @@ static int create_other(struct creation *creation)
 	int error = gofer_call_run_for_attributes(&call, &host);
 	if (error < 0)
 		return error;
-	return (host.mode ^ creation->mode) & S_IFMT ? -EIO : adopt(creation, &host, call.asked_at, true);
+	return (host.mode ^ creation->mode) & S_IFMT ? -EIO : adopt(creation, &host, call.asked_at);
 }
 
 int gofer_create(struct creation *creation)

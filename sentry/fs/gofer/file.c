@@ -7,6 +7,8 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "sentry/fs/gofer/operations.h"
+#include "sentry/fs/gofer/watch.h"
+#include "sentry/vfs/hooks.h"
 
 #define MAX_SPARE_CHUNKS 4
 #define MAX_COPY_TO_MAP GIB
@@ -178,6 +180,8 @@ static void release_file(struct file *file)
 	SCOPED_INODE struct inode *inode = &node->inode;
 	host_close(&self->copy);
 	host_file_put(self->host);
+	if (file_is_writable(file))
+		gofer_watch_collect();
 	if (--node->open_count)
 		return;
 	host_file_put(TAKE(node->range_locks));
@@ -234,8 +238,10 @@ static int open_on_host(struct dentry *dentry, int flags, struct file **out)
 int gofer_open(struct task *task, struct dentry *dentry, int flags, struct file **out)
 {
 	struct gofer_node *node = node_of(dentry->inode);
+	// A FIFO on the host is not opened there: the workload gets one of its own under that name.
 	if (!inode_is_regular(dentry->inode))
-		return -ENXIO;
+		return S_ISFIFO(dentry->inode->attributes.mode) ? fifo_open(task, dentry->inode, flags, out)
+								: -ENXIO;
 	// A file whose name is gone, opened again through /proc, can only share what it has.
 	uint32_t access = host_file_flags(flags & O_ACCMODE);
 	bool named = !dentry_is_removed(dentry);

@@ -39,7 +39,7 @@ static void mark_used(struct host_file *file)
 {
 	// The host reports a deletion only once the file is closed, and a watcher waits for that.
 	const struct gofer_node *node = file->node;
-	if (file->access != FS_OPEN_READ || !node->inode.attributes.links || node->watching ||
+	if (file->access != FS_OPEN_READ || !node->inode.attributes.links || node->watch_count ||
 	    grant_of(&node->inode)->is_single_file)
 		return;
 	if (list_is_linked(&file->cached)) {
@@ -77,7 +77,7 @@ static int request_open(const struct dentry *dentry, struct name leaf, uint32_t 
 	out->file->fd = take_fd(&call.wire.descriptor);
 	out->file->handle = cursor_u64(&call.wire.reply);
 	mode_t type = flags & FS_OPEN_FOLDER ? S_IFDIR : S_IFREG;
-	return (out->file->fd >= 0 || out->file->handle) && (out->attributes.mode & S_IFMT) == type ? result
+	return (out->file->fd >= 0 || out->file->handle) && (out->attributes.mode & S_IFMT) == type ? 0
 												    : -EIO;
 }
 
@@ -92,7 +92,7 @@ int host_file_open(const struct dentry *dentry, struct name leaf, uint32_t flags
 	if (result == -EMFILE && cached_count) {
 		shrink_cache(0);
 		// A file that was made is there now, though its descriptor was lost.
-		if (!(flags & FS_OPEN_EXCLUSIVE))
+		if (!(flags & FS_OPEN_CREATE))
 			result = request_open(dentry, leaf, flags, mode, &opening);
 	}
 	if (result < 0) {

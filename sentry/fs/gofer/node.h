@@ -29,7 +29,7 @@ struct gofer_node {
 	struct dentry *link_folder;
 	char *link_name;
 
-	struct host_watching *watching;
+	unsigned watch_count;
 };
 
 extern const struct inode_ops gofer_inode_ops;
