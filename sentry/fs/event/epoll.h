@@ -6,15 +6,14 @@
 
 #include "sentry/vfs/file.h"
 
-MUST_CHECK int epoll_open(struct task *task, struct file **out);
-bool file_is_epoll(const struct file *file);
-// `operation` is EPOLL_CTL_*; `fd` is the number under which the caller knows `target`.
-MUST_CHECK int epoll_control(struct file *epoll, struct task *task, int operation, int fd,
-			     struct file *target, const struct epoll_event *event);
-// Stores up to `capacity` events and gives their count: 0 at the deadline, -EINTR for a signal.
-MUST_CHECK long epoll_collect(struct file *epoll, struct task *task, struct uaddr events, int capacity,
-			      nanos deadline);
+// In all sets together, as fs.epoll.max_user_watches.
+#define EPOLL_MAX_WATCHES 1048576
 
-// Takes a file out of every set that watches it. Called after its last reference, before its release. Does
-// not sleep.
-void epoll_forget_file(struct file *file);
+MUST_CHECK int epoll_open(struct file **out);
+// Each gives -EINVAL if `file` is no epoll set.
+// `operation` is EPOLL_CTL_*; `fd` is the number under which the caller knows `target`.
+MUST_CHECK int epoll_control(struct file *file, struct task *task, int operation, int fd, struct file *target,
+			     const struct epoll_event *event);
+// Stores up to `capacity` events and gives their count: 0 at the deadline, -EINTR for a signal.
+MUST_CHECK long epoll_collect(struct file *file, struct task *task, struct uaddr events, int capacity,
+			      nanos deadline);
