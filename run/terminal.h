@@ -9,8 +9,9 @@
 struct terminal {
 	int fd;      // -1 if none of stdin, stdout and stderr is a terminal
 	int channel; // call terminal_serve when it is readable; -1 if there is none, or no more
-	bool modes_changed;
+	bool modes_changed, size_changed;
 	struct terminal_modes original_modes;
+	struct winsize original_size, last_size;
 	pid_t original_group; // set while the run has a foreground group of its own
 };
 

@@ -5,21 +5,7 @@
 // again.
 #pragma once
 
-#include "base/macros.h"
-
-#define TERMINAL_CONTROL_CHARACTERS 19
-
-// Linux's struct termios2. Its struct termios is the same without the speeds.
-struct terminal_modes {
-	uint32_t input, output, control, local;
-	uint8_t discipline;
-	uint8_t characters[TERMINAL_CONTROL_CHARACTERS];
-	uint32_t input_speed, output_speed;
-};
-
-struct terminal_size {
-	uint16_t rows, columns, width, height;
-};
+#include "sentry/fs/tty/modes.h"
 
 enum terminal_request_kind {
 	TERMINAL_MAY_READ,
@@ -31,6 +17,9 @@ enum terminal_request_kind {
 
 struct terminal_request {
 	uint32_t kind;
+	// Whether the run is to stop if it is in the background. If not, a read is refused and a change
+	// skipped.
+	uint32_t may_stop;
 	struct terminal_modes modes;
-	struct terminal_size size;
+	struct winsize size;
 };

@@ -1,0 +1,322 @@
+#include "sentry/fs/host/stdio.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "sentry/fs/host/stream.h"
+#include "sentry/fs/host/terminal.h"
+#include "sentry/fs/tty/ioctl.h"
+#include "sentry/task/task.h"
+
+#define CHUNK (256 * KIB)
+
+// One of the caller's descriptors. Opening it again, through /dev/stdout or /proc, gives another file on it.
+struct shared_inode {
+	struct inode inode;
+	struct host_stream stream; // only its descriptor is used, unless it is a pipe or a socket
+	struct wait_queue queue;
+	int access; // O_RDONLY, O_WRONLY or O_RDWR: no file on it gets more
+};
+
+static struct shared_inode *shared_of(struct inode *inode)
+{
+	return container_of(inode, struct shared_inode, inode);
+}
+
+static struct host_stream *stream_of(struct file *file)
+{
+	return &shared_of(file_inode(file))->stream;
+}
+
+static void file_free(struct file *file)
+{
+	mem_free(file);
+}
+
+// ---- Pipes and sockets
+
+static long stream_read(struct file *file, struct io *io, off_t *position)
+{
+	return host_stream_read(stream_of(file), io);
+}
+
+static long stream_write(struct file *file, struct io *io, off_t *position)
+{
+	long total = 0, written;
+	do {
+		written = host_stream_write(stream_of(file), io);
+		total += max_i64(written, 0);
+	} while (written > 0 && io_left(io));
+	if (written == -EPIPE)
+		signal_raise(io->task, SIGPIPE);
+	return total ? total : written;
+}
+
+static uint32_t stream_poll(struct file *file, struct task *task)
+{
+	return host_stream_poll(stream_of(file));
+}
+
+static long stream_ioctl(struct file *file, struct task *task, unsigned request, struct uaddr argument)
+{
+	if (request != FIONREAD)
+		return -ENOTTY;
+	return ioctl_answer(task, argument, host_stream_readable_bytes(stream_of(file)));
+}
+
+static long stream_fcntl(struct file *file, struct task *task, int command, uint64_t argument)
+{
+	if (command == F_GETPIPE_SZ)
+		return host_result(fcntl(stream_of(file)->fd, F_GETPIPE_SZ));
+	return command == F_SETPIPE_SZ ? -EPERM : -EINVAL;
+}
+
+static const struct file_ops stream_ops = {
+	.read = stream_read,
+	.write = stream_write,
+	.poll = stream_poll,
+	.ioctl = stream_ioctl,
+	.fcntl = stream_fcntl,
+	.release = file_free,
+};
+
+// ---- Files and devices. Without a position, the host uses the offset that it shares with the caller.
+
+static long read_chunk(struct file *file, struct io *io, off_t *position, struct iovec chunk)
+{
+	int fd = stream_of(file)->fd;
+	host_call_begin();
+	long got = host_result(preadv2(fd, &chunk, 1, position ? *position : -1, 0));
+	host_call_end();
+	if (got <= 0)
+		return got;
+	long copied = io_put(io, chunk.iov_base, got);
+	if (!position && copied < got)
+		lseek(fd, max_i64(copied, 0) - got, SEEK_CUR);
+	return copied;
+}
+
+static long write_chunk(struct file *file, struct io *io, off_t *position, struct iovec chunk)
+{
+	long got = io_get(io, chunk.iov_base, chunk.iov_len);
+	if (got < 0)
+		return got;
+	chunk.iov_len = got;
+	int fd = stream_of(file)->fd;
+	off_t offset = position ? *position : -1;
+	int flags = file->flags & O_APPEND || (position && offset == POSITION_APPEND) ? RWF_APPEND : 0;
+	if (!inode_is_regular(file_inode(file)))
+		flags = 0;
+	host_call_begin();
+	long written = host_result(pwritev2(fd, &chunk, 1, offset, flags));
+	host_call_end();
+	io_rewind(io, got - max_i64(written, 0));
+	return written;
+}
+
+static long move_chunks(struct file *file, struct io *io, off_t *position,
+			long (*move)(struct file *, struct io *, off_t *, struct iovec))
+{
+	SCOPED_MEM char *bytes = mem_alloc_raw(min_size(io_left(io), CHUNK) + 1);
+	if (!bytes)
+		return -ENOMEM;
+	long total = 0;
+	while (io_left(io)) {
+		size_t size = min_size(io_left(io), CHUNK);
+		long moved = move(file, io, position, (struct iovec){bytes, size});
+		if (moved < 0)
+			return total ? total : moved;
+		total += moved;
+		if (position && *position != POSITION_APPEND)
+			*position += moved;
+		if ((size_t)moved < size)
+			break;
+	}
+	return total;
+}
+
+static long plain_read(struct file *file, struct io *io, off_t *position)
+{
+	return move_chunks(file, io, position, read_chunk);
+}
+
+static long plain_write(struct file *file, struct io *io, off_t *position)
+{
+	return move_chunks(file, io, position, write_chunk);
+}
+
+static off_t plain_seek(struct file *file, struct task *task, off_t offset, int whence)
+{
+	return host_result(lseek(stream_of(file)->fd, offset, whence));
+}
+
+static int plain_mmap(struct file *file, int protection, bool shared, struct mapping_source *out)
+{
+	if (!inode_is_regular(file_inode(file)))
+		return -ENODEV;
+	*out = (struct mapping_source){.host_fd = stream_of(file)->fd,
+				       .may_write_shared = file_is_writable(file)};
+	return 0;
+}
+
+static int plain_sync(struct file *file, bool data_only)
+{
+	int fd = stream_of(file)->fd;
+	host_call_begin();
+	long result = host_result(data_only ? fdatasync(fd) : fsync(fd));
+	host_call_end();
+	return (int)result;
+}
+
+static const struct file_ops plain_ops = {
+	.read = plain_read,
+	.write = plain_write,
+	.seek = plain_seek,
+	.mmap = plain_mmap,
+	.sync = plain_sync,
+	.release = file_free,
+	.positioned = true,
+};
+
+// A regular file that is opened again for reading starts at its beginning, as on Linux.
+static const struct file_ops reread_ops = {
+	.read = plain_read,
+	.seek = file_seek_sized,
+	.mmap = plain_mmap,
+	.release = file_free,
+	.positioned = true,
+};
+
+// ---- The inode
+
+static int new_file(struct shared_inode *shared, const struct file_ops *ops, int flags, struct file **out)
+{
+	struct file *file = mem_alloc(sizeof(*file));
+	if (!file)
+		return -ENOMEM;
+	bool is_stream = S_ISFIFO(shared->inode.attributes.mode);
+	file_init(file, is_stream ? &stream_ops : ops, flags);
+	file->queue = &shared->queue;
+	*out = file;
+	return 0;
+}
+
+// It never truncates: the new file shares the caller's offset, and `> /dev/stderr` must not wipe a log.
+static int shared_open(struct task *task, struct dentry *dentry, int flags, struct file **out)
+{
+	struct shared_inode *shared = shared_of(dentry->inode);
+	int access = flags & O_ACCMODE;
+	if (shared->access != O_RDWR && access != shared->access)
+		return -EACCES;
+	bool rereads = access == O_RDONLY && inode_is_regular(dentry->inode);
+	return new_file(shared, rereads ? &reread_ops : &plain_ops, flags & ~O_TRUNC, out);
+}
+
+static void take_status(struct attributes *attributes, const struct stat *status)
+{
+	attributes->links = status->st_nlink;
+	attributes->size = status->st_size;
+	attributes->blocks = status->st_blocks;
+	attributes->accessed = status->st_atim;
+	attributes->modified = status->st_mtim;
+	attributes->changed = status->st_ctim;
+}
+
+static int shared_refresh(struct task *task, struct dentry *dentry)
+{
+	struct stat status;
+	int error = (int)host_result(fstat(shared_of(dentry->inode)->stream.fd, &status));
+	if (!error)
+		take_status(&dentry->inode->attributes, &status);
+	return error;
+}
+
+static int shared_change(struct task *task, struct dentry *dentry, const struct attribute_change *change)
+{
+	if (!(change->fields & CHANGE_SIZE))
+		return -EPERM;
+	int fd = shared_of(dentry->inode)->stream.fd;
+	host_call_begin();
+	long result = host_result(ftruncate(fd, change->size));
+	host_call_end();
+	return result ? (int)result : shared_refresh(task, dentry);
+}
+
+static void shared_release(struct inode *inode)
+{
+	host_stream_close(&shared_of(inode)->stream);
+	mem_free(shared_of(inode));
+}
+
+static const struct inode_ops shared_ops = {
+	.refresh = shared_refresh,
+	.open = shared_open,
+	.change = shared_change,
+	.release = shared_release,
+};
+
+// A socket passes for a pipe: it carries only bytes here, and programs that see a socket ask it for more.
+static mode_t mode_inside(mode_t mode)
+{
+	return S_ISSOCK(mode) ? S_IFIFO | 0600 : (mode & (S_IFMT | 0666)) | 0600;
+}
+
+static struct shared_inode *shared_new(struct task *owner, int host_fd, int flags, const struct stat *status)
+{
+	struct shared_inode *shared = mem_alloc(sizeof(*shared));
+	if (!shared)
+		return NULL;
+	inode_init(&shared->inode, anonymous_filesystem(), &shared_ops, mode_inside(status->st_mode));
+	shared->stream = (struct host_stream){.fd = host_fd, .queue = &shared->queue};
+	shared->access = flags & O_ACCMODE;
+
+	struct attributes *attributes = &shared->inode.attributes;
+	take_status(attributes, status);
+	attributes->uid = owner->credentials->fsuid;
+	attributes->gid = owner->credentials->fsgid;
+	attributes->device = status->st_dev;
+	attributes->number = status->st_ino;
+	attributes->special_device = status->st_rdev;
+	return shared;
+}
+
+static int attach(struct file *file, struct inode *inode)
+{
+	char name[40];
+	snprintf(name, sizeof(name), "%s:[%" PRIu64 "]", S_ISFIFO(inode->attributes.mode) ? "pipe" : "host",
+		 inode->attributes.number);
+	return file_attach_inode(file, inode, name);
+}
+
+int stdio_open(struct task *task, int host_fd, struct file **out)
+{
+	SCOPED_FD int fd = host_fd;
+	struct stat status;
+	int flags = fcntl(fd, F_GETFL);
+	if (flags < 0 || fstat(fd, &status) != 0)
+		return host_error();
+	if (S_ISDIR(status.st_mode))
+		return -EISDIR;
+	flags &= O_ACCMODE | O_APPEND | O_NONBLOCK;
+	if (is_caller_terminal(fd, &status))
+		return caller_terminal_open(task, take_fd(&fd), flags, out);
+
+	struct shared_inode *shared = shared_new(task, fd, flags, &status);
+	if (!shared)
+		return -ENOMEM;
+	take_fd(&fd);
+	SCOPED_INODE struct inode *inode = &shared->inode;
+	SCOPED_FILE struct file *file = NULL;
+	int error = new_file(shared, &plain_ops, flags, &file);
+	if (!error)
+		error = attach(file, inode);
+	if (!error)
+		*out = TAKE(file);
+	return error;
+}

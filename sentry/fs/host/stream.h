@@ -1,0 +1,25 @@
+// A host pipe, socket or terminal that is shared with the caller. It is read and written without waiting,
+// though its description may well be a blocking one, whose flags are not ours to change.
+#pragma once
+
+#include "base/byte_queue.h"
+#include "platform/fiber.h"
+#include "sentry/mm/io.h"
+#include "sentry/task/wait.h"
+
+// Zero it, then set `fd` and `queue`.
+struct host_stream {
+	int fd;
+	struct wait_queue *queue; // woken when the host says that readiness has changed
+	struct host_watch watch;  // started once anyone might wait
+	struct byte_queue unread; // taken from the host for a read whose buffer then faulted
+	bool lacks_nowait;        // the host has no RWF_NOWAIT for it
+};
+
+// Each gives a count, or -EAGAIN where it would wait. They sleep.
+MUST_CHECK long host_stream_read(struct host_stream *stream, struct io *io);
+MUST_CHECK long host_stream_write(struct host_stream *stream, struct io *io);
+uint32_t host_stream_poll(struct host_stream *stream);
+int host_stream_readable_bytes(struct host_stream *stream);
+// Closes the descriptor too.
+void host_stream_close(struct host_stream *stream);

@@ -1,0 +1,12 @@
+// The caller's terminal, as the driver of a terminal inside. The host's line discipline stays in charge of
+// it, so nothing is read ahead and its modes change only when the workload changes them.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "sentry/vfs/file.h"
+
+// Whether the descriptor is that terminal. The first terminal that is asked about becomes it.
+bool is_caller_terminal(int host_fd, const struct stat *status);
+// Takes over `host_fd`, whose status flags are `flags`.
+MUST_CHECK int caller_terminal_open(struct task *task, int host_fd, int flags, struct file **out);
