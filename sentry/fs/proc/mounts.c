@@ -1,0 +1,68 @@
+// The table of mounts, in its three spellings. It names no host path.
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "sentry/fs/proc/tables.h"
+#include "sentry/fs/synthetic/text_file.h"
+#include "sentry/vfs/mount.h"
+
+static const char *type_of(const struct mount *mount)
+{
+	return mount->root->inode->filesystem->type;
+}
+
+static const char *access_of(const struct mount *mount)
+{
+	return mount->flags & MOUNT_READ_ONLY ? "ro" : "rw";
+}
+
+static void add_point(struct buffer *out, struct task *reader, const struct mount *mount)
+{
+	SCOPED_BUFFER struct buffer point = {0};
+	path_format(reader, &(struct path){(struct mount *)mount, mount->root}, &point);
+	text_add_escaped(out, &point, " \t\n\\");
+}
+
+static void add_options(struct buffer *out, const struct mount *mount)
+{
+	buffer_printf(out, "%s,nosuid%s%s", access_of(mount), mount->flags & MOUNT_DEVICES ? "" : ",nodev",
+		      mount->flags & MOUNT_NO_EXEC ? ",noexec" : "");
+}
+
+int proc_show_mounts(const struct query *query, struct buffer *out)
+{
+	for (const struct mount *mount = mounts_next(NULL); mount; mount = mounts_next(mount)) {
+		buffer_printf(out, "%s ", type_of(mount));
+		add_point(out, query->task, mount);
+		buffer_printf(out, " %s ", type_of(mount));
+		add_options(out, mount);
+		buffer_add_text(out, " 0 0\n");
+	}
+	return 0;
+}
+
+int proc_show_mountinfo(const struct query *query, struct buffer *out)
+{
+	for (const struct mount *mount = mounts_next(NULL); mount; mount = mounts_next(mount)) {
+		dev_t device = mount->root->inode->attributes.device;
+		const struct mount *parent = mount->point.mount ? mount->point.mount : mount;
+		buffer_printf(out, "%d %d %u:%u / ", mount->id, parent->id, major(device), minor(device));
+		add_point(out, query->task, mount);
+		buffer_add_text(out, " ");
+		add_options(out, mount);
+		buffer_printf(out, " - %s %s %s\n", type_of(mount), type_of(mount), access_of(mount));
+	}
+	return 0;
+}
+
+int proc_show_filesystems(const struct query *query, struct buffer *out)
+{
+	for (const struct mount *mount = mounts_next(NULL); mount; mount = mounts_next(mount)) {
+		const struct mount *first = mounts_next(NULL);
+		while (strcmp(type_of(first), type_of(mount)) != 0)
+			first = mounts_next(first);
+		if (first == mount)
+			buffer_printf(out, "nodev\t%s\n", type_of(mount));
+	}
+	return 0;
+}

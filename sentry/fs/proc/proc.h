@@ -1,0 +1,7 @@
+// /proc, made from the Sentry's own state. Nothing in it comes from the host's /proc.
+#pragma once
+
+#include "sentry/vfs/inode.h"
+
+// Gives a reference to the root, for mount_add.
+MUST_CHECK int proc_filesystem_create(struct inode **out);
