@@ -4,11 +4,12 @@
 
 #include "base/buffer.h"
 
-// Where DNS is answered, on port 53: the `nameserver` of the made-up resolv.conf.
-#define NET_RESOLVER_ADDRESS "127.0.0.53"
+struct net_client;
 
 // `gofer_fd` is the channel to the net gofer, or -1 if the policy has no network.
 void network_boot(int gofer_fd);
+// NULL if the policy has no network.
+struct net_client *network_gofer(void);
 
 // A file of /proc/net.
 struct network_report {

@@ -1,0 +1,130 @@
+// TCP connections that leave the sandbox. What the net gofer sends is moved into the socket's stream as it
+// comes, so reads are the same as inside. Writes go straight to the gofer, so that none is lost at exit.
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "base/host.h"
+#include "gofer/net/client.h"
+#include "sentry/net/budget.h"
+#include "sentry/net/network.h"
+#include "sentry/net/tcp.h"
+
+#define CHUNK_SIZE (64 * KIB)
+#define INPUT_LIMIT (256 * KIB)
+#define LARGEST_ERRNO 133
+
+// The outcome of dialling comes first, in one piece.
+static void read_outcome(struct tcp_socket *tcp)
+{
+	int32_t outcome;
+	long got = host_result(recv(tcp->outside.watch.fd, &outcome, sizeof(outcome), MSG_DONTWAIT));
+	if (got == -EAGAIN)
+		return;
+	if (got != sizeof(outcome) || outcome > 0 || outcome < -LARGEST_ERRNO)
+		tcp_go_down(tcp, -ENETUNREACH);
+	else if (outcome)
+		tcp_go_down(tcp, outcome);
+	else
+		tcp_on_connected(tcp);
+}
+
+// The count, 0 at the end, or a negative errno.
+static long pull_chunk(struct tcp_socket *tcp, size_t size)
+{
+	struct stream *stream = &tcp->inet.socket.stream;
+	void *room = byte_queue_reserve(&stream->bytes, size);
+	if (!room)
+		return -ENOMEM;
+	long got = host_result(recv(tcp->outside.watch.fd, room, size, MSG_DONTWAIT));
+	stream_commit(stream, max_i64(got, 0));
+	return got;
+}
+
+void outside_pull(struct tcp_socket *tcp)
+{
+	struct socket *socket = &tcp->inet.socket;
+	size_t limit = budget_limit(INPUT_LIMIT), had = socket->stream.bytes.length;
+	long got = 1;
+	while (got > 0 && socket->stream.bytes.length < limit)
+		got = pull_chunk(tcp, min_size(limit, CHUNK_SIZE));
+	tcp->outside.has_input = got > 0;
+
+	if (socket->stream.bytes.length > had)
+		socket_wake(socket, POLL_READABLE);
+	if (got == 0)
+		tcp_on_finished(tcp);
+	else if (got < 0 && got != -EAGAIN)
+		tcp_on_reset(tcp);
+}
+
+static void on_ready(struct host_watch *watch, uint32_t events)
+{
+	struct tcp_socket *tcp = container_of(watch, struct tcp_socket, outside.watch);
+	if (tcp->link == LINK_CONNECTING)
+		read_outcome(tcp);
+	if (tcp->link != LINK_UP)
+		return;
+	if (tcp->starved && events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) {
+		tcp->starved = false;
+		socket_wake(&tcp->inet.socket, POLL_WRITABLE);
+	}
+	if (events & ~EPOLLOUT && !tcp->peer_finished)
+		outside_pull(tcp);
+}
+
+int outside_connect(struct tcp_socket *tcp)
+{
+	struct in6_addr address;
+	memcpy(&address, &tcp->inet.remote.address, sizeof(address));
+	tcp->outside.dialling = true;
+	SCOPED_FD int fd = net_client_connect(network_gofer(), &address, tcp->inet.remote.port);
+	tcp->outside.dialling = false;
+	if (fd < 0)
+		return fd;
+	// Another thread may have shut it down meanwhile.
+	if (tcp->link != LINK_CONNECTING)
+		return -ECONNABORTED;
+	tcp->starved = false;
+	tcp->outside.watch.ready = on_ready;
+	int error = host_watch_start(&tcp->outside.watch, fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP);
+	if (!error)
+		take_fd(&fd);
+	return error;
+}
+
+long outside_send(struct tcp_socket *tcp, struct io *io)
+{
+	// The kernel lock is held throughout, so one buffer serves all.
+	static char chunk[CHUNK_SIZE];
+	long size = io_get(io, chunk, sizeof(chunk));
+	if (size < 0)
+		return size;
+	long sent = host_result(send(tcp->outside.watch.fd, chunk, size, MSG_DONTWAIT | MSG_NOSIGNAL));
+	io_rewind(io, size - max_i64(sent, 0));
+	if (sent >= 0 || sent == -EAGAIN) {
+		tcp->starved = sent < size;
+		return sent;
+	}
+	// What the peer said before it left, such as an error reply, must still be readable.
+	if (!tcp->peer_finished)
+		outside_pull(tcp);
+	if (!tcp->outside.has_input)
+		tcp_go_down(tcp, 0);
+	return -EPIPE;
+}
+
+void outside_finish(struct tcp_socket *tcp)
+{
+	shutdown(tcp->outside.watch.fd, SHUT_WR);
+}
+
+void outside_close(struct tcp_socket *tcp)
+{
+	if (!outside_is_open(tcp))
+		return;
+	int fd = tcp->outside.watch.fd;
+	host_watch_stop(&tcp->outside.watch);
+	host_close(&fd);
+	tcp->outside.has_input = false;
+}

@@ -1,0 +1,16 @@
+// UDP sockets. Datagrams reach other sockets of the sandbox, and its resolver. None ever leaves.
+#pragma once
+
+#include "sentry/net/inet.h"
+
+MUST_CHECK int udp_create(int family, struct socket **out);
+// Takes over the datagram and queues it where its header says. False if no socket is there.
+bool udp_deliver(struct datagram *datagram);
+
+// ---- Between the files of this kind.
+
+// Applies the ancillary data of a send to `header`.
+MUST_CHECK int udp_read_control(struct cursor control, struct packet_header *header);
+// Each adds the ancillary data that the socket has asked for: of a datagram, and of one that was refused.
+void udp_describe(struct socket *socket, const struct datagram *datagram, struct message *message);
+void udp_describe_refusal(struct socket *socket, const struct datagram *datagram, struct message *message);
