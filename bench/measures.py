@@ -16,7 +16,7 @@ from bench import host
 from bench.config import Runner, Workload, expand
 
 TIME_LIMIT = 300
-ENVIRONMENT = {"PATH": "/usr/bin:/bin:/usr/local/bin", "LC_ALL": "C"}
+ENVIRONMENT = {"PATH": "/usr/bin:/bin:/usr/local/bin:/usr/sbin", "LC_ALL": "C"}
 
 
 class RunError(Exception):
@@ -78,7 +78,7 @@ class Process:
 
 @contextlib.contextmanager
 def supervised() -> Iterator[list[Process]]:
-    """Kills the processes put in the list, at the time limit or on leaving. It is set up outside the timing."""
+    """Kills the processes put in the list, at the time limit or on leaving."""
     processes: list[Process] = []
 
     def kill_all() -> None:

@@ -17,7 +17,7 @@ TITLES = {
 
 @dataclass
 class Result:
-    """One figure of one workload under one runner. Ratios pair each sample with native's of the same round."""
+    """One figure of one workload under one runner. Ratios are against native in the same round."""
 
     workload: str
     figure: str
@@ -47,7 +47,7 @@ def with_ratios(results: list[Result]) -> list[Result]:
     means = []
     for figure, runner in dict.fromkeys((job.figure, job.runner) for job in jobs):
         own = [job.samples for job in jobs if (job.figure, job.runner) == (figure, runner)]
-        if len(own) == len({job.workload for job in jobs}) > 1 and min(map(min, own)) > 0:
+        if len(own) == len({job.workload for job in jobs}) > 1 and all(min(samples) > 0 for samples in own):
             means.append(
                 Result(MEAN, figure, runner, list(map(statistics.geometric_mean, zip(*own, strict=True))))
             )
@@ -101,12 +101,12 @@ def tables(results: list[Result]) -> str:
 
 
 def plot(results: list[Result], path: Path) -> bool:
-    """Draws the jobs' wall times, or else every timed workload. False if there is nothing to draw, or no matplotlib."""
+    """Draws the jobs' wall times, or else all times. False with nothing to draw, or no matplotlib."""
     timed = [result for result in results if result.figure == "seconds" and result.ratios]
     shown = [result for result in timed if result.group == "jobs"] or timed
     try:
-        import matplotlib
-        from matplotlib.figure import Figure
+        import matplotlib  # type: ignore
+        from matplotlib.figure import Figure  # type: ignore
     except ImportError:
         return False
     if not shown:
