@@ -55,21 +55,3 @@ static inline bool dentry_is_removed(const struct dentry *dentry)
 
 // Adds the path below `top`, or below the root of its mount if that is NULL: "/a/b", or nothing for the top.
 void dentry_format(const struct dentry *dentry, const struct dentry *top, struct buffer *out);
-
-// ---- For the VFS alone.
-
-// An entry outside the tree, with one reference, or NULL.
-MUST_CHECK struct dentry *dentry_new(struct name name);
-// Puts a new entry in the place of whatever has its name. A NULL inode is a miss.
-void dentry_attach(struct dentry *dentry, struct dentry *folder, struct inode *inode, bool resident);
-// Takes a name out of the tree, with everything below it.
-void dentry_detach(struct dentry *dentry);
-// Gives an entry another place, which must be free. Takes over `text`, an allocated name.
-void dentry_move(struct dentry *dentry, struct dentry *folder, char *text);
-// Swaps the places of two entries. Each takes over the allocated text of its new name.
-void dentry_exchange(struct dentry *first, char *first_text, struct dentry *second, char *second_text);
-bool dentry_is_fresh(const struct dentry *dentry, nanos now);
-bool dentry_is_within(const struct dentry *dentry, const struct dentry *ancestor);
-bool dentry_has_residents(const struct dentry *folder);
-// Frees what has been taken out of the tree, and evicts down to the bound. May sleep.
-void dentry_collect(void);

@@ -73,7 +73,7 @@ struct file {
 	// The VFS's own.
 	struct fiber_mutex positioning;
 	struct file_owner *owner;
-	bool counted, executing;
+	bool counted, executing, created;
 	bool silent; // watchers hear nothing of it
 };
 

@@ -33,3 +33,7 @@ void watch_report_file(const struct dentry *dentry, uint32_t mask);
 void watch_report_name(const struct dentry *folder, struct name name, const struct inode *inode,
 		       uint32_t mask, uint32_t cookie);
 uint32_t watch_new_cookie(void);
+// Tells those on a file that it has lost a name.
+void watch_report_unlink(struct inode *inode);
+// Sends IN_DELETE_SELF if the file has no name left and is not open.
+void watch_report_if_gone(struct inode *inode);

@@ -13,5 +13,13 @@ uint64_t tmpfs_bytes_used(void);
 // An empty file with no path, open for reading and writing. /proc shows "/NAME (deleted)".
 MUST_CHECK int tmpfs_open_unnamed(struct task *task, const char *name, bool sealable, struct file **out);
 
+// memfd_create(2), without the descriptor.
+MUST_CHECK int memfd_open(struct task *task, const char *name, unsigned flags, struct file **out);
+
+// ---- For the VFS, whose resident names all lead to nodes made here.
+
 // Fits inode_ops.create, for a node of any type that the Sentry keeps in a folder of any file system.
 MUST_CHECK int tmpfs_create(struct creation *creation);
+bool tmpfs_holds(const struct inode *inode);
+// Gives a new regular file its content.
+MUST_CHECK int tmpfs_fill(struct inode *inode, const void *data, size_t size);

@@ -1,0 +1,233 @@
+#include "sentry/fs/tmp/content.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "platform/x86_64.h"
+#include "sentry/fs/tmp/tmpfs.h"
+
+#define MAX_ON_HEAP (256 * KIB)
+#define CHUNK_SIZE (128 * KIB)
+
+static uint64_t capacity = 4 * GIB, used;
+// One is enough, since nothing sleeps while it is in use.
+static char chunk[CHUNK_SIZE];
+
+void tmpfs_set_capacity(uint64_t bytes)
+{
+	capacity = bytes;
+}
+
+uint64_t tmpfs_bytes_used(void)
+{
+	return used;
+}
+
+uint64_t content_capacity(void)
+{
+	return capacity;
+}
+
+static uint64_t bytes_free(void)
+{
+	return used < capacity ? align_down(capacity - used, GUEST_PAGE_SIZE) : 0;
+}
+
+static bool is_on_host(const struct content *content)
+{
+	return content->host_fd >= 0;
+}
+
+void content_recount(struct content *content)
+{
+	uint64_t held = align_up(content->stored, GUEST_PAGE_SIZE);
+	struct stat status;
+	if (is_on_host(content))
+		held = fstat(content->host_fd, &status) == 0 ? (uint64_t)status.st_blocks * S_BLKSIZE
+							     : content->charged;
+	used += held - content->charged;
+	content->charged = held;
+}
+
+static void drop_bytes(struct content *content)
+{
+	mem_free(TAKE(content->bytes));
+	content->stored = content->room = 0;
+}
+
+void content_free(struct content *content)
+{
+	host_close(&content->host_fd);
+	drop_bytes(content);
+	content_recount(content);
+}
+
+int content_move_to_host(struct content *content)
+{
+	if (is_on_host(content))
+		return 0;
+	SCOPED_FD int fd = memfd_create("scratch", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (fd < 0 || ftruncate(fd, content->size) != 0 ||
+	    host_write_all(fd, content->bytes, content->stored) != 0)
+		return -ENOSPC;
+	content->host_fd = take_fd(&fd);
+	drop_bytes(content);
+	return 0;
+}
+
+void content_move_to_heap(struct content *content)
+{
+	size_t size = content->size;
+	if (!is_on_host(content) || size > MAX_ON_HEAP)
+		return;
+	content_recount(content);
+	// Its holes would be filled in, and what was reserved past its end would be lost.
+	uint64_t needed = align_up(size, GUEST_PAGE_SIZE);
+	if (needed < content->charged || needed - content->charged > bytes_free())
+		return;
+	SCOPED_MEM char *bytes = mem_alloc_raw(size);
+	if (!bytes || pread(content->host_fd, bytes, size, 0) != (ssize_t)size)
+		return;
+	host_close(&content->host_fd);
+	content->bytes = TAKE(bytes);
+	content->stored = content->room = size;
+	content_recount(content);
+}
+
+long content_read(struct content *content, struct io *io, off_t offset)
+{
+	if (offset >= content->size || io_left(io) == 0)
+		return 0;
+	size_t size = min_size(io_left(io), content->size - offset);
+	if ((size_t)offset < content->stored)
+		return io_put(io, content->bytes + offset, min_size(size, content->stored - offset));
+	size = min_size(size, CHUNK_SIZE);
+	if (!is_on_host(content))
+		return io_put(io, memset(chunk, 0, size), size);
+	long got = host_result(pread(content->host_fd, chunk, size, offset));
+	return got > 0 ? io_put(io, chunk, got) : got;
+}
+
+// How many bytes from `offset` on can be written without passing the capacity.
+static uint64_t writable_from(const struct content *content, off_t offset)
+{
+	// Where a file on the host has holes, we do not know which of its pages are already paid for.
+	bool is_dense = !is_on_host(content) || content->charged >= (uint64_t)content->size;
+	if (is_dense && (uint64_t)offset < content->charged)
+		return content->charged - offset + bytes_free();
+	return bytes_free() ? bytes_free() - offset % GUEST_PAGE_SIZE : 0;
+}
+
+// A write that skips a whole page goes to the host, which keeps the hole.
+static bool fits_on_heap(const struct content *content, off_t offset, size_t size)
+{
+	return !is_on_host(content) && (uint64_t)offset + size <= MAX_ON_HEAP &&
+	       align_down(offset, GUEST_PAGE_SIZE) <= align_up(content->stored, GUEST_PAGE_SIZE);
+}
+
+static int make_room(struct content *content, size_t size)
+{
+	if (size <= content->room)
+		return 0;
+	size_t room = min_size(max_size(size, content->room * 2), MAX_ON_HEAP);
+	char *bytes = mem_resize(content->bytes, room);
+	if (!bytes)
+		return -ENOSPC;
+	content->bytes = bytes;
+	content->room = room;
+	return 0;
+}
+
+static long write_to_heap(struct content *content, struct io *io, size_t offset, size_t size)
+{
+	long result = make_room(content, offset + size);
+	if (result == 0)
+		result = io_get(io, content->bytes + offset, size);
+	if (result <= 0)
+		return result;
+	if (offset > content->stored)
+		memset(content->bytes + content->stored, 0, offset - content->stored);
+	content->stored = max_size(content->stored, offset + result);
+	return result;
+}
+
+static long write_to_host(struct content *content, struct io *io, off_t offset, size_t size)
+{
+	long got = content_move_to_host(content);
+	if (got == 0)
+		got = io_get(io, chunk, min_size(size, CHUNK_SIZE));
+	if (got <= 0)
+		return got;
+	long written = host_result(pwrite(content->host_fd, chunk, got, offset));
+	io_rewind(io, got - max_i64(written, 0));
+	return written;
+}
+
+long content_write(struct content *content, struct io *io, off_t offset)
+{
+	size_t size = min_size(io_left(io), writable_from(content, offset));
+	if (size == 0)
+		return -ENOSPC;
+	long written = fits_on_heap(content, offset, size) ? write_to_heap(content, io, offset, size)
+							   : write_to_host(content, io, offset, size);
+	if (written > 0) {
+		content->size = max_i64(content->size, offset + written);
+		content_recount(content);
+	}
+	return written;
+}
+
+int content_resize(struct content *content, off_t size)
+{
+	if (is_on_host(content) && ftruncate(content->host_fd, size) != 0)
+		return host_error();
+	content->size = size;
+	content->stored = min_size(content->stored, size);
+	// What is no longer charged must no longer be held.
+	char *bytes =
+		content->room / 2 > content->stored ? mem_resize(content->bytes, content->stored) : NULL;
+	if (bytes) {
+		content->bytes = bytes;
+		content->room = content->stored;
+	}
+	content_recount(content);
+	return 0;
+}
+
+static int allocate_on_host(struct content *content, int mode, off_t offset, off_t length)
+{
+	int error = content_move_to_host(content);
+	if (error)
+		return error;
+	error = (int)host_result(fallocate(content->host_fd, mode | FALLOC_FL_KEEP_SIZE, offset, length));
+	content_recount(content);
+	return error;
+}
+
+int content_reserve(struct content *content, off_t offset, off_t length)
+{
+	if ((uint64_t)length > writable_from(content, offset))
+		return -ENOSPC;
+	return allocate_on_host(content, 0, offset, length);
+}
+
+int content_punch(struct content *content, off_t offset, off_t length)
+{
+	return allocate_on_host(content, FALLOC_FL_PUNCH_HOLE, offset, length);
+}
+
+off_t content_seek(const struct content *content, off_t offset, int whence)
+{
+	if (offset < 0 || offset >= content->size)
+		return -ENXIO;
+	if (is_on_host(content))
+		return host_result(lseek(content->host_fd, offset, whence));
+	off_t hole = min_i64((off_t)align_up(content->stored, GUEST_PAGE_SIZE), content->size);
+	if (whence == SEEK_HOLE)
+		return max_i64(hole, offset);
+	return offset < hole ? offset : -ENXIO;
+}

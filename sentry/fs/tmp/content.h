@@ -1,0 +1,39 @@
+// The bytes of a scratch file, on the heap or in a host memfd, counted in pages against one capacity for the
+// whole sandbox. Nothing here sleeps.
+#pragma once
+
+#include <sys/types.h>
+
+#include "sentry/mm/io.h"
+
+struct content {
+	off_t size;
+	int host_fd; // -1 while it is on the heap
+	// On the heap, the first `stored` bytes; the rest of the file is a hole.
+	char *bytes;
+	size_t stored, room;
+	uint64_t charged; // whole pages, in bytes
+};
+
+#define CONTENT_EMPTY ((struct content){.host_fd = -1})
+
+uint64_t content_capacity(void);
+
+// Each moves one bounded chunk and gives its size. A read gives 0 at the end.
+MUST_CHECK long content_read(struct content *content, struct io *io, off_t offset);
+MUST_CHECK long content_write(struct content *content, struct io *io, off_t offset);
+
+MUST_CHECK int content_resize(struct content *content, off_t size);
+// Neither changes the size.
+MUST_CHECK int content_reserve(struct content *content, off_t offset, off_t length);
+MUST_CHECK int content_punch(struct content *content, off_t offset, off_t length);
+// SEEK_DATA or SEEK_HOLE.
+off_t content_seek(const struct content *content, off_t offset, int whence);
+
+// Makes `host_fd` valid.
+MUST_CHECK int content_move_to_host(struct content *content);
+// Frees the descriptor of a small file, if it can. Only for one that nothing maps.
+void content_move_to_heap(struct content *content);
+// Charges what was written through a mapping.
+void content_recount(struct content *content);
+void content_free(struct content *content);

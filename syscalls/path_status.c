@@ -1,0 +1,233 @@
+// The stat and access families, and what can be asked about file systems.
+#include <string.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "platform/x86_64.h"
+#include "sentry/vfs/attributes.h"
+#include "sentry/vfs/fd_table.h"
+#include "sentry/vfs/mount.h"
+#include "sentry/vfs/permission.h"
+#include "syscalls/path_argument.h"
+
+#define STAT_FLAGS (AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_SYNC_TYPE)
+
+static long stat_to_user(struct task *task, const struct path *path, struct uaddr to)
+{
+	struct attributes attributes;
+	int error = path_attributes(task, path, &attributes);
+	if (error)
+		return error;
+	struct stat status = {
+		.st_dev = attributes.device,
+		.st_ino = attributes.number,
+		.st_nlink = attributes.links,
+		.st_mode = attributes.mode,
+		.st_uid = attributes.uid,
+		.st_gid = attributes.gid,
+		.st_rdev = attributes.special_device,
+		.st_size = attributes.size,
+		.st_blksize = GUEST_PAGE_SIZE,
+		.st_blocks = attributes.blocks,
+		.st_atim = attributes.accessed,
+		.st_mtim = attributes.modified,
+		.st_ctim = attributes.changed,
+	};
+	return copy_to_user(task, to, &status, sizeof status);
+}
+
+// With AT_EMPTY_PATH, the stat calls take a null path for an empty one.
+static int find_for_stat(struct path *out, struct task *task, int folder_fd, struct uaddr text, int flags)
+{
+	if (flags & ~STAT_FLAGS)
+		return -EINVAL;
+	if (uaddr_is_null(text) && (flags & AT_EMPTY_PATH))
+		return path_lookup((struct location){task, folder_fd, ""}, flags, out);
+	return path_argument_find(out, task, folder_fd, text, flags);
+}
+
+static long stat_at(struct task *task, int folder_fd, struct uaddr text, struct uaddr to, int flags)
+{
+	SCOPED_PATH struct path path = {0};
+	int error = find_for_stat(&path, task, folder_fd, text, flags);
+	return error ? error : stat_to_user(task, &path, to);
+}
+
+long sys_stat(struct task *task, const struct syscall_args *args)
+{
+	return stat_at(task, AT_FDCWD, arg_address(args, 0), arg_address(args, 1), 0);
+}
+
+long sys_lstat(struct task *task, const struct syscall_args *args)
+{
+	return stat_at(task, AT_FDCWD, arg_address(args, 0), arg_address(args, 1), AT_SYMLINK_NOFOLLOW);
+}
+
+long sys_newfstatat(struct task *task, const struct syscall_args *args)
+{
+	return stat_at(task, arg_int(args, 0), arg_address(args, 1), arg_address(args, 2), arg_int(args, 3));
+}
+
+long sys_fstat(struct task *task, const struct syscall_args *args)
+{
+	SCOPED_FILE struct file *file = fd_get_any(task, arg_int(args, 0));
+	return file ? stat_to_user(task, &file->path, arg_address(args, 1)) : -EBADF;
+}
+
+static struct statx_timestamp statx_time(struct timespec time)
+{
+	return (struct statx_timestamp){.tv_sec = time.tv_sec, .tv_nsec = (uint32_t)time.tv_nsec};
+}
+
+static struct statx statx_of(const struct path *path, const struct attributes *attributes)
+{
+	return (struct statx){
+		.stx_mask = STATX_BASIC_STATS | STATX_MNT_ID | (attributes->born.tv_sec ? STATX_BTIME : 0),
+		.stx_blksize = GUEST_PAGE_SIZE,
+		.stx_attributes = path->dentry == path->mount->root ? STATX_ATTR_MOUNT_ROOT : 0,
+		.stx_attributes_mask = STATX_ATTR_MOUNT_ROOT,
+		.stx_nlink = attributes->links,
+		.stx_uid = attributes->uid,
+		.stx_gid = attributes->gid,
+		.stx_mode = attributes->mode,
+		.stx_ino = attributes->number,
+		.stx_size = attributes->size,
+		.stx_blocks = attributes->blocks,
+		.stx_atime = statx_time(attributes->accessed),
+		.stx_btime = statx_time(attributes->born),
+		.stx_ctime = statx_time(attributes->changed),
+		.stx_mtime = statx_time(attributes->modified),
+		.stx_rdev_major = major(attributes->special_device),
+		.stx_rdev_minor = minor(attributes->special_device),
+		.stx_dev_major = major(attributes->device),
+		.stx_dev_minor = minor(attributes->device),
+		.stx_mnt_id = path->mount->id,
+	};
+}
+
+long sys_statx(struct task *task, const struct syscall_args *args)
+{
+	int flags = arg_int(args, 2);
+	if ((flags & AT_STATX_SYNC_TYPE) == AT_STATX_SYNC_TYPE || (arg_uint(args, 3) & STATX__RESERVED))
+		return -EINVAL;
+	SCOPED_PATH struct path path = {0};
+	struct attributes attributes;
+	int error = find_for_stat(&path, task, arg_int(args, 0), arg_address(args, 1), flags);
+	if (!error)
+		error = path_attributes(task, &path, &attributes);
+	if (error)
+		return error;
+	struct statx status = statx_of(&path, &attributes);
+	return copy_to_user(task, arg_address(args, 4), &status, sizeof status);
+}
+
+static long access_at(struct task *task, int folder_fd, struct uaddr text, int access, int flags)
+{
+	if ((access & ~(R_OK | W_OK | X_OK)) || (flags & ~(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)))
+		return -EINVAL;
+	struct path_argument path;
+	int error = path_argument_read(&path, task, folder_fd, text);
+	return error ? error : path_access(path.location, access, flags);
+}
+
+long sys_access(struct task *task, const struct syscall_args *args)
+{
+	return access_at(task, AT_FDCWD, arg_address(args, 0), arg_int(args, 1), 0);
+}
+
+long sys_faccessat(struct task *task, const struct syscall_args *args)
+{
+	return access_at(task, arg_int(args, 0), arg_address(args, 1), arg_int(args, 2), 0);
+}
+
+long sys_faccessat2(struct task *task, const struct syscall_args *args)
+{
+	return access_at(task, arg_int(args, 0), arg_address(args, 1), arg_int(args, 2), arg_int(args, 3));
+}
+
+static long statfs_to_user(struct task *task, const struct path *path, struct uaddr to)
+{
+	struct statfs status;
+	int error = path_statfs(path, &status);
+	return error ? error : copy_to_user(task, to, &status, sizeof status);
+}
+
+long sys_statfs(struct task *task, const struct syscall_args *args)
+{
+	SCOPED_PATH struct path path = {0};
+	int error = path_of_first_argument(&path, task, args, BY_PATH);
+	return error ? error : statfs_to_user(task, &path, arg_address(args, 1));
+}
+
+long sys_fstatfs(struct task *task, const struct syscall_args *args)
+{
+	SCOPED_FILE struct file *file = fd_get_any(task, arg_int(args, 0));
+	return file ? statfs_to_user(task, &file->path, arg_address(args, 1)) : -EBADF;
+}
+
+long sys_ustat(struct task *task, const struct syscall_args *args)
+{
+	const struct mount *mount = mounts_next(NULL);
+	while (mount && mount->root->inode->attributes.device != arg_uint(args, 0))
+		mount = mounts_next(mount);
+	struct statfs status;
+	int error =
+		mount ? path_statfs(&(struct path){(struct mount *)mount, mount->root}, &status) : -EINVAL;
+	if (error)
+		return error;
+	// struct ustat: a 32-bit count of blocks, one of inodes, and two names that Linux leaves empty.
+	uint64_t answer[4] = {min_size(status.f_bfree, INT32_MAX), status.f_ffree};
+	return copy_to_user(task, arg_address(args, 1), answer, sizeof answer);
+}
+
+static const char *type_of(const struct mount *mount)
+{
+	return mount->root->inode->filesystem->type;
+}
+
+// The types of the mounted file systems, each once; NULL past the last.
+static const char *type_by_index(size_t index)
+{
+	for (const struct mount *mount = mounts_next(NULL); mount; mount = mounts_next(mount)) {
+		const struct mount *first = mounts_next(NULL);
+		while (strcmp(type_of(first), type_of(mount)) != 0)
+			first = mounts_next(first);
+		if (first == mount && index-- == 0)
+			return type_of(mount);
+	}
+	return NULL;
+}
+
+// The index of a type, or the number of types if `name` is NULL.
+static long index_of_type(const char *name)
+{
+	long index = 0;
+	for (const char *type; (type = type_by_index(index)); index++)
+		if (name && strcmp(type, name) == 0)
+			return index;
+	return name ? -EINVAL : index;
+}
+
+long sys_sysfs(struct task *task, const struct syscall_args *args)
+{
+	enum {
+		INDEX_OF_TYPE = 1,
+		TYPE_BY_INDEX,
+		COUNT_OF_TYPES
+	};
+	struct path_argument name;
+	switch (arg_int(args, 0)) {
+	case INDEX_OF_TYPE: {
+		int error = path_argument_read(&name, task, AT_FDCWD, arg_address(args, 1));
+		return error ? error : index_of_type(name.text);
+	}
+	case TYPE_BY_INDEX: {
+		const char *type = type_by_index(arg_uint(args, 1));
+		return type ? copy_to_user(task, arg_address(args, 2), type, strlen(type) + 1) : -EINVAL;
+	}
+	case COUNT_OF_TYPES:
+		return index_of_type(NULL);
+	default:
+		return -EINVAL;
+	}
+}
