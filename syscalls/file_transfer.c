@@ -1,4 +1,6 @@
 // The read and write families, lseek and copy_file_range.
+#include <unistd.h>
+
 #include "sentry/vfs/file.h"
 #include "syscalls/syscall.h"
 
@@ -98,18 +100,17 @@ struct copy_end {
 
 static int load_offset(struct task *task, struct copy_end *end)
 {
-	end->offset = end->file->position;
-	return uaddr_is_null(end->address)
-		       ? 0
-		       : copy_from_user(task, &end->offset, end->address, sizeof end->offset);
+	if (!uaddr_is_null(end->address))
+		return copy_from_user(task, &end->offset, end->address, sizeof end->offset);
+	end->offset = max_i64(file_seek(end->file, task, 0, SEEK_CUR), 0);
+	return 0;
 }
 
 static int store_offset(struct task *task, const struct copy_end *end)
 {
 	if (!uaddr_is_null(end->address))
 		return copy_to_user(task, end->address, &end->offset, sizeof end->offset);
-	end->file->position = end->offset;
-	return 0;
+	return (int)min_i64(file_seek(end->file, task, end->offset, SEEK_SET), 0);
 }
 
 static int check_copied_files(const struct file *from, const struct file *to)

@@ -57,8 +57,9 @@ struct file_ops {
 	// After the last reference; frees the embedding struct. The path is still held.
 	void (*release)(struct file *file);
 
-	bool positioned;   // reads and writes get a position, and pread and pwrite work
-	bool waits_itself; // they do their own waiting, so that -EAGAIN is final; see file_is_nonblocking
+	bool positioned;     // reads and writes get a position, and pread and pwrite work
+	bool keeps_position; // but get none when the call names no offset: the kind has its own
+	bool waits_itself;   // they do their own waiting, so that -EAGAIN is final; see file_is_nonblocking
 };
 
 struct file {
@@ -74,7 +75,6 @@ struct file {
 	struct fiber_mutex positioning;
 	struct file_owner *owner;
 	bool counted, executing, created;
-	bool silent; // watchers hear nothing of it
 };
 
 // For a zeroed file. Gives it one reference; from then on file_put frees it.

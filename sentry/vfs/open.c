@@ -21,7 +21,7 @@
 	(RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH | RESOLVE_IN_ROOT | \
 	 RESOLVE_CACHED)
 // How often an open starts again because the name changed under it.
-#define MAX_ATTEMPTS 8
+#define MAX_ATTEMPTS 16
 
 struct open_how open_how_from(int flags, mode_t mode)
 {
@@ -173,6 +173,15 @@ static int create_and_open(struct walk *walk, const struct open_how *how, struct
 	return error;
 }
 
+// A file system that hears of O_EXCL may skip the lookup and leave EEXIST to the creation. Where there will
+// be no creation, it must look.
+static int create_exclusively(struct walk *walk, const struct open_how *how, struct file **out)
+{
+	if (mount_permit_write(walk->at.mount) || permit_new_name(walk->task, walk->at.dentry))
+		walk->open_flags = O_PATH;
+	return create_and_open(walk, how, out);
+}
+
 static int open_or_create(struct walk *walk, const struct open_how *how, struct file **out)
 {
 	int result;
@@ -183,7 +192,7 @@ static int open_or_create(struct walk *walk, const struct open_how *how, struct 
 		if (walk_name_is_plain(walk) && walk_has_trailing_slash(walk))
 			return -EISDIR;
 		if (how->flags & O_EXCL)
-			return create_and_open(walk, how, out);
+			return create_exclusively(walk, how, out);
 		result = walk_last_step(walk, !(how->flags & O_NOFOLLOW));
 	} while (result == WALK_ON);
 	if (result == -ENOENT && walk_name_is_plain(walk))

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "sentry/task/task.h"
@@ -116,7 +117,7 @@ static long transfer_at(const struct transfer *transfer, off_t *position)
 static long transfer_at_own_position(const struct transfer *transfer)
 {
 	struct file *file = transfer->file;
-	if (!file->ops->positioned)
+	if (!file->ops->positioned || file->ops->keeps_position)
 		return attempt_until_done(transfer, NULL);
 	// The mutex cannot be interrupted, so it is only for files that never wait for a peer.
 	if (file->queue)
@@ -146,7 +147,7 @@ static long run_transfer(const struct transfer *transfer, off_t *offset)
 	long result = check_transfer(transfer, offset);
 	if (result == 0)
 		result = offset ? transfer_at(transfer, offset) : transfer_at_own_position(transfer);
-	if (result > 0 && !transfer->file->silent)
+	if (result > 0)
 		watch_report_file(transfer->file->path.dentry, transfer->writing ? IN_MODIFY : IN_ACCESS);
 	return result;
 }
@@ -174,30 +175,34 @@ long file_read_at(struct file *file, struct task *task, void *data, size_t size,
 	return result < 0 ? result : (long)io.done;
 }
 
+// Moves one chunk. Only what was written counts as read.
+static long copy_chunk(struct io *chunk, struct file *from, off_t *from_offset, struct file *to,
+		       off_t *to_offset)
+{
+	long got = file_read(from, chunk, from_offset, 0);
+	if (got <= 0)
+		return got;
+	struct io out = io_from_local(chunk->task, chunk->local, got);
+	long written = file_write(to, &out, to_offset, 0);
+	off_t unwritten = got - max_i64(written, 0);
+	if (from_offset)
+		*from_offset -= unwritten;
+	else if (unwritten > 0 && from->ops->seek)
+		from->ops->seek(from, chunk->task, -unwritten, SEEK_CUR);
+	return written;
+}
+
 long file_copy(struct task *task, struct file *from, off_t *from_offset, struct file *to, off_t *to_offset,
 	       size_t size)
 {
-	SCOPED_MEM char *chunk = mem_alloc_raw(min_size(size, COPY_CHUNK));
-	if (!chunk)
+	SCOPED_MEM char *bytes = mem_alloc_raw(min_size(size, COPY_CHUNK));
+	if (!bytes)
 		return -ENOMEM;
-	off_t *position = from_offset ? from_offset : &from->position;
-	size_t total = 0;
-	long result = 0;
-	while (total < size && !(total > 0 && signal_pending(task))) {
-		struct io in = io_from_local(task, chunk, min_size(size - total, COPY_CHUNK));
-		off_t at = *position;
-		result = file_read(from, &in, &at, 0);
-		if (result <= 0)
-			break;
-		struct io out = io_from_local(task, chunk, result);
-		result = file_write(to, &out, to_offset, 0);
-		if (result <= 0)
-			break;
-		*position += result;
-		total += result;
-		if (io_left(&in) > 0 || io_left(&out) > 0)
-			break;
-		fiber_yield();
+	for (size_t total = 0;; fiber_yield()) {
+		struct io chunk = io_from_local(task, bytes, min_size(size - total, COPY_CHUNK));
+		long copied = copy_chunk(&chunk, from, from_offset, to, to_offset);
+		total += max_i64(copied, 0);
+		if (copied < (long)COPY_CHUNK || total == size || signal_pending(task))
+			return total > 0 ? (long)total : copied;
 	}
-	return total > 0 ? (long)total : result;
 }
