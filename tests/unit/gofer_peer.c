@@ -1,0 +1,214 @@
+#include "tests/unit/gofer_peer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "tests/unit/temporary_tree.h"
+
+struct peer peer;
+
+static char folder[PATH_MAX];
+static struct grant grants[GRANT_COUNT];
+static struct file_policy policy = {grants, GRANT_COUNT};
+static pthread_t server;
+static int server_fd;
+static struct wire_frame frame;
+
+void write_text(const char *path, const char *text)
+{
+	SCOPED_FD int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+	assert_int_equal(host_write_all(fd, text, strlen(text)), 0);
+}
+
+void assert_text(const char *path, const char *text)
+{
+	char found[64] = "";
+	SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+	assert_int_equal(read(fd, found, sizeof found - 1), strlen(text));
+	assert_string_equal(found, text);
+}
+
+void assert_missing(const char *path)
+{
+	struct stat status;
+	assert_int_equal(host_result(lstat(path, &status)), -ENOENT);
+}
+
+mode_t permissions_of(const char *path)
+{
+	struct stat status;
+	assert_int_equal(lstat(path, &status), 0);
+	return status.st_mode & ALLPERMS;
+}
+
+static void make_tree(void)
+{
+	static const char *const folders[] = {
+		"outside", "read", "work", "work/above", "work/above/kept", "work/above/kept/open", "lone"};
+	static const char *const files[] = {"outside/canary",       "read/file",     "work/file",
+					    "work/above/kept/file", "work/settings", "lone/file",
+					    "lone/sibling"};
+	umask(0);
+	assert_int_equal(temporary_tree_enter(folder), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+		assert_int_equal(mkdir(folders[i], 0755), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		write_text(files[i], ORIGINAL);
+}
+
+static void grant(enum test_grant index, const char *path, enum grant_access access, bool is_folder)
+{
+	grants[index] = (struct grant){mem_printf("%s/%s", folder, path), access, is_folder};
+}
+
+static void *serve(void *unused)
+{
+	wire_serve(server_fd, peer.gofer.transport, fs_gofer_serve, &peer.gofer);
+	host_close(&server_fd);
+	return NULL;
+}
+
+static int start(enum wire_transport transport)
+{
+	make_tree();
+	grant(READ, "read", GRANT_READ, true);
+	grant(WORK, "work", GRANT_WRITE, true);
+	grant(KEPT, "work/above/kept", GRANT_READ, true);
+	grant(OPEN, "work/above/kept/open", GRANT_WRITE, true);
+	grant(SETTINGS, "work/settings", GRANT_READ, false);
+	grant(LONE, "lone/file", GRANT_WRITE, false);
+
+	int ends[2];
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
+	peer = (struct peer){.fd = ends[0], .descriptor = -1};
+	server_fd = ends[1];
+	assert_int_equal(fs_gofer_open(&peer.gofer, &policy, transport, 0), 0);
+	return pthread_create(&server, NULL, serve, NULL);
+}
+
+int peer_start_on_socket(void **state)
+{
+	return start(WIRE_SOCKET);
+}
+
+int peer_start_on_stream(void **state)
+{
+	return start(WIRE_STREAM);
+}
+
+int peer_stop(void **state)
+{
+	host_close(&peer.descriptor);
+	shutdown(peer.fd, SHUT_RDWR);
+	pthread_join(server, NULL);
+	host_close(&peer.fd);
+	fs_gofer_close(&peer.gofer);
+	buffer_free(&peer.request);
+	for (size_t i = 0; i < GRANT_COUNT; i++)
+		mem_free(grants[i].path);
+	return temporary_tree_remove(folder);
+}
+
+struct buffer *peer_begin(void)
+{
+	buffer_reset(&peer.request);
+	buffer_add_u32(&peer.request, 0);
+	return &peer.request;
+}
+
+void peer_add_name(uint32_t index, const char *path)
+{
+	buffer_add_u32(&peer.request, index);
+	buffer_add_string(&peer.request, path);
+}
+
+struct buffer *peer_begin_on(uint32_t index, const char *path)
+{
+	buffer_add_u64(peer_begin(), 0);
+	peer_add_name(index, path);
+	buffer_add_u64(&peer.request, 0);
+	return &peer.request;
+}
+
+int peer_call(int operation)
+{
+	host_close(&peer.descriptor);
+	assert_int_equal(wire_send(peer.fd, WIRE_SOCKET, operation, &peer.request, -1), 0);
+	assert_int_equal(wire_receive(peer.fd, &frame, &peer.descriptor), 0);
+	peer.reply = wire_body(&frame);
+	return frame.header.code;
+}
+
+int peer_open(uint32_t index, const char *path, uint32_t flags, mode_t mode)
+{
+	peer_begin();
+	peer_add_name(index, path);
+	buffer_add_u64(&peer.request, 0);
+	buffer_add_u32(&peer.request, flags);
+	buffer_add_u32(&peer.request, mode);
+	int result = peer_call(FS_OPEN);
+	if (cursor_take(&peer.reply, sizeof(struct fs_attributes)))
+		peer.handle = cursor_u64(&peer.reply);
+	return result;
+}
+
+int peer_change(uint32_t index, const char *path, struct fs_change change)
+{
+	buffer_add(peer_begin_on(index, path), &change, sizeof change);
+	return peer_call(FS_CHANGE);
+}
+
+int peer_make_folder(uint32_t index, const char *path, mode_t mode)
+{
+	peer_begin();
+	peer_add_name(index, path);
+	buffer_add_u32(&peer.request, mode);
+	return peer_call(FS_MAKE_FOLDER);
+}
+
+int peer_remove(uint32_t index, const char *path, bool is_folder)
+{
+	peer_begin();
+	peer_add_name(index, path);
+	buffer_add_u8(&peer.request, is_folder);
+	return peer_call(FS_REMOVE);
+}
+
+int peer_rename(uint32_t index, const char *from, const char *to, uint32_t flags)
+{
+	peer_begin();
+	peer_add_name(index, from);
+	peer_add_name(index, to);
+	buffer_add_u32(&peer.request, flags);
+	return peer_call(FS_RENAME);
+}
+
+int peer_link(uint32_t from_grant, const char *from, uint32_t to_grant, const char *to)
+{
+	peer_begin_on(from_grant, from);
+	peer_add_name(to_grant, to);
+	return peer_call(FS_LINK);
+}
+
+int peer_set_xattr(uint32_t index, const char *path, const char *key)
+{
+	buffer_add_string(peer_begin_on(index, path), key);
+	buffer_add_blob(&peer.request, "value", strlen("value"));
+	buffer_add_u32(&peer.request, 0);
+	return peer_call(FS_SET_XATTR);
+}
+
+int peer_io(uint64_t handle, struct fs_io io, const void *data)
+{
+	buffer_add_u64(peer_begin(), handle);
+	buffer_add(&peer.request, &io, sizeof io);
+	buffer_add(&peer.request, data, fs_io_input_size(&io));
+	return peer_call(FS_IO);
+}
