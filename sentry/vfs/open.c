@@ -20,7 +20,7 @@
 #define RESOLVE_FLAGS \
 	(RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH | RESOLVE_IN_ROOT | \
 	 RESOLVE_CACHED)
-// How often an open starts again because the name changed under it.
+// How often an open starts again because the name that it was about to make appeared.
 #define MAX_ATTEMPTS 16
 
 struct open_how open_how_from(int flags, mode_t mode)
@@ -173,15 +173,6 @@ static int create_and_open(struct walk *walk, const struct open_how *how, struct
 	return error;
 }
 
-// A file system that hears of O_EXCL may skip the lookup and leave EEXIST to the creation. Where there will
-// be no creation, it must look.
-static int create_exclusively(struct walk *walk, const struct open_how *how, struct file **out)
-{
-	if (mount_permit_write(walk->at.mount) || permit_new_name(walk->task, walk->at.dentry))
-		walk->open_flags = O_PATH;
-	return create_and_open(walk, how, out);
-}
-
 static int open_or_create(struct walk *walk, const struct open_how *how, struct file **out)
 {
 	int result;
@@ -192,7 +183,7 @@ static int open_or_create(struct walk *walk, const struct open_how *how, struct 
 		if (walk_name_is_plain(walk) && walk_has_trailing_slash(walk))
 			return -EISDIR;
 		if (how->flags & O_EXCL)
-			return create_exclusively(walk, how, out);
+			return create_and_open(walk, how, out);
 		result = walk_last_step(walk, !(how->flags & O_NOFOLLOW));
 	} while (result == WALK_ON);
 	if (result == -ENOENT && walk_name_is_plain(walk))
@@ -210,19 +201,6 @@ static int open_existing(struct walk *walk, const struct open_how *how, struct f
 	return inode_is_folder(path_inode(&walk->at)) ? create_and_open(walk, how, out) : -ENOTDIR;
 }
 
-// Whether the failure says only that the name came or went after it was looked up.
-static bool lost_race(const struct walk *walk, const struct open_how *how, int error)
-{
-	if (error == -EEXIST)
-		return !(how->flags & O_EXCL);
-	struct dentry *reached = walk->at.dentry;
-	bool is_file = reached && reached->parent && reached->attached && !inode_is_folder(reached->inode);
-	if (!is_file || (error != -ENOENT && error != -ESTALE))
-		return false;
-	dentry_expire(reached);
-	return true;
-}
-
 int path_open_how(struct location location, const struct open_how *how, struct file **out)
 {
 	for (int attempt = 1;; attempt++) {
@@ -231,7 +209,8 @@ int path_open_how(struct location location, const struct open_how *how, struct f
 		walk.open_flags = (int)how->flags & ~KERNEL_O_LARGEFILE;
 		int error = how->flags & O_CREAT ? open_or_create(&walk, how, out)
 						 : open_existing(&walk, how, out);
-		if (attempt == MAX_ATTEMPTS || !lost_race(&walk, how, error))
+		bool lost_race = error == -EEXIST && !(how->flags & O_EXCL);
+		if (!lost_race || attempt == MAX_ATTEMPTS)
 			return error;
 	}
 }
