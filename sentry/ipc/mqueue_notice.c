@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "sentry/net/netlink.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/file.h"
 
@@ -20,7 +21,7 @@ static int take_socket(struct mqueue_notice *notice, struct task *task, const st
 	SCOPED_FILE struct file *socket = fd_get(task, event->sigev_signo);
 	if (!socket)
 		return -EBADF;
-	if (socket)
+	if (!file_is_netlink(socket))
 		return S_ISSOCK(file_inode(socket)->attributes.mode) ? -EINVAL : -ENOTSOCK;
 	notice->socket = TAKE(socket);
 	return 0;
@@ -56,6 +57,7 @@ void mqueue_notice_end(struct mqueue_notice *notice, const struct task *sender)
 	*notice = (struct mqueue_notice){0};
 	if (ended.socket) {
 		ended.cookie[NOTICE_COOKIE_SIZE - 1] = sender ? COOKIE_MESSAGE : COOKIE_REMOVED;
+		netlink_deliver(ended.socket, ended.cookie, sizeof(ended.cookie));
 	} else if (ended.process && sender && ended.event.sigev_notify == SIGEV_SIGNAL &&
 		   ended.event.sigev_signo) {
 		siginfo_t info = signal_from_task(sender, ended.event.sigev_signo, SI_MESGQ);
