@@ -2,6 +2,7 @@
 #include <linux/kcmp.h>
 
 #include "sentry/task/pidfd.h"
+#include "sentry/task/trace.h"
 #include "sentry/vfs/fd_table.h"
 #include "syscalls/syscall.h"
 
@@ -77,4 +78,10 @@ long sys_kcmp(struct task *task, const struct syscall_args *args)
 		return 0;
 	// The order is that of a hash, so that it says nothing of the Sentry's heap.
 	return hash_u64((uintptr_t)left) < hash_u64((uintptr_t)right) ? 1 : 2;
+}
+
+long sys_ptrace(struct task *task, const struct syscall_args *args)
+{
+	return trace_request(task, arg_long(args, 0), arg_int(args, 1), arg_address(args, 2),
+			     arg_address(args, 3));
 }

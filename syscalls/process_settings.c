@@ -1,8 +1,10 @@
-// prctl and personality: a task's odd settings.
+// prctl, seccomp and personality: a task's odd settings.
+#include <linux/seccomp.h>
 #include <linux/securebits.h>
 #include <sys/prctl.h>
 
 #include "sentry/task/identity.h"
+#include "sentry/task/syscall_filter.h"
 #include "syscalls/syscall.h"
 
 #define PERSONALITY_QUERY UINT32_MAX
@@ -75,6 +77,13 @@ static long control_privileges(struct task *task, const struct syscall_args *arg
 		return identity_drop_bounding(task, value);
 	case PR_CAP_AMBIENT:
 		return control_ambient(task, args);
+	case PR_GET_SECCOMP:
+		return syscall_filter_mode(task);
+	case PR_SET_SECCOMP:
+		if (value == SECCOMP_MODE_STRICT)
+			return syscall_filter_set_strict(task);
+		return value == SECCOMP_MODE_FILTER ? syscall_filter_add(task, arg_address(args, 2), 0)
+						    : -EINVAL;
 	case PR_GET_NO_NEW_PRIVS:
 		return rest_is_zero(args, 1) ? task->no_new_privileges : -EINVAL;
 	case PR_SET_NO_NEW_PRIVS:
@@ -148,6 +157,27 @@ long sys_prctl(struct task *task, const struct syscall_args *args)
 		return int_to_user(task, address, PR_TSC_ENABLE);
 	default:
 		return control_process(task, args);
+	}
+}
+
+long sys_seccomp(struct task *task, const struct syscall_args *args)
+{
+	unsigned flags = arg_uint(args, 1);
+	struct uaddr argument = arg_address(args, 2);
+	uint32_t action;
+	switch (arg_uint(args, 0)) {
+	case SECCOMP_SET_MODE_STRICT:
+		return flags || !uaddr_is_null(argument) ? -EINVAL : syscall_filter_set_strict(task);
+	case SECCOMP_SET_MODE_FILTER:
+		return syscall_filter_add(task, argument, flags);
+	case SECCOMP_GET_ACTION_AVAIL:
+		if (flags)
+			return -EINVAL;
+		if (copy_from_user(task, &action, argument, sizeof action))
+			return -EFAULT;
+		return syscall_filter_knows_action(action) ? 0 : -EOPNOTSUPP;
+	default:
+		return -EINVAL;
 	}
 }
 

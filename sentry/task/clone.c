@@ -12,6 +12,8 @@
 #include "sentry/task/scheduling.h"
 #include "sentry/task/signal_action.h"
 #include "sentry/task/signal_routing.h"
+#include "sentry/task/syscall_filter.h"
+#include "sentry/task/trace.h"
 #include "sentry/time/timers.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/fs_context.h"
@@ -86,7 +88,6 @@ static int inherit_task(struct task *child, struct task *parent, const struct cl
 	task_set_name(child, parent->name);
 	child->scheduling = scheduling_for_child(&parent->scheduling);
 	child->personality = parent->personality;
-	child->no_new_privileges = parent->no_new_privileges;
 	child->signals.blocked = parent->signals.blocked;
 	bool runs_beside_parent = (flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM;
 	child->signals.stack = runs_beside_parent ? SIGNAL_STACK_NONE : parent->signals.stack;
@@ -174,6 +175,13 @@ static void publish(struct task *child, struct task *parent, const struct clone_
 		child->process->parent_tid = is_sibling ? process->parent_tid : parent->tid;
 		timers_follow_cpu_limit(child->process);
 	}
+	if (request->flags & CLONE_VFORK) {
+		parent->vfork_child = child;
+		child->vfork_parent = parent;
+	}
+	// Only now, as another thread may have added a filter to the whole process meanwhile.
+	child->no_new_privileges = parent->no_new_privileges;
+	child->filter = syscall_filter_get(parent->filter);
 	signal_recheck(child);
 	if (request->flags & CLONE_PARENT_SETTID)
 		store_id(parent, request->parent_tid, child->tid);
@@ -181,15 +189,15 @@ static void publish(struct task *child, struct task *parent, const struct clone_
 		store_id(child, request->child_tid, child->tid);
 }
 
-static void await_vfork_child(struct task *parent, struct task *child)
+static void await_vfork_child(struct task *parent, struct task *child, pid_t id)
 {
-	parent->vfork_child = child;
-	child->vfork_parent = parent;
 	parent->state = TASK_SLEEPING;
 	while (parent->vfork_child && !task_is_killed(parent))
 		fiber_sleep(NEVER);
 	parent->state = TASK_RUNNING;
 	parent->vfork_child = child->vfork_parent = NULL;
+	if (parent->tracee && !task_is_killed(parent))
+		trace_vfork_done(parent, id);
 }
 
 long task_clone(struct task *parent, const struct clone_request *request)
@@ -215,8 +223,10 @@ long task_clone(struct task *parent, const struct clone_request *request)
 	}
 	publish(child, parent, request);
 	pid_t id = child->tid;
+	if (parent->tracee)
+		trace_clone(parent, child, request);
 	if (request->flags & CLONE_VFORK)
-		await_vfork_child(parent, child);
+		await_vfork_child(parent, child, id);
 	return id;
 }
 

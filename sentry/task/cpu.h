@@ -1,11 +1,20 @@
 // The parts that registers play in calls and in new threads, on x86-64.
 #pragma once
 
+#include <elf.h>
+#include <linux/audit.h>
+#include <stdbool.h>
+#include <sys/user.h>
+
 #include "platform/x86_64.h"
 
 #define MACHINE_NAME "x86_64"
+#define MACHINE_ELF EM_X86_64
+#define MACHINE_AUDIT AUDIT_ARCH_X86_64
 #define USER_CODE_SEGMENT 0x33
 #define USER_STACK_SEGMENT 0x2b
+// Results from its negative up to -1 are errors.
+#define SYSCALL_MAX_ERRNO 4095
 
 static inline long cpu_syscall_result(const struct registers *registers)
 {
@@ -45,3 +54,15 @@ static inline uint64_t cpu_merge_flags(uint64_t current, uint64_t wanted)
 	const uint64_t choosable = 0x50dd5;
 	return (current & ~choosable) | (wanted & choosable);
 }
+
+static inline uint64_t cpu_instruction_pointer(const struct registers *registers)
+{
+	return registers->rip;
+}
+
+void cpu_syscall_arguments(const struct registers *registers, uint64_t args[6]);
+void cpu_set_single_step(struct registers *registers, bool stepping);
+
+// To and from the form that ptrace and core files use, which also holds the number of the current call.
+struct user_regs_struct cpu_export_registers(const struct registers *registers, int64_t syscall_number);
+int64_t cpu_import_registers(struct registers *registers, const struct user_regs_struct *exported);

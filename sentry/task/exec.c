@@ -11,6 +11,7 @@
 #include "sentry/task/signal_action.h"
 #include "sentry/task/signal_queue.h"
 #include "sentry/task/signal_routing.h"
+#include "sentry/task/trace.h"
 #include "sentry/task/usage.h"
 #include "sentry/time/timers.h"
 #include "sentry/vfs/fd_table.h"
@@ -35,6 +36,7 @@ static void become_leader(struct task *task)
 		return;
 	accounting_add(&process->past, &process->leader->past);
 	signal_queue_discard(&process->leader->signals.queue, ~(signal_set)0);
+	trace_detach(process->leader);
 	task_replace_leader(task);
 	list_for_each(child, &process->children, struct process, sibling_link)
 		child->parent_tid = task->tid;
@@ -46,6 +48,8 @@ int task_exec_begin(struct task *task)
 	if (error)
 		return error;
 	task_release_user_words(task);
+	if (task->tracee)
+		trace_exec(task);
 	become_leader(task);
 	return 0;
 }

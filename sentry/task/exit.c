@@ -10,6 +10,8 @@
 #include "sentry/task/signal_action.h"
 #include "sentry/task/signal_queue.h"
 #include "sentry/task/signal_routing.h"
+#include "sentry/task/syscall_filter.h"
+#include "sentry/task/trace.h"
 #include "sentry/task/usage.h"
 #include "sentry/time/timers.h"
 #include "sentry/vfs/fd_table.h"
@@ -27,6 +29,11 @@ void task_leave(struct task *task, int status)
 {
 	task->leaving = true;
 	task->exit_status = status;
+}
+
+int task_exit_status(const struct task *task)
+{
+	return task->process->exiting ? task->process->exit_status : task->exit_status;
 }
 
 void process_hurry_threads(struct process *process, const struct task *spared)
@@ -56,6 +63,10 @@ void process_end(struct process *process, int status)
 void process_kill(struct process *process, int signal)
 {
 	process_end(process, signal);
+	if (signal != SIGKILL)
+		return;
+	list_for_each(thread, &process->threads, struct task, thread_link)
+		trace_killed(thread);
 }
 
 // ---- What a task holds
@@ -84,6 +95,7 @@ void task_drop_resources(struct task *task)
 {
 	if (task->context)
 		context_destroy(TAKE(task->context));
+	syscall_filter_put(TAKE(task->filter));
 	ipc_task_exit(&task->ipc, task->process->pid);
 	mm_put(TAKE(task->mm));
 	fd_table_put(TAKE(task->files));
@@ -185,12 +197,15 @@ static void finish_process(struct process *process)
 	if (membership_anchors_group(process))
 		job_hang_up_if_orphaned(process->group);
 	wait_queue_wake(&process->exit_events, POLLIN);
+	trace_exited(process->leader, process->exit_status);
 	report_exit(process);
 }
 
 void task_finish(struct task *task)
 {
 	struct process *process = task->process;
+	if (task->tracee)
+		trace_exiting(task);
 	task_record_usage(task, task == process->leader || process->live_threads == 1);
 	task->exiting = true;
 	signal_hand_over(task, ~task->signals.blocked);
@@ -201,8 +216,10 @@ void task_finish(struct task *task)
 	task->state = TASK_ZOMBIE;
 	task->fiber = NULL;
 	signal_queue_discard(&task->signals.queue, ~(signal_set)0);
+	trace_release_tracees(task);
 	leave_children(task);
 	if (task != process->leader) {
+		trace_exited(task, task_exit_status(task));
 		accounting_add(&process->past, &task->past);
 		task_unregister(task);
 	}
@@ -211,7 +228,7 @@ void task_finish(struct task *task)
 		finish_process(process);
 		return;
 	}
-	job_check_stopped(process);
+	job_forget_thread(task);
 	if (process->executor)
 		task_wake(process->executor);
 }

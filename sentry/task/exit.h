@@ -8,6 +8,8 @@
 void task_leave(struct task *task, int status);
 void process_end(struct process *process, int status);
 
+// Of a task that is killed.
+int task_exit_status(const struct task *task);
 // Tells every thread of the process but `spared` that task_is_killed now holds for it.
 void process_hurry_threads(struct process *process, const struct task *spared);
 // Lets go of the robust futexes and the thread id word in the task's memory. Sleeps.

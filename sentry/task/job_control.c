@@ -5,6 +5,7 @@
 #include "sentry/task/session.h"
 #include "sentry/task/signal_action.h"
 #include "sentry/task/signal_routing.h"
+#include "sentry/task/trace.h"
 
 siginfo_t child_signal_info(const struct task *child, int signal, int status)
 {
@@ -34,27 +35,33 @@ void child_post_report(struct process *process)
 	wait_queue_wake(&process->parent->child_events, WAIT_ANY);
 }
 
+bool child_stops_are_signalled(const struct process *parent)
+{
+	const struct signal_action *action = signal_action_of(parent, SIGCHLD);
+	return action->handler != HANDLER_IGNORE && !(action->flags & SA_NOCLDSTOP);
+}
+
 static void report_to_parent(struct process *process, int status)
 {
+	// A parent that traces its child hears of a stop as a tracer.
+	const struct task *tracer = trace_tracer(process->leader);
+	if (status != STATUS_CONTINUED && tracer && tracer->process == process->parent)
+		return;
 	process->unreported = status;
 	child_post_report(process);
-	const struct signal_action *action = signal_action_of(process->parent, SIGCHLD);
-	if (action->handler == HANDLER_IGNORE || action->flags & SA_NOCLDSTOP)
-		return;
 	siginfo_t info = child_signal_info(process->leader, SIGCHLD, status);
-	signal_send_process(process->parent, &info);
+	if (child_stops_are_signalled(process->parent))
+		signal_send_process(process->parent, &info);
 }
 
-void job_stop(struct process *process, int signal)
+static void leave_stop(struct task *task)
 {
-	if (signal != SIGSTOP && process_group_is_orphaned(process->group))
-		return;
-	process->stop_signal = signal;
-	list_for_each(thread, &process->threads, struct task, thread_link)
-		signal_alert(thread);
+	if (task->joined_stop)
+		task->process->stopped_threads--;
+	task->joined_stop = false;
 }
 
-void job_check_stopped(struct process *process)
+static void check_stopped(struct process *process)
 {
 	if (!process->stop_signal || process->stopped || process->stopped_threads < process->live_threads)
 		return;
@@ -62,17 +69,43 @@ void job_check_stopped(struct process *process)
 	report_to_parent(process, W_STOPCODE(process->stop_signal));
 }
 
+void job_stop(struct process *process, int signal)
+{
+	if (signal != SIGSTOP && process_group_is_orphaned(process->group))
+		return;
+	process->stop_signal = signal;
+	list_for_each(thread, &process->threads, struct task, thread_link) {
+		if (thread->tracee)
+			leave_stop(thread);
+		signal_alert(thread);
+	}
+}
+
+// A tracer may let its tracee run on in a stopped process.
+bool job_must_stop(const struct task *task)
+{
+	return task->process->stop_signal && (!task->joined_stop || !task->tracee);
+}
+
 void job_stay_stopped(struct task *task)
 {
-	struct process *process = task->process;
+	if (!task->joined_stop) {
+		task->joined_stop = true;
+		task->process->stopped_threads++;
+		check_stopped(task->process);
+	}
 	task->state = TASK_STOPPED;
-	process->stopped_threads++;
-	job_check_stopped(process);
-	while (task->state == TASK_STOPPED && !task_is_killed(task))
+	while (task->joined_stop && !task->tracee && !task_is_killed(task))
 		fiber_sleep(NEVER);
-	if (task->state == TASK_STOPPED)
-		process->stopped_threads--;
 	task->state = TASK_RUNNING;
+	if (task->joined_stop && !task_is_killed(task))
+		trace_pause(task);
+}
+
+void job_forget_thread(struct task *task)
+{
+	leave_stop(task);
+	check_stopped(task->process);
 }
 
 void job_continue(struct process *process)
@@ -81,8 +114,9 @@ void job_continue(struct process *process)
 		return;
 	process->stop_signal = 0;
 	process->stopped = false;
-	process->stopped_threads = 0;
 	list_for_each(thread, &process->threads, struct task, thread_link) {
+		leave_stop(thread);
+		trace_continued(thread);
 		if (thread->state == TASK_STOPPED) {
 			thread->state = TASK_RUNNING;
 			task_wake(thread);

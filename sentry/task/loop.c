@@ -6,6 +6,8 @@
 #include "sentry/task/exit.h"
 #include "sentry/task/signal_deliver.h"
 #include "sentry/task/signal_routing.h"
+#include "sentry/task/syscall_filter.h"
+#include "sentry/task/trace.h"
 
 static syscall_dispatcher *dispatcher;
 
@@ -14,13 +16,22 @@ void task_loop_set_dispatcher(syscall_dispatcher *dispatch)
 	dispatcher = dispatch;
 }
 
-// True if the call was interrupted, and may have to be restarted.
-static bool answer_syscall(struct task *task, const struct stop *stop)
+// Whether the call is to be made. If not, it has its result already.
+static bool admit_syscall(struct task *task, uint64_t args[6])
 {
-	task->syscall_number = (int64_t)stop->syscall.number;
+	bool was_traced = task->tracee;
+	if (was_traced)
+		trace_syscall_entry(task, args);
+	if (task_is_killed(task) || (was_traced && task->syscall_number == -1))
+		return false;
+	return !task->filter || syscall_filter_admits(task, args);
+}
+
+static bool make_syscall(struct task *task, const uint64_t args[6])
+{
 	task->registers_set = false;
-	long result = dispatcher(task, stop->syscall.number, stop->syscall.args);
-	if (task->registers_set)
+	long result = dispatcher(task, (uint64_t)task->syscall_number, args);
+	if (task->registers_set || task_is_killed(task))
 		return false;
 
 	context_set_result(task->context, result);
@@ -28,6 +39,17 @@ static bool answer_syscall(struct task *task, const struct stop *stop)
 	if (!restartable && result != -EINTR)
 		signal_restore_mask(task);
 	return restartable;
+}
+
+// True if the call may have to be restarted.
+static bool answer_syscall(struct task *task, struct stop *stop)
+{
+	task->syscall_number = (int64_t)stop->syscall.number;
+	bool interrupted = admit_syscall(task, stop->syscall.args) && make_syscall(task, stop->syscall.args);
+	if (!task->tracee || task_is_killed(task))
+		return interrupted;
+	trace_syscall_exit(task);
+	return true; // the tracer may have set any result
 }
 
 static void answer_fault(struct task *task, const struct stop *stop)

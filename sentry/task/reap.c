@@ -6,6 +6,7 @@
 #include "sentry/task/exit.h"
 #include "sentry/task/job_control.h"
 #include "sentry/task/session.h"
+#include "sentry/task/trace.h"
 #include "sentry/task/usage.h"
 
 static bool is_wanted(const struct task *task, const struct wait_request *request,
@@ -79,11 +80,14 @@ static pid_t collect(struct process *child, unsigned options, struct wait_report
 long task_wait(struct task *task, const struct wait_request *request, struct wait_report *report)
 {
 	for (;;) {
+		long traced = trace_collect(task, request, report);
+		if (traced > 0)
+			return traced;
 		struct process *child;
 		int error = find_child(task, request, &child);
 		if (!error)
 			return collect(child, request->options, report);
-		if (error != -EAGAIN)
+		if (error == -ECHILD && traced == -ECHILD)
 			return error;
 		if (request->options & WNOHANG)
 			return 0;

@@ -11,6 +11,7 @@
 #include "sentry/task/signal_queue.h"
 #include "sentry/task/signal_routing.h"
 #include "sentry/task/task.h"
+#include "sentry/task/trace.h"
 
 static struct wait_queue arrivals;
 
@@ -58,7 +59,7 @@ signal_set signals_waiting(const struct task *task)
 
 static bool has_something_to_take(const struct task *task)
 {
-	return signals_waiting(task) & acceptable(task) || task->process->stop_signal;
+	return signals_waiting(task) & acceptable(task) || job_must_stop(task) || trace_wants_stop(task);
 }
 
 bool signal_pending(const struct task *task)
@@ -126,13 +127,11 @@ void signal_discard(struct process *process, signal_set signals)
 // Does what a signal does even when it is blocked or ignored, and says whether it is worth queueing.
 static bool admit(struct process *process, const struct task *thread, int signal)
 {
+	if (signal == SIGKILL)
+		process_kill(process, SIGKILL);
 	bool is_init = !process->parent;
 	if (is_init || process->exiting || (thread && thread->exiting && thread != process->leader))
 		return false;
-	if (signal == SIGKILL) {
-		process_kill(process, SIGKILL);
-		return false;
-	}
 	if (signal == SIGCONT) {
 		signal_discard(process, STOP_SIGNALS);
 		job_continue(process);

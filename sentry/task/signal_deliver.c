@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+#include "sentry/task/core_dump.h"
 #include "sentry/task/cpu.h"
 #include "sentry/task/job_control.h"
 #include "sentry/task/signal_action.h"
 #include "sentry/task/signal_frame.h"
 #include "sentry/task/signal_routing.h"
+#include "sentry/task/trace.h"
 
 void signal_restore_mask(struct task *task)
 {
@@ -22,7 +24,7 @@ static void settle_interrupted_call(struct task *task, const struct signal_actio
 {
 	struct registers *registers = context_registers(task->context);
 	long code = -cpu_syscall_result(registers);
-	if (code < ERESTARTSYS || code > ERESTART_RESTARTBLOCK)
+	if (task->syscall_number < 0 || code < ERESTARTSYS || code > ERESTART_RESTARTBLOCK)
 		return;
 	if (!action || code == ERESTARTNOINTR || (code == ERESTARTSYS && action->flags & SA_RESTART))
 		cpu_repeat_syscall(registers, code == ERESTART_RESTARTBLOCK ? SYS_restart_syscall
@@ -59,8 +61,10 @@ static void act_on(struct task *task, const siginfo_t *info, bool *interrupted)
 		job_stop(process, info->si_signo);
 		return;
 	case DISPOSITION_TERMINATE:
-	case DISPOSITION_DUMP_CORE:
 		process_kill(process, info->si_signo);
+		return;
+	case DISPOSITION_DUMP_CORE:
+		core_dump_and_end(task, info);
 		return;
 	case DISPOSITION_HANDLE:
 		break;
@@ -83,10 +87,13 @@ void signal_deliver(struct task *task, bool interrupted)
 		context_registers(task->context);
 	while (!task_is_killed(task)) {
 		siginfo_t info;
-		if (task->process->stop_signal) {
+		if (job_must_stop(task)) {
 			job_stay_stopped(task);
+		} else if (trace_wants_stop(task)) {
+			trace_pause(task);
 		} else if (signal_take(task, ~task->signals.blocked, &info)) {
-			act_on(task, &info, &interrupted);
+			if (!task->tracee || trace_signal(task, &info))
+				act_on(task, &info, &interrupted);
 		} else if (interrupted) {
 			settle_interrupted_call(task, NULL);
 			interrupted = false;

@@ -84,6 +84,7 @@ struct task {
 	int parent_death_signal;
 	int exit_status;
 	uint64_t runs;          // how often it has entered the workload
+	bool joined_stop;       // it is counted among its process's stopped threads
 	bool leaving;           // it has called exit
 	bool in_workload;       // inside context_run
 	bool registers_set;     // the current call has set every register, so it has no result
