@@ -26,6 +26,9 @@ struct platform_layout {
 	uint64_t start, end;
 	uint64_t vdso, vdso_size; // 0 if the host has none
 	uint64_t vvar, vvar_size;
+	// Where code may jump instead of making a syscall, with the address after that instruction in r11; or
+	// 0.
+	uint64_t shortcut_entry;
 };
 
 const struct platform_layout *platform_layout(void);
@@ -58,6 +61,8 @@ struct stop {
 	struct {
 		uint64_t number;
 		uint64_t args[6];
+		uint64_t hot_site; // the address after the instruction, once it has trapped often enough;
+				   // else 0
 	} syscall;
 	struct {
 		int signal, code;

@@ -106,6 +106,7 @@ MUST_CHECK int layout_choose(void);
 uint64_t stub_area_address(void);
 const struct stub_header *stub_image_header(void);
 bool host_has_fsgsbase(void);
+void layout_offer_shortcuts(void);
 // Forks the template, which maps the stub's image and then calls `setup`; an errno from that is its exit
 // status.
 MUST_CHECK int template_fork(struct context *template, int seats_fd, int (*setup)(void));

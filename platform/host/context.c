@@ -190,6 +190,7 @@ void context_stir(struct context *context)
 void context_run(struct context *context, struct stop *stop)
 {
 	stop->kind = STOP_INTERRUPT;
+	stop->syscall.hot_site = 0;
 	if (!context->interrupted && !context->doomed && !context->dead)
 		backend->run(context, stop);
 	context->interrupted = false;
@@ -310,8 +311,10 @@ int platform_start(enum platform_kind kind)
 	int seccomp_error = 0;
 	if (kind != PLATFORM_PTRACE) {
 		error = seccomp_error = start_backend(&seccomp_backend);
-		if (!error)
+		if (!error) {
+			layout_offer_shortcuts();
 			return PLATFORM_SECCOMP;
+		}
 	}
 	if (kind != PLATFORM_SECCOMP)
 		error = start_backend(&ptrace_backend);

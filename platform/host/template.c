@@ -47,6 +47,13 @@ bool host_has_fsgsbase(void)
 	return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE_BIT;
 }
 
+// A shortcut finds its mailbox through GS.
+void layout_offer_shortcuts(void)
+{
+	if (host_has_fsgsbase())
+		layout.shortcut_entry = layout.end + stub_image_header()->shortcut_entry;
+}
+
 // The kernel's own mappings are the only ones that refuse this advice. /proc is closed to us by now.
 static bool is_kernel_page(uint64_t address)
 {

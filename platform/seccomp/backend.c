@@ -11,7 +11,9 @@
 #define QUICK_CALL_TICKS (25 * TICKS_PER_MICROSECOND)
 
 enum {
-	QUICK_CALLS_BEFORE_POLLING = 16
+	QUICK_CALLS_BEFORE_POLLING = 16,
+	// Rewriting a site costs about as much as this many traps.
+	TRAPS_BEFORE_SHORTCUT = 32,
 };
 
 // Runs in the template, and returns only on failure.
@@ -106,6 +108,19 @@ static bool is_fault_signal(uint64_t signal)
 	       signal == SIGTRAP;
 }
 
+// True once for each site. Sites that collide wear each other's count down, so the busier one wins.
+static bool site_turns_hot(struct seated_context *stub, uint64_t site)
+{
+	struct site_count *count = &stub->sites[hash_u64(site) % COUNTED_SITES];
+	if (count->site != (uint32_t)site) {
+		count->traps = count->traps < TRAPS_BEFORE_SHORTCUT ? count->traps / 2 : 0;
+		if (count->traps)
+			return false;
+		count->site = (uint32_t)site;
+	}
+	return count->traps < TRAPS_BEFORE_SHORTCUT && ++count->traps == TRAPS_BEFORE_SHORTCUT;
+}
+
 static void read_event(struct seated_context *stub, struct stop *stop)
 {
 	struct mailbox *mailbox = stub->mailbox;
@@ -119,6 +134,9 @@ static void read_event(struct seated_context *stub, struct stop *stop)
 		stop->kind = event == EVENT_FOREIGN_SYSCALL ? STOP_FOREIGN_SYSCALL : STOP_SYSCALL;
 		stop->syscall.number = value;
 		riders_take_windows(stub);
+		uint64_t site = event == EVENT_SYSCALL ? READ_ONCE(mailbox->site) : 0;
+		if (site && platform_layout()->shortcut_entry && site_turns_hot(stub, site))
+			stop->syscall.hot_site = site;
 	} else if (event == EVENT_FAULT && is_fault_signal(value)) {
 		stop->kind = STOP_FAULT;
 		stop->fault.signal = (int)value;

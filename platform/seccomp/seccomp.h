@@ -30,7 +30,13 @@ struct seated_space {
 };
 
 enum {
-	MAX_DELAYED_WRITES = 8
+	MAX_DELAYED_WRITES = 8,
+	COUNTED_SITES = 64,
+};
+
+struct site_count {
+	uint32_t site; // its lower half
+	uint32_t traps;
 };
 
 struct seated_context {
@@ -52,6 +58,7 @@ struct seated_context {
 
 	uint64_t answered_at;
 	unsigned quick_calls;
+	struct site_count sites[COUNTED_SITES];
 };
 
 static inline struct seated_context *seated(struct context *context)
