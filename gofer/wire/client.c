@@ -60,14 +60,6 @@ struct wire_client *wire_client_create(int fd, enum wire_transport transport)
 	return client;
 }
 
-void wire_client_destroy(struct wire_client *client)
-{
-	list_for_each_safe(channel, &client->idle, struct channel, link)
-		channel_destroy(channel);
-	channel_destroy(client->first);
-	mem_free(client);
-}
-
 static int exchange(struct channel *channel, enum wire_transport transport, struct wire_call *call)
 {
 	struct wire_frame *frame = &channel->frame;

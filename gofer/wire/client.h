@@ -12,8 +12,6 @@ struct wire_client;
 
 // Takes over `fd`, and makes no call yet. NULL if there is no memory.
 MUST_CHECK struct wire_client *wire_client_create(int fd, enum wire_transport transport);
-// No call may be under way.
-void wire_client_destroy(struct wire_client *client);
 
 struct wire_call {
 	int32_t operation;

@@ -13,12 +13,6 @@ int gofer_calls_start(int fd, enum wire_transport transport)
 	return client ? 0 : -ENOMEM;
 }
 
-void gofer_calls_stop(void)
-{
-	wire_client_destroy(client);
-	buffer_free(&released_handles);
-}
-
 void gofer_release_handle(uint64_t handle)
 {
 	if (handle)

@@ -25,7 +25,6 @@ struct gofer_call {
 };
 
 MUST_CHECK int gofer_calls_start(int fd, enum wire_transport transport);
-void gofer_calls_stop(void);
 
 // `grant` is that of the names to come, or NULL if there are none. Sleeps; but nothing may sleep between this
 // and gofer_call_run, which must follow.

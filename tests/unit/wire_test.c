@@ -1,0 +1,178 @@
+// Frames, and calls over channels.
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "gofer/wire/client.h"
+#include "gofer/wire/server.h"
+#include "platform/fiber.h"
+#include "tests/unit/in_fiber.h"
+
+#include <cmocka.h>
+
+static struct wire_frame frame;
+static int ends[2];
+
+static int connect_ends(void **state)
+{
+	return wire_connect(ends);
+}
+
+static int close_ends(void **state)
+{
+	host_close(&ends[0]);
+	host_close(&ends[1]);
+	return 0;
+}
+
+static void a_frame_may_arrive_in_pieces(void **state)
+{
+	struct {
+		struct wire_header header;
+		char body[4];
+	} sent = {{4, -7}, "abc"};
+	for (size_t i = 0; i < sizeof sent; i++)
+		assert_int_equal(write(ends[0], (char *)&sent + i, 1), 1);
+	assert_int_equal(wire_receive(ends[1], &frame, NULL), 0);
+	assert_memory_equal(&frame, &sent, sizeof sent);
+}
+
+static void bad_frames_are_refused(void **state)
+{
+	struct wire_header too_long = {WIRE_MAX_BODY + 1, 1}, two[2] = {{0, 1}, {0, 1}}, cut_short = {4, 1};
+	assert_int_equal(host_write_all(ends[0], &too_long, sizeof too_long), 0);
+	assert_int_equal(wire_receive(ends[1], &frame, NULL), -EPROTO);
+	assert_int_equal(host_write_all(ends[0], two, sizeof two), 0);
+	assert_int_equal(wire_receive(ends[1], &frame, NULL), -EPROTO);
+	assert_int_equal(host_write_all(ends[0], &cut_short, sizeof cut_short), 0);
+	host_close(&ends[0]);
+	assert_int_equal(wire_receive(ends[1], &frame, NULL), -EPIPE);
+}
+
+static void a_descriptor_arrives_only_if_it_is_wanted(void **state)
+{
+	int pipe_ends[2], received = -1;
+	char byte;
+	assert_int_equal(pipe2(pipe_ends, O_NONBLOCK), 0);
+	for (int i = 0; i < 2; i++)
+		assert_int_equal(wire_send(ends[0], WIRE_SOCKET, 1, &(struct buffer){0}, pipe_ends[1]), 0);
+	host_close(&pipe_ends[1]);
+	assert_int_equal(wire_receive(ends[1], &frame, NULL), 0);
+	assert_int_equal(wire_receive(ends[1], &frame, &received), 0);
+	assert_int_equal(host_result(read(pipe_ends[0], &byte, 1)), -EAGAIN);
+	host_close(&received);
+	assert_int_equal(read(pipe_ends[0], &byte, 1), 0);
+	host_close(&pipe_ends[0]);
+}
+
+enum {
+	ECHO = WIRE_FIRST_OPERATION,
+	WAIT,
+	RELEASE,
+};
+
+static sem_t released;
+static struct wire_client *client;
+static int waiting;
+
+static int handle(void *context, struct wire_request *request)
+{
+	buffer_add(&request->reply, request->body.at, request->body.left);
+	if (request->operation == ECHO)
+		return 0;
+	return request->operation == WAIT ? sem_wait(&released) : sem_post(&released);
+}
+
+static void *serve(void *unused)
+{
+	wire_serve(ends[1], WIRE_SOCKET, handle, NULL);
+	return NULL;
+}
+
+static void start_both_sides(void)
+{
+	pthread_t server;
+	ASSERT(sem_init(&released, 0, 0) == 0 && pthread_create(&server, NULL, serve, NULL) == 0);
+	client = wire_client_create(ends[0], WIRE_SOCKET);
+	ASSERT(client);
+}
+
+static int call_with(int32_t operation, size_t size)
+{
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(operation);
+	for (size_t i = 0; i < size; i++)
+		buffer_add_u8(&call.request, (uint8_t)i);
+	int result = wire_call(client, &call);
+	ASSERT(result < 0 || call.reply.left == size);
+	return result;
+}
+
+static void wait_in_server(void *unused)
+{
+	waiting++;
+	ASSERT(call_with(WAIT, 0) == 0);
+	waiting--;
+}
+
+static void overtake(void)
+{
+	start_both_sides();
+	for (int i = 0; i < 8; i++)
+		ASSERT(fiber_start(wait_in_server, NULL));
+	while (waiting < 8)
+		fiber_sleep(deadline_after(MILLISECOND));
+	for (int i = 0; i < 8; i++)
+		ASSERT(call_with(RELEASE, 0) == 0);
+	while (waiting)
+		fiber_sleep(deadline_after(MILLISECOND));
+}
+
+static void slow_calls_delay_no_other(void **state)
+{
+	assert_int_equal(run_in_fiber(overtake), 0);
+}
+
+static void send_large(void)
+{
+	start_both_sides();
+	ASSERT(call_with(ECHO, WIRE_MAX_BODY + 1) == -EMSGSIZE);
+	ASSERT(call_with(ECHO, WIRE_MAX_BODY) == 0);
+}
+
+static void the_largest_body_travels_both_ways(void **state)
+{
+	assert_int_equal(run_in_fiber(send_large), 0);
+}
+
+static void call_nobody(void)
+{
+	client = wire_client_create(ends[0], WIRE_SOCKET);
+	ASSERT(client && call_with(ECHO, 1) == -EIO && call_with(ECHO, 1) == -EIO);
+}
+
+static void calls_fail_once_the_server_is_gone(void **state)
+{
+	host_close(&ends[1]);
+	assert_int_equal(run_in_fiber(call_nobody), 0);
+}
+
+#define CONNECTED(test) cmocka_unit_test_setup_teardown(test, connect_ends, close_ends)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		CONNECTED(a_frame_may_arrive_in_pieces),
+		CONNECTED(bad_frames_are_refused),
+		CONNECTED(a_descriptor_arrives_only_if_it_is_wanted),
+		CONNECTED(slow_calls_delay_no_other),
+		CONNECTED(the_largest_body_travels_both_ways),
+		CONNECTED(calls_fail_once_the_server_is_gone),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
