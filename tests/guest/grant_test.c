@@ -5,8 +5,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,7 +16,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include <cmocka.h>
+#include "tests/guest/expect.h"
 
 #define ROUNDS 300
 
@@ -235,8 +233,7 @@ static void user_attributes_are_kept(void **state)
 	ssize_t size = listxattr("marked", text, sizeof text);
 	assert_true(size > 0 && memmem(text, (size_t)size, "user.color", sizeof "user.color"));
 	assert_int_equal(removexattr("marked", "user.color"), 0);
-	assert_int_equal(getxattr("marked", "user.color", text, sizeof text), -1);
-	assert_int_equal(errno, ENODATA);
+	assert_fails(getxattr("marked", "user.color", text, sizeof text), ENODATA);
 }
 
 static void the_disk_has_a_size(void **state)

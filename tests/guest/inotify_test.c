@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,9 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cmocka.h>
-
-#define assert_fails(call, error) assert_int_equal((call) == -1 ? errno : 0, error)
+#include "tests/guest/expect.h"
 
 static const char *base;
 static char folder[PATH_MAX];

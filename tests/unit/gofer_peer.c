@@ -56,7 +56,8 @@ static void make_tree(void)
 					    "work/above/kept/file", "work/settings", "lone/file",
 					    "lone/sibling"};
 	umask(0);
-	assert_int_equal(temporary_tree_enter(folder), 0);
+	assert_int_equal(temporary_tree_make(P_tmpdir, folder), 0);
+	assert_int_equal(chdir(folder), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
 		assert_int_equal(mkdir(folders[i], 0755), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)

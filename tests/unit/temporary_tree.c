@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-int temporary_tree_enter(char path[PATH_MAX])
+int temporary_tree_make(const char *parent, char path[PATH_MAX])
 {
-	const char *parent = getenv("TMPDIR");
-	snprintf(path, PATH_MAX, "%s/sentryrun-test-XXXXXX", parent ? parent : "/tmp");
-	return mkdtemp(path) && chdir(path) == 0 && getcwd(path, PATH_MAX) ? 0 : -1;
+	char pattern[PATH_MAX];
+	snprintf(pattern, sizeof pattern, "%s/sentryrun-test-XXXXXX", parent);
+	return mkdtemp(pattern) && realpath(pattern, path) ? 0 : -1;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the depth is what a test made
