@@ -202,7 +202,7 @@ static int new_file(struct shared_inode *shared, const struct file_ops *ops, int
 		return -ENOMEM;
 	bool is_stream = S_ISFIFO(shared->inode.attributes.mode);
 	file_init(file, is_stream ? &stream_ops : ops, flags);
-	file->queue = &shared->queue;
+	file->queue = is_stream ? &shared->queue : NULL;
 	*out = file;
 	return 0;
 }
