@@ -5,6 +5,7 @@ import shlex
 import termios
 
 import pytest
+
 from harness.terminal import HOST_PROMPT, Terminal
 
 PROMPT = "inside> "

@@ -51,7 +51,7 @@ static void a_reader_gets_the_rest_and_then_the_end(void **state)
 	assert_int_equal(events_now(ends.reader), POLLIN | POLLHUP);
 	expect_read(ends.reader, "onetwo");
 	expect_read(ends.reader, "");
-	assert_refused(lseek(ends.reader, 0, SEEK_SET), ESPIPE);
+	assert_fails(lseek(ends.reader, 0, SEEK_SET), ESPIPE);
 }
 
 static void a_writer_without_a_reader_gets_sigpipe(void **state)
@@ -63,7 +63,7 @@ static void a_writer_without_a_reader_gets_sigpipe(void **state)
 	struct ends ends = make_pipe(0);
 	close(ends.reader);
 	assert_int_equal(events_now(ends.writer), POLLOUT | POLLERR);
-	assert_refused(write(ends.writer, "x", 1), EPIPE);
+	assert_fails(write(ends.writer, "x", 1), EPIPE);
 	assert_int_equal(sigtimedwait(&set, NULL, &(struct timespec){0}), SIGPIPE);
 }
 
@@ -73,7 +73,7 @@ static void small_writes_are_whole_or_nothing(void **state)
 	assert_int_equal(write(ends.writer, block, sizeof(block)), CAPACITY);
 	assert_int_equal(read(ends.reader, block, 100), 100);
 	assert_int_equal(events_now(ends.writer), 0);
-	assert_refused(write(ends.writer, block, 200), EAGAIN);
+	assert_fails(write(ends.writer, block, 200), EAGAIN);
 	assert_int_equal(read(ends.reader, block, PIPE_BUF - 100), PIPE_BUF - 100);
 	assert_int_equal(events_now(ends.writer), POLLOUT);
 	assert_int_equal(write(ends.writer, block, PIPE_BUF), PIPE_BUF);
@@ -84,7 +84,7 @@ static void a_large_write_waits_until_all_is_taken(void **state)
 	struct ends ends = make_pipe(0);
 	for (size_t i = 0; i < sizeof(block); i++)
 		block[i] = (char)(i % 251);
-	pid_t child = fork();
+	pid_t child = fork_child();
 	if (!child)
 		_exit(write(ends.writer, block, sizeof(block)) != sizeof(block));
 	close(ends.writer);
@@ -93,7 +93,7 @@ static void a_large_write_waits_until_all_is_taken(void **state)
 	for (ssize_t got; (got = read(ends.reader, piece, sizeof(piece))) > 0; total += got)
 		assert_memory_equal(piece, block + total, got);
 	assert_int_equal(total, sizeof(block));
-	expect_exit(child, 0);
+	assert_int_equal(outcome_of(child), 0);
 }
 
 static void a_bad_buffer_loses_nothing(void **state)
@@ -101,7 +101,7 @@ static void a_bad_buffer_loses_nothing(void **state)
 	struct ends ends = make_pipe(0);
 	void *volatile nowhere = (void *)8;
 	send_text(ends.writer, "kept");
-	assert_refused(read(ends.reader, nowhere, 4), EFAULT);
+	assert_fails(read(ends.reader, nowhere, 4), EFAULT);
 	expect_read(ends.reader, "kept");
 }
 
@@ -111,7 +111,7 @@ static void the_capacity_can_change(void **state)
 	assert_int_equal(fcntl(ends.reader, F_GETPIPE_SZ), CAPACITY);
 	assert_int_equal(fcntl(ends.reader, F_SETPIPE_SZ, 5000), 8192);
 	assert_int_equal(write(ends.writer, block, sizeof(block)), 8192);
-	assert_refused(fcntl(ends.reader, F_SETPIPE_SZ, 1), EBUSY);
+	assert_fails(fcntl(ends.reader, F_SETPIPE_SZ, 1), EBUSY);
 }
 
 static void packets_are_read_one_at_a_time(void **state)
@@ -138,19 +138,19 @@ static void a_pipe_opens_again_by_its_descriptor(void **state)
 static void a_fifo_opens_when_its_other_end_does(void **state)
 {
 	assert_int_equal(mkfifo("fifo", 0600), 0);
-	assert_refused(open("fifo", O_WRONLY | O_NONBLOCK), ENXIO);
+	assert_fails(open("fifo", O_WRONLY | O_NONBLOCK), ENXIO);
 	int early = open("fifo", O_RDONLY | O_NONBLOCK);
 	assert_int_equal(events_now(early), 0);
 	close(open("fifo", O_WRONLY));
 	assert_int_equal(events_now(early), POLLHUP);
 	close(early);
 
-	pid_t child = fork();
+	pid_t child = fork_child();
 	if (!child)
 		_exit(write(open("fifo", O_WRONLY), "met", 3) != 3);
-	await_state(child, 'S');
+	await_sleep(child);
 	expect_read(open("fifo", O_RDONLY), "met");
-	expect_exit(child, 0);
+	assert_int_equal(outcome_of(child), 0);
 }
 
 static void splice_moves_and_tee_copies(void **state)
@@ -167,7 +167,7 @@ static void splice_moves_and_tee_copies(void **state)
 	expect_read(second.reader, "2342");
 	assert_int_equal(lseek(target, 0, SEEK_SET), 0);
 	expect_read(target, "3456");
-	assert_refused(splice(first.reader, NULL, target, NULL, 1, SPLICE_F_NONBLOCK), EAGAIN);
+	assert_fails(splice(first.reader, NULL, target, NULL, 1, SPLICE_F_NONBLOCK), EAGAIN);
 }
 
 static void splice_refuses_what_it_cannot_move(void **state)
@@ -175,12 +175,12 @@ static void splice_refuses_what_it_cannot_move(void **state)
 	struct ends ends = make_pipe(0);
 	int file = file_holding("text");
 	off_t offset = 0;
-	assert_refused(splice(file, NULL, file, NULL, 1, 0), EINVAL);
-	assert_refused(splice(ends.reader, &offset, file, NULL, 1, 0), ESPIPE);
-	assert_refused(splice(ends.writer, NULL, file, NULL, 1, 0), EBADF);
-	assert_refused(splice(ends.reader, NULL, ends.writer, NULL, 1, 0), EINVAL);
-	assert_refused(splice(eventfd(1, 0), NULL, ends.writer, NULL, 8, 0), EINVAL);
-	assert_refused(tee(file, ends.writer, 1, 0), EINVAL);
+	assert_fails(splice(file, NULL, file, NULL, 1, 0), EINVAL);
+	assert_fails(splice(ends.reader, &offset, file, NULL, 1, 0), ESPIPE);
+	assert_fails(splice(ends.writer, NULL, file, NULL, 1, 0), EBADF);
+	assert_fails(splice(ends.reader, NULL, ends.writer, NULL, 1, 0), EINVAL);
+	assert_fails(splice(eventfd(1, 0), NULL, ends.writer, NULL, 8, 0), EINVAL);
+	assert_fails(tee(file, ends.writer, 1, 0), EINVAL);
 }
 
 static void a_refused_splice_leaves_the_bytes_in_the_pipe(void **state)
@@ -191,7 +191,7 @@ static void a_refused_splice_leaves_the_bytes_in_the_pipe(void **state)
 	while (write(pair[0], block, sizeof(block)) > 0)
 		continue;
 	send_text(ends.writer, "kept");
-	assert_refused(splice(ends.reader, NULL, pair[0], NULL, 4, 0), EAGAIN);
+	assert_fails(splice(ends.reader, NULL, pair[0], NULL, 4, 0), EAGAIN);
 	expect_read(ends.reader, "kept");
 }
 
@@ -203,7 +203,7 @@ static void vmsplice_goes_both_ways(void **state)
 	assert_int_equal(vmsplice(ends.writer, pieces, 2, 0), 4);
 	assert_int_equal(vmsplice(ends.reader, &(struct iovec){got, sizeof(got)}, 1, 0), 4);
 	assert_string_equal(got, "abcd");
-	assert_refused(vmsplice(file_holding(""), pieces, 2, 0), EBADF);
+	assert_fails(vmsplice(file_holding(""), pieces, 2, 0), EBADF);
 }
 
 static void sendfile_advances_the_offset_that_it_used(void **state)
@@ -218,7 +218,7 @@ static void sendfile_advances_the_offset_that_it_used(void **state)
 	expect_stream(pair[1], "678901");
 	assert_int_equal(sendfile(ends.writer, source, NULL, 3), 3);
 	expect_read(ends.reader, "234");
-	assert_refused(sendfile(pair[0], ends.reader, &offset, 1), ESPIPE);
+	assert_fails(sendfile(pair[0], ends.reader, &offset, 1), ESPIPE);
 }
 
 int main(void)

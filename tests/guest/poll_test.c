@@ -39,12 +39,12 @@ static void an_eventfd_counts(void **state)
 	eventfd_t value;
 	assert_int_equal(eventfd_write(fd, UINT64_MAX - 3), 0);
 	assert_int_equal(events_now(fd), POLLIN);
-	assert_refused(eventfd_write(fd, 1), EAGAIN);
-	assert_refused(eventfd_write(fd, UINT64_MAX), EINVAL);
-	assert_refused(read(fd, &value, 4), EINVAL);
+	assert_fails(eventfd_write(fd, 1), EAGAIN);
+	assert_fails(eventfd_write(fd, UINT64_MAX), EINVAL);
+	assert_fails(read(fd, &value, 4), EINVAL);
 	assert_int_equal(eventfd_read(fd, &value), 0);
 	assert_int_equal(value, UINT64_MAX - 1);
-	assert_refused(eventfd_read(fd, &value), EAGAIN);
+	assert_fails(eventfd_read(fd, &value), EAGAIN);
 	assert_int_equal(eventfd_read(semaphore, &value), 0);
 	assert_int_equal(value, 1);
 }
@@ -61,15 +61,15 @@ static void poll_skips_negative_and_marks_closed_descriptors(void **state)
 static void poll_wakes_for_another_process(void **state)
 {
 	struct pollfd requests[] = {{eventfd(0, 0), POLLIN, 0}, {eventfd(0, 0), POLLIN, 0}};
-	pid_t child = fork();
+	pid_t child = fork_child();
 	if (!child)
 		_exit(poll(requests, 2, -1) != 1 || requests[1].revents != POLLIN);
-	await_state(child, 'S');
+	await_sleep(child);
 	kill(child, SIGSTOP);
-	await_state(child, 'T');
+	assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
 	kill(child, SIGCONT);
 	assert_int_equal(eventfd_write(requests[1].fd, 1), 0);
-	expect_exit(child, 0);
+	assert_int_equal(outcome_of(child), 0);
 }
 
 static void select_counts_bits_and_clears_the_rest(void **state)
@@ -93,7 +93,7 @@ static void select_counts_bits_and_clears_the_rest(void **state)
 	assert_int_equal(timeout.tv_usec, 0);
 
 	FD_SET(ends[1], &writable);
-	assert_refused(select(FD_SETSIZE, NULL, &writable, NULL, &timeout), EBADF);
+	assert_fails(select(FD_SETSIZE, NULL, &writable, NULL, &timeout), EBADF);
 }
 
 static void a_mask_holds_for_the_call_alone(void **state)
@@ -107,11 +107,11 @@ static void a_mask_holds_for_the_call_alone(void **state)
 	struct epoll_event event;
 
 	raise(SIGUSR1);
-	assert_refused(ppoll(NULL, 0, NULL, &none), EINTR);
+	assert_fails(ppoll(NULL, 0, NULL, &none), EINTR);
 	raise(SIGUSR1);
-	assert_refused(pselect(0, NULL, NULL, NULL, NULL, &none), EINTR);
+	assert_fails(pselect(0, NULL, NULL, NULL, NULL, &none), EINTR);
 	raise(SIGUSR1);
-	assert_refused(epoll_pwait(epoll_create1(0), &event, 1, -1, &none), EINTR);
+	assert_fails(epoll_pwait(epoll_create1(0), &event, 1, -1, &none), EINTR);
 	sigprocmask(SIG_SETMASK, &none, &after);
 	assert_true(sigismember(&after, SIGUSR1));
 }
@@ -160,7 +160,7 @@ static void a_bad_buffer_loses_no_edge(void **state)
 {
 	int fd = eventfd(1, 0), set = set_watching(fd, EPOLLIN | EPOLLET);
 	struct epoll_event *volatile nowhere = (struct epoll_event *)8;
-	assert_refused(epoll_wait(set, nowhere, 1, 0), EFAULT);
+	assert_fails(epoll_wait(set, nowhere, 1, 0), EFAULT);
 	assert_int_equal(next_ready(set), fd);
 }
 
@@ -169,8 +169,8 @@ static void sets_nest_five_deep_and_never_in_a_circle(void **state)
 	int fd = eventfd(0, 0), innermost = set_watching(fd, EPOLLIN), outermost = innermost;
 	for (int depth = 1; depth < 5; depth++)
 		outermost = set_watching(outermost, EPOLLIN);
-	assert_refused(change(epoll_create1(0), EPOLL_CTL_ADD, outermost, EPOLLIN), ELOOP);
-	assert_refused(change(innermost, EPOLL_CTL_ADD, outermost, EPOLLIN), ELOOP);
+	assert_fails(change(epoll_create1(0), EPOLL_CTL_ADD, outermost, EPOLLIN), ELOOP);
+	assert_fails(change(innermost, EPOLL_CTL_ADD, outermost, EPOLLIN), ELOOP);
 	assert_int_equal(events_now(outermost), 0);
 	assert_int_equal(eventfd_write(fd, 1), 0);
 	assert_int_equal(events_now(outermost), POLLIN);
@@ -179,12 +179,12 @@ static void sets_nest_five_deep_and_never_in_a_circle(void **state)
 static void bad_changes_are_refused(void **state)
 {
 	int fd = eventfd(0, 0), set = set_watching(fd, EPOLLIN | EPOLLEXCLUSIVE);
-	assert_refused(change(set, EPOLL_CTL_ADD, fd, EPOLLIN), EEXIST);
-	assert_refused(change(set, EPOLL_CTL_MOD, fd, EPOLLIN), EINVAL);
-	assert_refused(change(set, EPOLL_CTL_DEL, dup(fd), 0), ENOENT);
-	assert_refused(change(set, EPOLL_CTL_ADD, set, EPOLLIN), EINVAL);
-	assert_refused(change(fd, EPOLL_CTL_ADD, set, EPOLLIN), EINVAL);
-	assert_refused(change(set, EPOLL_CTL_ADD, open("/dev/zero", O_RDONLY), EPOLLIN), EPERM);
+	assert_fails(change(set, EPOLL_CTL_ADD, fd, EPOLLIN), EEXIST);
+	assert_fails(change(set, EPOLL_CTL_MOD, fd, EPOLLIN), EINVAL);
+	assert_fails(change(set, EPOLL_CTL_DEL, dup(fd), 0), ENOENT);
+	assert_fails(change(set, EPOLL_CTL_ADD, set, EPOLLIN), EINVAL);
+	assert_fails(change(fd, EPOLL_CTL_ADD, set, EPOLLIN), EINVAL);
+	assert_fails(change(set, EPOLL_CTL_ADD, open("/dev/zero", O_RDONLY), EPOLLIN), EPERM);
 }
 
 static void an_exclusive_event_wakes_one_waiter(void **state)
@@ -194,10 +194,10 @@ static void an_exclusive_event_wakes_one_waiter(void **state)
 	for (int i = 0; i < 3; i++) {
 		int set = set_watching(fd, EPOLLIN | EPOLLEXCLUSIVE);
 		struct epoll_event event;
-		children[i] = fork();
+		children[i] = fork_child();
 		if (!children[i])
 			_exit(epoll_wait(set, &event, 1, -1) != 1);
-		await_state(children[i], 'S');
+		await_sleep(children[i]);
 	}
 	assert_int_equal(eventfd_write(fd, 1), 0);
 	pid_t woken = wait(NULL);
@@ -205,7 +205,7 @@ static void an_exclusive_event_wakes_one_waiter(void **state)
 		if (children[i] == woken)
 			continue;
 		assert_int_equal(waitpid(children[i], NULL, WNOHANG), 0);
-		await_state(children[i], 'S');
+		await_sleep(children[i]);
 		kill(children[i], SIGKILL);
 		waitpid(children[i], NULL, 0);
 	}

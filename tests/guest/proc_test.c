@@ -13,6 +13,7 @@
 #include <sys/sysinfo.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/guest/stream_checks.h"
@@ -67,7 +68,7 @@ static void the_links_lead_to_this_process(void **state)
 	assert_string_equal(link_target("/proc/self/exe"), realpath(program, expected));
 	assert_string_equal(link_target("/proc/self/cwd"), getcwd(expected, sizeof(expected)));
 	assert_string_equal(file_text("/proc/self/cmdline"), program);
-	assert_refused(access(formatted("/proc/0%d", getpid()), F_OK), ENOENT);
+	assert_fails(access(formatted("/proc/0%d", getpid()), F_OK), ENOENT);
 }
 
 static void stat_and_status_describe_the_process(void **state)
@@ -90,17 +91,18 @@ static void stat_and_status_describe_the_process(void **state)
 
 static void a_process_is_listed_until_it_is_reaped(void **state)
 {
-	pid_t child = fork();
+	pid_t child = fork_child();
 	if (!child)
 		_exit(3);
-	await_state(child, 'Z');
+	assert_int_equal(waitid(P_PID, child, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+	assert_non_null(strstr(file_text("/proc/%d/stat", child), ") Z "));
 	assert_int_equal(count_names("/proc", formatted("%d", child)), 1);
 	assert_string_equal(file_text("/proc/%d/cmdline", child), "");
 	int fd = open(formatted("/proc/%d/status", child), O_RDONLY);
-	expect_exit(child, 3);
+	assert_int_equal(outcome_of(child), 3);
 	char byte;
-	assert_refused(read(fd, &byte, 1), ESRCH);
-	assert_refused(access(formatted("/proc/%d", child), F_OK), ENOENT);
+	assert_fails(read(fd, &byte, 1), ESRCH);
+	assert_fails(access(formatted("/proc/%d", child), F_OK), ENOENT);
 }
 
 static void *read_to_the_end(void *fd)
@@ -139,7 +141,7 @@ static void a_descriptor_opens_again_even_without_a_name(void **state)
 	assert_int_equal(number_after(file_text("/proc/self/fdinfo/%d", fd), "pos:"), 7);
 	assert_int_equal(count_names("/proc/self/fd", formatted("%d", fd)), 1);
 	close(fd);
-	assert_refused(access(formatted("/proc/self/fd/%d", fd), F_OK), ENOENT);
+	assert_fails(access(formatted("/proc/self/fd/%d", fd), F_OK), ENOENT);
 }
 
 static void maps_show_a_mapping_and_mem_reaches_it(void **state)
@@ -154,7 +156,7 @@ static void maps_show_a_mapping_and_mem_reaches_it(void **state)
 	assert_int_equal(pwrite(fd, "seen", 5, (off_t)page), 5);
 	assert_string_equal(page, "seen");
 	assert_int_equal(number_after(strstr(file_text("/proc/self/smaps"), line), "\nRss:"), 4);
-	assert_refused(pread(fd, page, 1, 8), EIO);
+	assert_fails(pread(fd, page, 1, 8), EIO);
 }
 
 static void the_machine_is_the_same_everywhere(void **state)
@@ -184,7 +186,7 @@ static void the_memory_devices_work(void **state)
 	expect_read(null, "");
 	assert_int_equal(fstat(null, &status), 0);
 	assert_int_equal(status.st_rdev, makedev(1, 3));
-	assert_refused(write(full, "x", 1), ENOSPC);
+	assert_fails(write(full, "x", 1), ENOSPC);
 	assert_int_equal(read(open("/dev/zero", O_RDONLY), first, sizeof(first)), sizeof(first));
 	assert_memory_equal(first, second, sizeof(first));
 	assert_int_equal(read(open("/dev/urandom", O_RDONLY), first, sizeof(first)), sizeof(first));

@@ -39,7 +39,7 @@ static void set_modes(struct pty pty, struct termios modes)
 // Runs `body` as the leader of a session that has the terminal, and returns once it has it.
 static pid_t start_session(struct pty pty, int (*body)(void))
 {
-	pid_t child = fork();
+	pid_t child = fork_child();
 	if (!child) {
 		close(pty.master);
 		signal(SIGINT, SIG_DFL);
@@ -48,13 +48,6 @@ static pid_t start_session(struct pty pty, int (*body)(void))
 	}
 	expect_stream(pty.master, "!");
 	return child;
-}
-
-static void expect_killed(pid_t child, int signal)
-{
-	int status;
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, signal);
 }
 
 static void lines_are_edited_and_echoed(void **state)
@@ -130,7 +123,7 @@ static void the_stop_key_holds_output(void **state)
 	fcntl(pty.terminal, F_SETFL, O_NONBLOCK);
 	send_text(pty.master, "\x13\n");
 	assert_int_equal(poll(&(struct pollfd){pty.terminal, POLLIN, 0}, 1, -1), 1);
-	assert_refused(write(pty.terminal, "x", 1), EAGAIN);
+	assert_fails(write(pty.terminal, "x", 1), EAGAIN);
 	send_text(pty.master, "\x11");
 	assert_int_equal(poll(&(struct pollfd){pty.terminal, POLLOUT, 0}, 1, -1), 1);
 }
@@ -140,13 +133,13 @@ static void a_terminal_has_a_name_once_unlocked(void **state)
 	int master = posix_openpt(O_RDWR | O_NOCTTY);
 	char name[32];
 	assert_int_equal(ptsname_r(master, name, sizeof(name)), 0);
-	assert_refused(open(name, O_RDWR | O_NOCTTY), EIO);
+	assert_fails(open(name, O_RDWR | O_NOCTTY), EIO);
 	assert_int_equal(unlockpt(master), 0);
 	int terminal = open(name, O_RDWR | O_NOCTTY);
 	assert_string_equal(ttyname(terminal), name);
-	assert_refused(tcgetpgrp(terminal), ENOTTY);
+	assert_fails(tcgetpgrp(terminal), ENOTTY);
 	close(master);
-	assert_refused(access(name, F_OK), ENOENT);
+	assert_fails(access(name, F_OK), ENOENT);
 }
 
 static void each_side_sees_the_other_close(void **state)
@@ -156,13 +149,13 @@ static void each_side_sees_the_other_close(void **state)
 	send_text(pty.terminal, "last");
 	close(pty.terminal);
 	expect_stream(pty.master, "last");
-	assert_refused(read(pty.master, &byte, 1), EIO);
+	assert_fails(read(pty.master, &byte, 1), EIO);
 	assert_true(events_now(pty.master) & POLLHUP);
 
 	pty = open_pty();
 	close(pty.master);
 	expect_read(pty.terminal, "");
-	assert_refused(write(pty.terminal, "x", 1), EIO);
+	assert_fails(write(pty.terminal, "x", 1), EIO);
 }
 
 static int wait_forever(void)
@@ -176,7 +169,7 @@ static void ctrl_c_ends_the_foreground_job(void **state)
 	pid_t child = start_session(pty, wait_forever);
 	assert_int_equal(tcgetpgrp(pty.master), child);
 	send_text(pty.master, "\x03");
-	expect_killed(child, SIGINT);
+	assert_int_equal(outcome_of(child), -SIGINT);
 }
 
 static void closing_the_master_hangs_up(void **state)
@@ -184,7 +177,7 @@ static void closing_the_master_hangs_up(void **state)
 	struct pty pty = open_pty();
 	pid_t child = start_session(pty, wait_forever);
 	close(pty.master);
-	expect_killed(child, SIGHUP);
+	assert_int_equal(outcome_of(child), -SIGHUP);
 }
 
 static int exit_with_the_new_width(void)
@@ -205,7 +198,7 @@ static void resizing_signals_the_foreground(void **state)
 	pid_t child = start_session(pty, exit_with_the_new_width);
 	expect_stream(pty.master, "?");
 	assert_int_equal(ioctl(pty.master, TIOCSWINSZ, &(struct winsize){.ws_row = 5, .ws_col = 77}), 0);
-	expect_exit(child, 77);
+	assert_int_equal(outcome_of(child), 77);
 }
 
 // Gives the job's exit code, which is the first byte that it read.
@@ -230,19 +223,19 @@ static void a_background_read_stops_until_it_has_the_foreground(void **state)
 	struct pty pty = open_pty();
 	pid_t child = start_session(pty, run_a_job_like_a_shell);
 	send_text(pty.master, "k\n");
-	expect_exit(child, 'k');
+	assert_int_equal(outcome_of(child), 'k');
 }
 
 static void a_new_session_has_no_terminal_until_it_opens_one(void **state)
 {
 	struct pty pty = open_pty();
 	const char *name = ttyname(pty.terminal);
-	pid_t child = fork();
+	pid_t child = fork_child();
 	if (!child) {
 		bool had_none = setsid() > 0 && open("/dev/tty", O_RDWR) < 0 && errno == ENXIO;
 		_exit(!had_none || tcgetsid(open(name, O_RDWR)) != getpid());
 	}
-	expect_exit(child, 0);
+	assert_int_equal(outcome_of(child), 0);
 }
 
 int main(void)

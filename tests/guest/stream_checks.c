@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 void send_text(int fd, const char *text)
@@ -54,17 +53,4 @@ const char *file_text(const char *format, ...)
 	text[length] = '\0';
 	close(fd);
 	return text;
-}
-
-void await_state(pid_t pid, char state)
-{
-	while (strrchr(file_text("/proc/%d/stat", pid), ')')[2] != state)
-		usleep(1000);
-}
-
-void expect_exit(pid_t child, int code)
-{
-	int status;
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, W_EXITCODE(code, 0));
 }

@@ -182,6 +182,7 @@ static const struct file_ops plain_ops = {
 	.sync = plain_sync,
 	.release = file_free,
 	.positioned = true,
+	.keeps_position = true,
 };
 
 // A regular file that is opened again for reading starts at its beginning, as on Linux.

@@ -11,6 +11,8 @@
 #include "sentry/mm/mm.h"
 #include "sentry/task/machine.h"
 #include "sentry/task/session.h"
+#include "sentry/task/syscall_filter.h"
+#include "sentry/task/trace.h"
 #include "sentry/task/usage.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/fs_context.h"
@@ -181,11 +183,13 @@ static void add_identity(struct buffer *out, const struct view *view)
 	const struct task *task = view->task;
 	const struct process *process = view->process;
 	const struct credentials *ids = task->credentials;
+	const struct task *tracer = trace_tracer(task);
 	add_name(out, task->name);
 	if (view->holder->fs)
 		buffer_printf(out, "Umask:\t%04o\n", view->holder->fs->umask);
-	buffer_printf(out, "State:\t%s\nTgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t0\n",
-		      state_of(task), process->pid, task->tid, process_parent_pid(process));
+	buffer_printf(out, "State:\t%s\nTgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t%d\n",
+		      state_of(task), process->pid, task->tid, process_parent_pid(process),
+		      tracer ? tracer->tid : 0);
 	buffer_printf(out, "Uid:\t%u\t%u\t%u\t%u\nGid:\t%u\t%u\t%u\t%u\n", ids->uid, ids->euid, ids->suid,
 		      ids->fsuid, ids->gid, ids->egid, ids->sgid, ids->fsgid);
 	buffer_printf(out, "FDSize:\t%d\nGroups:\t",
@@ -269,7 +273,7 @@ int proc_show_status(const struct query *query, struct buffer *out)
 	buffer_printf(out, "Threads:\t%zu\n", thread_count(view.process));
 	add_masks(out, &view);
 	buffer_printf(out, "NoNewPrivs:\t%d\nSeccomp:\t%d\nCpus_allowed:\t", task->no_new_privileges,
-		      task->filter ? 2 : 0);
+		      syscall_filter_mode(task));
 	cpu_set_add_mask(out, task->scheduling.affinity);
 	buffer_add_text(out, "Cpus_allowed_list:\t");
 	cpu_set_add_list(out, task->scheduling.affinity);

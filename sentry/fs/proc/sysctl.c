@@ -6,6 +6,7 @@
 
 #include "sentry/fs/dev/memory.h"
 #include "sentry/fs/event/epoll.h"
+#include "sentry/fs/inotify/inotify.h"
 #include "sentry/fs/pipe/pipe.h"
 #include "sentry/fs/proc/tables.h"
 #include "sentry/fs/tty/tty.h"
@@ -143,6 +144,13 @@ static const struct entry epoll_entries[] = {
 	{0},
 };
 
+static const struct entry inotify_entries[] = {
+	ENTRY_NUMBER("max_queued_events", INOTIFY_MAX_QUEUED_EVENTS),
+	ENTRY_NUMBER("max_user_instances", INOTIFY_MAX_INSTANCES),
+	ENTRY_NUMBER("max_user_watches", INOTIFY_MAX_WATCHES),
+	{0},
+};
+
 static const struct entry mqueue_entries[] = {
 	ENTRY_NUMBER("queues_max", MQUEUE_QUEUES_MAX),
 	ENTRY_NUMBER("msg_max", MQUEUE_MSG_MAX),
@@ -158,6 +166,7 @@ static const struct entry fs_entries[] = {
 	ENTRY_NUMBER("pipe-user-pages-soft", 0),
 	ENTRY_NUMBER("suid_dumpable", 0),
 	ENTRY_FOLDER("epoll", epoll_entries),
+	ENTRY_FOLDER("inotify", inotify_entries),
 	ENTRY_FOLDER("mqueue", mqueue_entries),
 	{0},
 };

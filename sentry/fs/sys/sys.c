@@ -1,11 +1,13 @@
 #include "sentry/fs/sys/sys.h"
 
 #include <linux/magic.h>
+#include <net/if_arp.h>
 #include <sched.h>
 #include <string.h>
 
 #include "sentry/fs/synthetic/tree.h"
 #include "sentry/fs/sys/cpu_set.h"
+#include "sentry/net/interfaces.h"
 #include "sentry/task/machine.h"
 
 // ---- CPUs: one package, in which each is a core of its own
@@ -91,8 +93,8 @@ static const struct entry loopback[] = {
 	ENTRY_TEXT("operstate", "unknown\n"),
 	ENTRY_NUMBER("carrier", 1),
 	ENTRY_NUMBER("ifindex", 1),
-	ENTRY_NUMBER("mtu", 65536),
-	ENTRY_NUMBER("type", 772),
+	ENTRY_NUMBER("mtu", LOOPBACK_MTU),
+	ENTRY_NUMBER("type", ARPHRD_LOOPBACK),
 	{0},
 };
 
