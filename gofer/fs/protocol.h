@@ -81,7 +81,7 @@ enum fs_open_flag {
 	FS_OPEN_TRUNCATE = 1 << 2,
 	FS_OPEN_CREATE = 1 << 3,  // a new file; EEXIST if the name is taken
 	FS_OPEN_UNNAMED = 1 << 4, // a new file with no name, in the named folder
-	FS_OPEN_FOLDER = 1 << 5,  // to sync it; gives a handle only
+	FS_OPEN_FOLDER = 1 << 5,  // to lock or sync it; gives a handle only
 	FS_OPEN_ALL = (1 << 6) - 1,
 };
 

@@ -179,14 +179,15 @@ static void release_file(struct file *file)
 	struct gofer_node *node = self->host->node;
 	SCOPED_INODE struct inode *inode = &node->inode;
 	host_close(&self->copy);
-	host_file_put(self->host);
+	if (--node->open_count == 0) {
+		struct host_file *range_locks = TAKE(node->range_locks), *whole_lock = TAKE(node->whole_lock);
+		node_forget_link(node);
+		host_file_close(range_locks);
+		host_file_close(whole_lock);
+	}
+	host_file_close(self->host);
 	if (file_is_writable(file))
 		gofer_watch_collect();
-	if (--node->open_count)
-		return;
-	host_file_put(TAKE(node->range_locks));
-	host_file_put(TAKE(node->whole_lock));
-	node_forget_link(node);
 }
 
 static const struct file_ops gofer_file_ops = {

@@ -142,6 +142,17 @@ void host_file_put(struct host_file *file)
 	mem_free(file);
 }
 
+void host_file_close(struct host_file *file)
+{
+	int fd = file && file->ref.count == 1 ? take_fd(&file->fd) : -1;
+	host_file_put(file);
+	if (fd < 0)
+		return;
+	host_call_begin();
+	host_close(&fd);
+	host_call_end();
+}
+
 static long request_io(const struct host_file *file, struct fs_io *io, void *data)
 {
 	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_IO, NULL);

@@ -35,6 +35,9 @@ struct host_file *host_file_share(struct gofer_node *node, uint32_t access, bool
 struct host_file *host_file_get(struct host_file *file);
 // Takes NULL. Does not sleep.
 void host_file_put(struct host_file *file);
+// The same, but other tasks run while the host closes the file, which can mean flushing or deleting it.
+// Sleeps.
+void host_file_close(struct host_file *file);
 void host_files_uncache(struct gofer_node *node);
 
 static inline void host_file_release(struct host_file **file)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/file.h>
 
+#include "base/alloc.h"
 #include "sentry/fs/gofer/operations.h"
 
 #define FULL_ACCESS (FS_OPEN_READ | FS_OPEN_WRITE)
@@ -39,13 +40,18 @@ static struct host_file *range_carrier(struct file *file)
 	return node->range_locks;
 }
 
+static int flock_on_host(struct host_file *file, short type)
+{
+	int mode = type == F_UNLCK ? LOCK_UN : type == F_RDLCK ? LOCK_SH : LOCK_EX;
+	return (int)host_file_io(file, &(struct fs_io){.kind = FS_IO_FLOCK, .mode = mode}, NULL);
+}
+
 static int lock_whole(struct host_file *own, short type)
 {
 	struct gofer_node *node = own->node;
 	if (!node->whole_lock)
 		node->whole_lock = host_file_get(own);
-	int mode = type == F_UNLCK ? LOCK_UN : type == F_RDLCK ? LOCK_SH : LOCK_EX;
-	return (int)host_file_io(node->whole_lock, &(struct fs_io){.kind = FS_IO_FLOCK, .mode = mode}, NULL);
+	return flock_on_host(node->whole_lock, type);
 }
 
 static int test_range(struct host_file *own, struct host_lock *lock)
@@ -71,4 +77,25 @@ int gofer_lock(struct file *file, struct host_lock *lock)
 	struct fs_io io = {FS_IO_LOCK, lock->type, lock->start, lock->length};
 	int error = (int)host_file_io(range_carrier(file), &io, NULL);
 	return error == -EBADF ? -ENOLCK : error;
+}
+
+// The gofer holds a folder's description, and only while it is locked.
+int gofer_lock_folder(struct dentry *folder, short type)
+{
+	struct gofer_node *node = node_of(folder->inode);
+	if (!node->whole_lock && type != F_UNLCK) {
+		struct host_opening opening;
+		int error = host_file_open(folder, NO_LEAF, FS_OPEN_FOLDER, 0, &opening);
+		if (error) // a folder that is gone from the host has no contenders there
+			return node_call_result(folder, error) == -ESTALE ? 0 : error;
+		error = flock_on_host(opening.file, type);
+		if (error)
+			host_file_put(opening.file);
+		else
+			node->whole_lock = opening.file;
+		return error;
+	}
+	SCOPED_HOST_FILE struct host_file *released = type == F_UNLCK ? TAKE(node->whole_lock) : NULL;
+	struct host_file *carrier = released ? released : node->whole_lock;
+	return carrier ? flock_on_host(carrier, type) : 0;
 }

@@ -33,3 +33,4 @@ struct host_file *gofer_file_host(const struct file *file);
 
 // lock.c
 int gofer_lock(struct file *file, struct host_lock *lock);
+int gofer_lock_folder(struct dentry *folder, short type);
