@@ -2,7 +2,7 @@
 # The packages that this project needs, by their names on Debian and Ubuntu.
 #
 #   tools/packages.sh check            says which of those for the build are missing
-#   tools/packages.sh install GROUP... installs what is missing of: build, demo, test, lint, fuzz
+#   tools/packages.sh install GROUP... installs what is missing of: build, demo, test, long, lint, fuzz
 set -eu
 
 packages_of() {
@@ -13,6 +13,7 @@ packages_of() {
 		echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-pytest-timeout python3-venv \
 			util-linux iproute2 procps lsof curl git sqlite3 nodejs npm less vim-tiny tmux
 		;;
+	long) echo redis-server nginx-light wrk postgresql ;;
 	lint) echo clang-format clang-tidy shellcheck mypy ;;
 	fuzz) echo clang libclang-rt-dev ;;
 	*)

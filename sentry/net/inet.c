@@ -4,11 +4,9 @@
 #include <string.h>
 
 #include "sentry/net/interfaces.h"
+#include "sentry/net/limits.h"
 #include "sentry/task/credentials.h"
 
-// Linux's ip_local_port_range.
-#define FIRST_FREE_PORT 32768
-#define FREE_PORTS 28232
 // Programs older than scope ids pass a struct sockaddr_in6 without one.
 #define SHORTEST_IPV6_NAME offsetof(struct sockaddr_in6, sin6_scope_id)
 

@@ -6,14 +6,13 @@
 #include <string.h>
 
 #include "sentry/net/interfaces.h"
+#include "sentry/net/limits.h"
 #include "sentry/net/tcp.h"
 #include "sentry/net/unix.h"
 #include "sentry/task/credentials.h"
 #include "sentry/time/user_time.h"
 
-// Linux's defaults and bounds for the two buffers.
-#define BUFFER_DEFAULT 212992
-#define BUFFER_LARGEST (4 * MIB)
+// The least that Linux lets the two buffers be.
 #define SEND_BUFFER_SMALLEST 4608
 #define RECEIVE_BUFFER_SMALLEST 2304
 #define CONGESTION_NAME_SIZE 16

@@ -3,11 +3,10 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "sentry/net/limits.h"
 #include "sentry/net/socket_file.h"
 
 #define SOCKET_LIMIT 131072
-// Linux's somaxconn.
-#define BACKLOG_LIMIT 4096
 
 static struct list all_sockets;
 static size_t socket_count;
