@@ -139,6 +139,9 @@ int context_clone(struct context *parent, bool same_space, struct context **out)
 {
 	_Alignas(64) char fpu[MAX_FPU_SIZE];
 	context_get_fpu(parent, fpu);
+	// A spare thread starts without the parent's stub having run.
+	if (backend->settle)
+		backend->settle(parent->space, 0, GUEST_ADDRESS_END);
 	int error = clone_stub(parent, same_space, out);
 	if (error)
 		return error;

@@ -1,0 +1,9 @@
+// Runs a test's body as the first fiber of a child process, since the scheduler never returns.
+#pragma once
+
+#include "platform/platform.h"
+
+// Gives the child's exit status: 0 if the body returned. Bodies check with ASSERT, which ends the child.
+int run_in_child(void (*body)(void));
+// The same, with a platform started.
+int run_on_platform(enum platform_kind kind, void (*body)(void));
