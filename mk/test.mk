@@ -65,6 +65,7 @@ test: test-build ## install what is missing, build, and run the tests
 	$(PYTEST) -n auto -m 'not long' $(ARGS)
 
 test-long: test-build ## run the tests that take minutes
+	@tools/packages.sh install long
 	$(PYTEST) -m long $(ARGS)
 
 VARIANTS ?= native,seccomp

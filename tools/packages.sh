@@ -2,7 +2,7 @@
 # The packages that this project needs, by their names on Debian and Ubuntu.
 #
 #   tools/packages.sh check            says which of those for the build are missing
-#   tools/packages.sh install GROUP... installs what is missing of: build, demo, test, long, lint, fuzz
+#   tools/packages.sh install GROUP... installs what is missing of the groups below
 set -eu
 
 packages_of() {
@@ -14,6 +14,7 @@ packages_of() {
 			util-linux iproute2 procps lsof curl git sqlite3 nodejs npm less vim-tiny tmux
 		;;
 	long) echo redis-server nginx-light wrk postgresql ;;
+	bench) echo python3 python3-matplotlib git sqlite3 nodejs npm util-linux ;;
 	lint) echo clang-format clang-tidy shellcheck mypy ;;
 	fuzz) echo clang libclang-rt-dev ;;
 	*)
