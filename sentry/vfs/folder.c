@@ -117,6 +117,17 @@ static int sync_folder(struct file *file, bool data_only)
 	return ops->sync_folder ? ops->sync_folder(file->path.dentry) : 0;
 }
 
+static int lock_folder_on_host(struct file *file, struct host_lock *lock)
+{
+	const struct inode_ops *ops = file_inode(file)->ops;
+	if (lock->kind == HOST_LOCK_WHOLE && ops->lock_folder)
+		return ops->lock_folder(file->path.dentry, lock->type);
+	// A folder is never open for writing, so no range lock on it can conflict.
+	if (lock->kind == HOST_LOCK_TEST)
+		lock->type = F_UNLCK;
+	return 0;
+}
+
 static void release_folder(struct file *file)
 {
 	drop_snapshot(folder_of(file));
@@ -127,6 +138,7 @@ static const struct file_ops folder_ops = {
 	.read = read_folder,
 	.seek = seek_folder,
 	.sync = sync_folder,
+	.lock_host = lock_folder_on_host,
 	.release = release_folder,
 	.positioned = true,
 };

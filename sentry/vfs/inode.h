@@ -108,6 +108,8 @@ struct inode_ops {
 	int (*change)(struct task *task, struct dentry *dentry, const struct attribute_change *change);
 	// Optional: fsync of a folder.
 	int (*sync_folder)(struct dentry *folder);
+	// Optional: flock of a folder on the host, as with file_ops.lock_host.
+	int (*lock_folder)(struct dentry *folder, short type);
 
 	// Called on the folder's inode. Each keeps the attributes of the inodes involved right, or stale.
 	int (*create)(struct creation *creation);

@@ -16,6 +16,7 @@ const struct inode_ops gofer_inode_ops = {
 	.open = gofer_open,
 	.read_link = gofer_read_link,
 	.change = gofer_change,
+	.lock_folder = gofer_lock_folder,
 	.sync_folder = gofer_sync_folder,
 	.create = gofer_create,
 	.link = gofer_link,
