@@ -11,7 +11,7 @@ packages_of() {
 	demo) echo python3 curl ;;
 	test)
 		echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-pytest-timeout python3-venv \
-			util-linux iproute2 procps lsof curl git sqlite3 nodejs npm less vim-tiny tmux
+			util-linux iproute2 procps lsof curl git sqlite3 nodejs npm less vim-tiny tmux strace gdb
 		;;
 	long) echo redis-server nginx-light wrk postgresql ;;
 	bench) echo python3 python3-matplotlib git sqlite3 nodejs npm util-linux ;;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "sentry/mm/mm.h"
+#include "sentry/shortcut/shortcut.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/signal_deliver.h"
 #include "sentry/task/signal_routing.h"
@@ -44,6 +45,8 @@ static bool make_syscall(struct task *task, const uint64_t args[6])
 // True if the call may have to be restarted.
 static bool answer_syscall(struct task *task, struct stop *stop)
 {
+	if (stop->syscall.hot_site && !task->tracee && !task->filter)
+		shortcut_install(task, stop->syscall.hot_site, stop->syscall.number);
 	task->syscall_number = (int64_t)stop->syscall.number;
 	bool interrupted = admit_syscall(task, stop->syscall.args) && make_syscall(task, stop->syscall.args);
 	if (!task->tracee || task_is_killed(task))
@@ -89,12 +92,14 @@ static bool run_once(struct task *task)
 		context_set_result(task->context, -ENOSYS);
 		break;
 	case STOP_FAULT:
+		shortcut_step_out(task);
 		answer_fault(task, &stop);
 		break;
 	case STOP_GONE:
 		process_kill(task->process, SIGKILL);
 		break;
 	case STOP_INTERRUPT:
+		shortcut_step_out(task);
 		break;
 	}
 	return false;

@@ -36,6 +36,13 @@ static pthread_t start_thread(void *(*body)(void *))
 	return thread;
 }
 
+static int next_fatal_signal(void)
+{
+	int status;
+	CHECK(wait(&status) > 0 && WIFSIGNALED(status));
+	return WTERMSIG(status);
+}
+
 static void zombie_stays_until_reaped(void)
 {
 	pid_t child = child_running(exit_with_7);
@@ -84,7 +91,7 @@ static void subreaper_gets_an_orphan_and_its_death_signal(void)
 {
 	CHECK(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
 	CHECK(outcome_of(child_running(leave_a_sleeping_child)) == 0);
-	CHECK(outcome_of(-1) == -SIGKILL);
+	CHECK(next_fatal_signal() == SIGKILL);
 }
 
 static void exit_beside_busy_threads(void)
@@ -234,7 +241,7 @@ static void stopped_job_is_hung_up_when_orphaned(void)
 {
 	CHECK(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
 	CHECK(outcome_of(child_running(leave_a_stopped_job)) == 0);
-	CHECK(outcome_of(-1) == -SIGHUP);
+	CHECK(next_fatal_signal() == SIGHUP);
 }
 
 static void fork_many(void)

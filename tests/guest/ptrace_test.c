@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -165,7 +164,6 @@ static void note_violation(int signal, siginfo_t *info, void *context)
 
 static void die_of_a_filter(void)
 {
-	CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0);
 	filter_getsid(SECCOMP_RET_KILL_PROCESS);
 	getsid(0);
 }

@@ -259,7 +259,6 @@ static void return_without_a_frame(void)
 
 static void signal_that_cannot_be_handled_is_fatal(void)
 {
-	CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0);
 	CHECK(outcome_of(child_running(fault_while_blocked)) == -SIGILL);
 	CHECK(outcome_of(child_running(take_signal_on_unmapped_stack)) == -SIGSEGV);
 	CHECK(outcome_of(child_running(return_without_a_frame)) == -SIGSEGV);
