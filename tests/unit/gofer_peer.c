@@ -64,7 +64,7 @@ static void make_tree(void)
 		write_text(files[i], ORIGINAL);
 }
 
-static void grant(enum test_grant index, const char *path, enum grant_access access, bool is_folder)
+static void set_grant(enum test_grant index, const char *path, enum grant_access access, bool is_folder)
 {
 	grants[index] = (struct grant){mem_printf("%s/%s", folder, path), access, is_folder};
 }
@@ -79,12 +79,12 @@ static void *serve(void *unused)
 static int start(enum wire_transport transport)
 {
 	make_tree();
-	grant(READ, "read", GRANT_READ, true);
-	grant(WORK, "work", GRANT_WRITE, true);
-	grant(KEPT, "work/above/kept", GRANT_READ, true);
-	grant(OPEN, "work/above/kept/open", GRANT_WRITE, true);
-	grant(SETTINGS, "work/settings", GRANT_READ, false);
-	grant(LONE, "lone/file", GRANT_WRITE, false);
+	set_grant(READ, "read", GRANT_READ, true);
+	set_grant(WORK, "work", GRANT_WRITE, true);
+	set_grant(KEPT, "work/above/kept", GRANT_READ, true);
+	set_grant(OPEN, "work/above/kept/open", GRANT_WRITE, true);
+	set_grant(SETTINGS, "work/settings", GRANT_READ, false);
+	set_grant(LONE, "lone/file", GRANT_WRITE, false);
 
 	int ends[2];
 	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
@@ -124,16 +124,16 @@ struct buffer *peer_begin(void)
 	return &peer.request;
 }
 
-void peer_add_name(uint32_t index, const char *path)
+void peer_add_name(uint32_t grant, const char *path)
 {
-	buffer_add_u32(&peer.request, index);
+	buffer_add_u32(&peer.request, grant);
 	buffer_add_string(&peer.request, path);
 }
 
-struct buffer *peer_begin_on(uint32_t index, const char *path)
+struct buffer *peer_begin_on(uint32_t grant, const char *path)
 {
 	buffer_add_u64(peer_begin(), 0);
-	peer_add_name(index, path);
+	peer_add_name(grant, path);
 	buffer_add_u64(&peer.request, 0);
 	return &peer.request;
 }
@@ -147,10 +147,10 @@ int peer_call(int operation)
 	return frame.header.code;
 }
 
-int peer_open(uint32_t index, const char *path, uint32_t flags, mode_t mode)
+int peer_open(uint32_t grant, const char *path, uint32_t flags, mode_t mode)
 {
 	peer_begin();
-	peer_add_name(index, path);
+	peer_add_name(grant, path);
 	buffer_add_u64(&peer.request, 0);
 	buffer_add_u32(&peer.request, flags);
 	buffer_add_u32(&peer.request, mode);
@@ -160,33 +160,33 @@ int peer_open(uint32_t index, const char *path, uint32_t flags, mode_t mode)
 	return result;
 }
 
-int peer_change(uint32_t index, const char *path, struct fs_change change)
+int peer_change(uint32_t grant, const char *path, struct fs_change change)
 {
-	buffer_add(peer_begin_on(index, path), &change, sizeof change);
+	buffer_add(peer_begin_on(grant, path), &change, sizeof change);
 	return peer_call(FS_CHANGE);
 }
 
-int peer_make_folder(uint32_t index, const char *path, mode_t mode)
+int peer_make_folder(uint32_t grant, const char *path, mode_t mode)
 {
 	peer_begin();
-	peer_add_name(index, path);
+	peer_add_name(grant, path);
 	buffer_add_u32(&peer.request, mode);
 	return peer_call(FS_MAKE_FOLDER);
 }
 
-int peer_remove(uint32_t index, const char *path, bool is_folder)
+int peer_remove(uint32_t grant, const char *path, bool is_folder)
 {
 	peer_begin();
-	peer_add_name(index, path);
+	peer_add_name(grant, path);
 	buffer_add_u8(&peer.request, is_folder);
 	return peer_call(FS_REMOVE);
 }
 
-int peer_rename(uint32_t index, const char *from, const char *to, uint32_t flags)
+int peer_rename(uint32_t grant, const char *from, const char *to, uint32_t flags)
 {
 	peer_begin();
-	peer_add_name(index, from);
-	peer_add_name(index, to);
+	peer_add_name(grant, from);
+	peer_add_name(grant, to);
 	buffer_add_u32(&peer.request, flags);
 	return peer_call(FS_RENAME);
 }
@@ -198,9 +198,9 @@ int peer_link(uint32_t from_grant, const char *from, uint32_t to_grant, const ch
 	return peer_call(FS_LINK);
 }
 
-int peer_set_xattr(uint32_t index, const char *path, const char *key)
+int peer_set_xattr(uint32_t grant, const char *path, const char *key)
 {
-	buffer_add_string(peer_begin_on(index, path), key);
+	buffer_add_string(peer_begin_on(grant, path), key);
 	buffer_add_blob(&peer.request, "value", strlen("value"));
 	buffer_add_u32(&peer.request, 0);
 	return peer_call(FS_SET_XATTR);
