@@ -16,7 +16,7 @@ static inline void mm_unlock(struct mm **mm)
 {
 	fiber_mutex_unlock(&(*mm)->lock);
 }
-#define SCOPED_MM_LOCK __attribute__((cleanup(mm_unlock)))
+#define SCOPED_MM_LOCK __attribute__((cleanup(mm_unlock), unused))
 
 static inline bool is_page_aligned(uint64_t value)
 {

@@ -197,7 +197,7 @@ static void exec_works_from_a_second_thread(void **state)
 
 static void auxiliary_vector_describes_the_program(void **state)
 {
-	extern const Elf64_Ehdr __ehdr_start; // NOLINT(bugprone-reserved-identifier,cert-dcl*): the linker's
+	extern const Elf64_Ehdr __ehdr_start; // from the linker
 	const char *base = (const char *)&__ehdr_start;
 	assert_int_equal(getauxval(AT_PHDR), base + __ehdr_start.e_phoff);
 	assert_int_equal(getauxval(AT_PHNUM), __ehdr_start.e_phnum);
