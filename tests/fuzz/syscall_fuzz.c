@@ -115,10 +115,11 @@ static void next_call(struct stop *stop, int64_t last_result)
 {
 	if (!window_mapped) {
 		window_mapped = true;
-		*stop = (struct stop){STOP_SYSCALL, .syscall = {SYS_mmap,
-								{FAKE_WINDOW_ADDRESS, FAKE_WINDOW_SIZE,
-								 PROT_READ | PROT_WRITE,
-								 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED}}};
+		stop->kind = STOP_SYSCALL;
+		stop->syscall.number = SYS_mmap;
+		const uint64_t args[6] = {FAKE_WINDOW_ADDRESS, FAKE_WINDOW_SIZE, PROT_READ | PROT_WRITE,
+					  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED};
+		memcpy(stop->syscall.args, args, sizeof(args));
 		return;
 	}
 	stop->syscall.number = cursor_u16(&input) % SYSCALL_NUMBERS;
