@@ -162,7 +162,7 @@ static void wait_for_tracer(struct tracee *tracee, const struct trace_stop *stop
 	tracee->interrupt_wanted = false;
 	task->state = TASK_TRACED;
 	report_to_tracer(tracee, W_STOPCODE(stop->code));
-	while (tracee->stopped && (is_exit || !task_is_killed(task)))
+	while (tracee->borrowers || (tracee->stopped && (is_exit || !task_is_killed(task))))
 		fiber_sleep(NEVER);
 	task->state = TASK_RUNNING;
 	tracee->stopped = tracee->listening = false;

@@ -48,6 +48,9 @@ long trace_collect(struct task *task, const struct wait_request *request, struct
 
 // ---- The tracer's side
 
+// Like mm_write on the task's memory, but while it is stopped for a tracer, read-only private pages take the
+// write too. Sleeps.
+size_t trace_write_memory(struct task *task, struct uaddr to, const void *data, size_t size);
 // ptrace(2).
 MUST_CHECK long trace_request(struct task *tracer, long request, pid_t tid, struct uaddr address,
 			      struct uaddr data);

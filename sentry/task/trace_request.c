@@ -44,7 +44,7 @@ static int peek(struct task *tracer, const struct tracee *tracee, struct uaddr f
 
 static int poke(const struct tracee *tracee, struct uaddr to, uint64_t word)
 {
-	return mm_write(tracee->task->mm, to, &word, sizeof word) == sizeof word ? 0 : -EIO;
+	return trace_write_memory(tracee->task, to, &word, sizeof word) == sizeof word ? 0 : -EIO;
 }
 
 static long get_syscall_info(struct task *tracer, const struct tracee *tracee, size_t room, struct uaddr to)

@@ -1,5 +1,5 @@
 // What a tracer and its tracee share. The tracee copies its registers here as it stops and takes them back as
-// it resumes, so the tracer never touches its context. Private to sentry/task.
+// it resumes, so reading and changing them never sleeps. Private to sentry/task.
 #pragma once
 
 #include <sys/user.h>
@@ -30,6 +30,7 @@ struct tracee {
 	// Of the current stop.
 	bool in_use; // from before the registers are copied until they are back
 	bool stopped, listening;
+	unsigned borrowers; // of its context, to change its memory; it cannot resume meanwhile
 	bool has_info;
 	siginfo_t info;
 	int resume_signal;

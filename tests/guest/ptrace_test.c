@@ -88,6 +88,17 @@ static void tracer_sees_a_call_and_changes_its_result(void)
 	CHECK(finish(tracee) == 7);
 }
 
+static void breakpoint_goes_into_read_only_code(void)
+{
+	pid_t tracee = start_traced(exit_with_parent_id, 0);
+	long code = ptrace(PTRACE_PEEKTEXT, tracee, exit_with_parent_id, 0);
+	CHECK(ptrace(PTRACE_POKETEXT, tracee, exit_with_parent_id, (code & ~0xffL) | 0xcc) == 0);
+	CHECK(resume(tracee, PTRACE_CONT) == SIGTRAP);
+	CHECK(registers_of(tracee).rip == (uintptr_t)exit_with_parent_id + 1);
+	CHECK(*(const long *)exit_with_parent_id == code);
+	CHECK(kill(tracee, SIGKILL) == 0 && outcome_of(tracee) == -SIGKILL);
+}
+
 static void single_step_moves_on(void)
 {
 	pid_t tracee = start_traced(exit_with_parent_id, 0);
@@ -208,6 +219,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SCENARIO(tracer_changes_memory_and_drops_a_signal),
 		SCENARIO(tracer_sees_a_call_and_changes_its_result),
+		SCENARIO(breakpoint_goes_into_read_only_code),
 		SCENARIO(single_step_moves_on),
 		SCENARIO(fork_exec_and_exit_are_reported),
 		SCENARIO(seized_sleeper_is_interrupted_and_let_go),
