@@ -6,6 +6,7 @@
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/open.h"
+#include "syscalls/optional.h"
 #include "syscalls/path_argument.h"
 
 static long open_at(struct task *task, int folder_fd, struct uaddr text, struct open_how how)
@@ -44,21 +45,12 @@ long sys_openat(struct task *task, const struct syscall_args *args)
 
 long sys_openat2(struct task *task, const struct syscall_args *args)
 {
-	union {
-		struct open_how how;
-		char bytes[GUEST_PAGE_SIZE];
-	} given;
+	struct open_how how;
 	size_t size = arg_ulong(args, 3);
-	if (size < sizeof given.how)
+	if (size < sizeof how)
 		return -EINVAL;
-	if (size > sizeof given)
-		return -E2BIG;
-	if (copy_from_user(task, &given, arg_address(args, 2), size))
-		return -EFAULT;
-	for (size_t at = sizeof given.how; at < size; at++)
-		if (given.bytes[at])
-			return -E2BIG;
-	return open_at(task, arg_int(args, 0), arg_address(args, 1), given.how);
+	int error = copy_extensible_from_user(task, &how, sizeof how, arg_address(args, 2), size);
+	return error ? error : open_at(task, arg_int(args, 0), arg_address(args, 1), how);
 }
 
 long sys_memfd_create(struct task *task, const struct syscall_args *args)
