@@ -65,12 +65,13 @@ static const struct inode_ops queue_inode_ops = {.change = inode_apply_change, .
 static long read_status(struct file *file, struct io *io, off_t *position)
 {
 	const struct mqueue *queue = queue_of(file);
-	const struct mqueue_notice *notice = mqueue_notice_stands(&queue->notice) ? &queue->notice : NULL;
-	bool signals = notice && notice->event.sigev_notify == SIGEV_SIGNAL;
+	bool stands = mqueue_notice_stands(&queue->notice);
+	struct sigevent event = stands ? queue->notice.event : (struct sigevent){0};
 	char text[96];
 	int length = snprintf(text, sizeof(text), "QSIZE:%-10zu NOTIFY:%-5d SIGNO:%-5d NOTIFY_PID:%-6d\n",
-			      queue->bytes, notice ? notice->event.sigev_notify : 0,
-			      signals ? notice->event.sigev_signo : 0, notice ? notice->process->pid : 0);
+			      queue->bytes, event.sigev_notify,
+			      event.sigev_notify == SIGEV_SIGNAL ? event.sigev_signo : 0,
+			      stands ? queue->notice.process->pid : 0);
 	long put = *position < length ? io_put(io, text + *position, (size_t)(length - *position)) : 0;
 	*position += max_i64(put, 0);
 	return put;

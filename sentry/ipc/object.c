@@ -40,10 +40,10 @@ int ipc_add(struct ipc_table *table, struct ipc_object *object, const struct tas
 	size_t slot = table->lowest_free;
 	while (slot < table->slot_count && table->slots[slot])
 		slot++;
-	if (slot < table->slot_count)
-		table->slots[slot] = object;
-	else if (array_append(table->slots, table->slot_count, object))
+	if (slot == table->slot_count && array_reserve(&table->slots, slot + 1, sizeof(struct ipc_object *)))
 		return -ENOMEM;
+	table->slots[slot] = object;
+	table->slot_count = max_size(table->slot_count, slot + 1);
 	table->lowest_free = slot + 1;
 	table->count++;
 

@@ -24,8 +24,7 @@
 // The room kept for the stack to grow into, which also serves a program that raises its limit later.
 #define STACK_ROOM_MIN (128 * MIB)
 #define STACK_ROOM_MAX (256 * GIB)
-// This much is mapped at once, which costs the host nothing and saves the program its faults.
-#define STACK_FIRST_SIZE (8 * MIB)
+// Left below the arguments, however low the limit is.
 #define STACK_FIRST_SPARE (16 * KIB)
 
 struct shifts {

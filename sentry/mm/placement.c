@@ -50,7 +50,7 @@ bool placement_may_lock(const struct task *task, uint64_t total_bytes)
 
 uint64_t placement_charged_size(const struct mm *mm)
 {
-	return mm->totals.mapped - mm->totals.stack;
+	return mm->totals.mapped - min_size(mm->totals.stack, STACK_FIRST_SIZE);
 }
 
 int placement_check_limits(struct task *task, const struct mapping *like, uint64_t bytes)
