@@ -1,0 +1,123 @@
+// The Sentry: confines itself, boots the kernel, and runs the command.
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/log.h"
+#include "platform/debug/crash.h"
+#include "platform/lockdown/sentry.h"
+#include "run/helper.h"
+#include "run/sentry/command.h"
+#include "run/sentry/mounts.h"
+#include "sentry/fs/gofer/gofer.h"
+#include "sentry/fs/host/stdio.h"
+#include "sentry/net/network.h"
+#include "sentry/task/init.h"
+#include "syscalls/dispatch.h"
+
+// All that the kernel needs from the host, gathered before the lockdown.
+struct boot {
+	struct job job;
+	struct workload_policy policy;
+	struct command_plan command;
+	struct gofer_identity identity;
+	struct init_options init;
+	int net_gofer, terminal;
+};
+
+static void require(int result, const char *action)
+{
+	if (result >= 0)
+		return;
+	log_error("cannot %s: %s", action, strerror(-result));
+	_exit(EXIT_REFUSED);
+}
+
+static void read_launch(struct boot *boot)
+{
+	struct helper_launch launch;
+	helper_start(&launch);
+	require(job_decode(&launch.part, &boot->job), "read the command");
+	require(workload_policy_decode(&launch.part, &boot->policy), "read the policy");
+	buffer_free(&launch.storage);
+}
+
+static int if_given(int fd)
+{
+	return fcntl(fd, F_GETFD) < 0 ? -1 : fd;
+}
+
+// Before anything is opened, which would take the number of a descriptor that was not given.
+static void note_descriptors(struct boot *boot)
+{
+	boot->command.control = HELPER_CONTROL_FD;
+	for (int i = 0; i < 3; i++)
+		boot->command.stdio[i] = if_given(HELPER_STDIO_FD + i);
+	boot->net_gofer = if_given(HELPER_NET_FD);
+	boot->terminal = if_given(HELPER_TERMINAL_FD);
+}
+
+static void describe_host(struct boot *boot)
+{
+	struct sysinfo host;
+	cpu_set_t cpus;
+	require((int)host_result(sysinfo(&host)), "measure the host's memory");
+	bool knows_cpus = sched_getaffinity(0, sizeof(cpus), &cpus) == 0;
+	boot->identity = (struct gofer_identity){geteuid(), boot->policy.uid, getegid(), boot->policy.gid};
+	boot->init = (struct init_options){
+		.dispatch = syscall_dispatch,
+		.uid = boot->policy.uid,
+		.gid = boot->policy.gid,
+		.hostname = SANDBOX_HOSTNAME,
+		.memory_bytes = (uint64_t)host.totalram * host.mem_unit,
+		.cpu_count = knows_cpus ? (unsigned)CPU_COUNT(&cpus) : 1,
+		.limits = boot->job.options.limits,
+	};
+}
+
+// Stubs stay dumpable, for the Sentry to reach their memory. A core limit of 1 stops even piped dumps, but a
+// hard limit of 0 cannot be raised to it.
+static void forbid_core_dumps(void)
+{
+	if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) < 0)
+		require((int)host_result(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0})),
+			"turn core dumps off");
+}
+
+static void run_kernel(void *argument)
+{
+	struct boot *boot = argument;
+	require(gofer_connect(HELPER_PEER_FD, WIRE_SOCKET, boot->identity), "reach the file gofer");
+	require(init_start(&boot->init), "start init");
+	network_boot(boot->net_gofer);
+	stdio_set_terminal_channel(boot->terminal);
+	if (boot->job.options.trace)
+		syscall_trace_enable();
+
+	struct failure failure;
+	int error = mounts_build(&boot->policy, &failure);
+	if (error == 0)
+		error = command_run(&boot->command, &failure);
+	if (error < 0)
+		log_error("%s", failure.text);
+	_exit(error < 0 ? EXIT_REFUSED : 0);
+}
+
+int main(void)
+{
+	static struct boot boot = {.command = {&boot.job, &boot.policy}};
+	note_descriptors(&boot);
+	crash_handler_install("sr-sentry");
+	read_launch(&boot);
+	describe_host(&boot);
+	forbid_core_dumps();
+
+	require(sentry_enter_domain(), "confine the Sentry with Landlock");
+	if (platform_start(boot.job.options.platform) < 0)
+		return EXIT_REFUSED;
+	require(sentry_install_filter(), "confine the Sentry with seccomp");
+	fiber_main(run_kernel, &boot);
+}

@@ -1,0 +1,74 @@
+#include "run/sentry/mounts.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/escape.h"
+#include "sentry/fs/dev/dev.h"
+#include "sentry/fs/gofer/gofer.h"
+#include "sentry/fs/proc/proc.h"
+#include "sentry/fs/sys/sys.h"
+#include "sentry/fs/tmp/tmpfs.h"
+#include "sentry/fs/tty/pts.h"
+#include "sentry/vfs/mount.h"
+
+static int mount_new(const char *at, int (*create)(struct inode **out), unsigned flags)
+{
+	SCOPED_INODE struct inode *root = NULL;
+	int error = create(&root);
+	return error < 0 ? error : mount_add(at, root, flags);
+}
+
+// A folder that anyone may write in belongs to root, as /tmp does; the others are the user's.
+static int mount_scratch(const struct workload_policy *policy, const struct view_entry *entry, unsigned flags)
+{
+	bool shared = entry->mode & S_ISVTX;
+	SCOPED_INODE struct inode *root = NULL;
+	int error = tmpfs_new(entry->mode, shared ? 0 : policy->uid, shared ? 0 : policy->gid, &root);
+	return error < 0 ? error : mount_add(entry->at, root, flags);
+}
+
+static int mount_devices(void)
+{
+	int error = mount_new("/dev", dev_filesystem_create, MOUNT_DEVICES);
+	return error < 0 ? error
+			 : mount_new("/dev/pts", pts_filesystem_create, MOUNT_DEVICES | MOUNT_NO_EXEC);
+}
+
+static int add_entry(const struct workload_policy *policy, const struct view_entry *entry)
+{
+	unsigned flags = (entry->writable ? 0 : MOUNT_READ_ONLY) | (entry->noexec ? MOUNT_NO_EXEC : 0);
+	switch (entry->kind) {
+	case VIEW_GRANT:
+		return gofer_mount(entry->grant, entry->at, flags);
+	case VIEW_SCRATCH:
+		return mount_scratch(policy, entry, flags);
+	case VIEW_SYMLINK:
+		return mount_add_symlink(entry->at, entry->text);
+	case VIEW_TEXT:
+		return mount_add_file(entry->at, entry->text, strlen(entry->text));
+	case VIEW_PROC:
+		return mount_new(entry->at, proc_filesystem_create, MOUNT_NO_EXEC);
+	case VIEW_SYS:
+		return mount_new(entry->at, sys_filesystem_create, MOUNT_READ_ONLY | MOUNT_NO_EXEC);
+	case VIEW_DEV:
+		return mount_devices();
+	}
+	return -EINVAL;
+}
+
+int mounts_build(const struct workload_policy *policy, struct failure *failure)
+{
+	if (mounts_init() < 0)
+		return out_of_memory(failure);
+	for (size_t i = 0; i < policy->view.count; i++) {
+		const struct view_entry *entry = &policy->view.entries[i];
+		int error = add_entry(policy, entry);
+		if (error < 0) {
+			failure_set(failure, "cannot set up %s in the sandbox: %s", escaped(entry->at).text,
+				    strerror(-error));
+			return error;
+		}
+	}
+	return 0;
+}
