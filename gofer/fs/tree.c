@@ -81,7 +81,7 @@ int tree_open_root(struct root *root)
 	SCOPED_FD int folder = open_resolving(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0, 0);
 	if (grant->is_folder)
 		folder = refuse_procfs(folder);
-	struct fs_attributes attributes;
+	struct fs_attributes attributes = {0};
 	int error = folder < 0 ? folder : tree_stat(folder, "", &attributes);
 	if (error)
 		return error;

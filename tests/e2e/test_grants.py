@@ -104,7 +104,9 @@ def test_a_granted_file_is_whichever_has_its_name(sandbox):
 def test_a_read_grant_holds_inside_a_write_grant(sandbox):
     (sandbox.work / "above/kept").mkdir(parents=True)
     (sandbox.work / "above/kept/file").write_text("original")
-    script = "echo x >above/kept/file; ln above/kept/file link; mv above moved; rm -r above/kept; echo x >above/new"
+    script = """
+        echo x >above/kept/file; ln above/kept/file link; mv above moved; rm -r above/kept
+        echo x >above/new"""
     assert sandbox.shell(script, (*WRITE, "--read", "above/kept")).returncode == 0
     assert (sandbox.work / "above/kept/file").read_text() == "original"
     assert os.listdir(sandbox.work) == ["above"]

@@ -77,26 +77,26 @@ static bool is_just_the_present(const struct attribute_change *change)
 	return change->fields == CHANGE_MODIFIED && change->modified.tv_nsec == UTIME_NOW;
 }
 
-int gofer_change(struct task *task, struct dentry *dentry, const struct attribute_change *wanted)
+int gofer_change(struct task *task, struct dentry *dentry, const struct attribute_change *change)
 {
-	struct attribute_change change = *wanted;
-	int error = change.fields & CHANGE_SIZE ? truncate_open_file(dentry, &change) : -EBADF;
+	struct attribute_change rest = *change;
+	int error = rest.fields & CHANGE_SIZE ? truncate_open_file(dentry, &rest) : -EBADF;
 	if (error != -EBADF) {
-		change.fields &= ~(unsigned)CHANGE_SIZE;
-		if (error || !change.fields || is_just_the_present(&change))
+		rest.fields &= ~(unsigned)CHANGE_SIZE;
+		if (error || !rest.fields || is_just_the_present(&rest))
 			return error;
 	}
-	if (!node_has_name(dentry) && !(change.fields & CHANGE_SIZE)) {
+	if (!node_has_name(dentry) && !(rest.fields & CHANGE_SIZE)) {
 		node_of(dentry->inode)->changed_alone = true;
-		return inode_apply_change(task, dentry, &change);
+		return inode_apply_change(task, dentry, &rest);
 	}
-	error = change_on_host(dentry, &change);
+	error = change_on_host(dentry, &rest);
 	if (error)
 		return error;
 	struct attributes *known = &dentry->inode->attributes;
-	return identity_keep(known, change.fields & CHANGE_UID ? change.uid : known->uid,
-			     change.fields & CHANGE_GID ? change.gid : known->gid,
-			     change.fields & CHANGE_MODE ? change.mode : known->mode);
+	return identity_keep(known, rest.fields & CHANGE_UID ? rest.uid : known->uid,
+			     rest.fields & CHANGE_GID ? rest.gid : known->gid,
+			     rest.fields & CHANGE_MODE ? rest.mode : known->mode);
 }
 
 int gofer_usage(struct dentry *dentry, struct statfs *out)
