@@ -12,6 +12,7 @@
 #include "sentry/fs/tty/tty.h"
 #include "sentry/ipc/limits.h"
 #include "sentry/mm/mm.h"
+#include "sentry/net/limits.h"
 #include "sentry/task/machine.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
@@ -171,6 +172,36 @@ static const struct entry fs_entries[] = {
 	{0},
 };
 
+static int show_port_range(const struct query *query, struct buffer *out)
+{
+	buffer_printf(out, "%d\t%d\n", FIRST_FREE_PORT, FIRST_FREE_PORT + FREE_PORTS - 1);
+	return 0;
+}
+
+static const struct entry core_entries[] = {
+	ENTRY_NUMBER("somaxconn", BACKLOG_LIMIT),     ENTRY_NUMBER("rmem_default", BUFFER_DEFAULT),
+	ENTRY_NUMBER("wmem_default", BUFFER_DEFAULT), ENTRY_NUMBER("rmem_max", BUFFER_LARGEST),
+	ENTRY_NUMBER("wmem_max", BUFFER_LARGEST),     {0},
+};
+
+static const struct entry ipv4_entries[] = {
+	ENTRY_FILE("ip_local_port_range", show_port_range),
+	ENTRY_NUMBER("ip_forward", 0),
+	{0},
+};
+
+static const struct entry ipv6_entries[] = {
+	ENTRY_NUMBER("bindv6only", 0),
+	{0},
+};
+
+static const struct entry net_entries[] = {
+	ENTRY_FOLDER("core", core_entries),
+	ENTRY_FOLDER("ipv4", ipv4_entries),
+	ENTRY_FOLDER("ipv6", ipv6_entries),
+	{0},
+};
+
 static const struct entry vm_entries[] = {
 	ENTRY_NUMBER("max_map_count", MM_MAX_AREAS),
 	ENTRY_NUMBER("mmap_min_addr", MM_MIN_ADDRESS),
@@ -184,6 +215,7 @@ static const struct entry vm_entries[] = {
 const struct entry proc_sysctl_entries[] = {
 	ENTRY_FOLDER("fs", fs_entries),
 	ENTRY_FOLDER("kernel", kernel_entries),
+	ENTRY_FOLDER("net", net_entries),
 	ENTRY_FOLDER("vm", vm_entries),
 	{0},
 };
