@@ -234,8 +234,9 @@ static uint64_t rank(const struct inet_socket *socket, const struct ip_endpoint 
 	bool connected = socket->remote.port;
 	if (connected && !same_endpoint(&socket->remote, source))
 		return 0;
-	uint64_t closeness = 8 | connected << 2 | !is_unspecified(&socket->local.address) << 1 |
-			     (socket->socket.family == AF_INET);
+	// A peer counts for most, then an address, then being of IPv4 alone.
+	uint64_t closeness = 1 + (connected ? 4 : 0) + (is_unspecified(&socket->local.address) ? 0 : 2) +
+			     (socket->socket.family == AF_INET ? 1 : 0);
 	uint32_t share = socket_option(&socket->socket, OPTION_REUSE_PORT)
 				 ? hash_u64((uintptr_t)socket ^ (uint64_t)source->port << 48)
 				 : 0;
