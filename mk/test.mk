@@ -71,8 +71,8 @@ test-long: test-build ## run the tests that take minutes
 VARIANTS ?= native,seccomp
 ONE_PROGRAM = $(basename $(filter %.c,$(T)))
 ONE_LINKED = $(filter-out tests/guest/%,$(ONE_PROGRAM))
-ONE_WORKLOAD = $(if $(ONE_PROGRAM),$(addprefix build/,$(filter tests/guest/%,$(ONE_PROGRAM))),$(TEST_PROGRAMS))
-one_needs = $(if $(ONE_WORKLOAD)$(filter-out %.c,$(T)),all) $(addprefix $(1)/,$(ONE_LINKED))
+ONE_WORKLOAD = $(addprefix build/,$(filter tests/guest/%,$(ONE_PROGRAM))) $(if $(filter-out %.c,$(T)),$(TEST_PROGRAMS))
+one_needs = $(if $(filter tests/guest/%,$(T))$(filter-out %.c,$(T)),all) $(addprefix $(1)/,$(ONE_LINKED))
 
 test-one: ## build and run one file: T=tests/guest/pipe_test.c [VARIANTS=native,ptrace,asan] [ARGS='-k name']
 	$(if $(T),,$(error name a test file, as in T=tests/guest/pipe_test.c))
