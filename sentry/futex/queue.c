@@ -28,6 +28,9 @@ int futex_key_of(struct task *task, struct futex_word word, struct futex_key *ke
 	const struct area *area = area_at(task->mm, address);
 	if (!area || !area->is.protection)
 		return -EFAULT;
+	// Only a read tells whether a file still reaches this far.
+	if (area->is.backing && area->is.backing->file && futex_compare(task, word, 0) == -EFAULT)
+		return -EFAULT;
 	if (area->is.flags & AREA_SHARED)
 		*key = (struct futex_key){area->is.backing->identity, mapping_offset_at(&area->is, address)};
 	else

@@ -6,6 +6,18 @@
 #include "base/alloc.h"
 #include "sentry/vfs/file.h"
 
+static struct backing *create_for(struct file *file, const struct mapping_source *source)
+{
+	struct backing *backing = mem_alloc(sizeof(*backing));
+	if (backing)
+		*backing = (struct backing){.ref = REF_ONE,
+					    .file = file_get(file),
+					    .host_fd = source->host_fd,
+					    .identity = source->identity,
+					    .forbidden = source->no_exec ? PROT_EXEC : 0};
+	return backing;
+}
+
 int backing_from_file(struct file *file, int protection, bool shared, struct backing **out)
 {
 	if (!file_is_readable(file) || (shared && (protection & PROT_WRITE) && !file_is_writable(file)))
@@ -14,28 +26,21 @@ int backing_from_file(struct file *file, int protection, bool shared, struct bac
 	int error = file_mmap(file, protection, shared, &source);
 	if (error)
 		return error;
-	if (source.host_fd < 0) {
+	bool anonymous = source.host_fd < 0;
+	if (source.no_exec && !anonymous && (protection & PROT_EXEC))
+		return -EPERM;
+	bool read_only = shared && !((source.may_write_shared || anonymous) && file_is_writable(file));
+	if (read_only && (protection & PROT_WRITE))
+		return -EACCES;
+	if (anonymous && !shared) {
 		*out = NULL;
 		return 0;
 	}
-	if (source.no_exec && (protection & PROT_EXEC))
-		return -EPERM;
 
-	struct backing *backing = mem_alloc(sizeof(*backing));
+	struct backing *backing = anonymous ? backing_create_anonymous() : create_for(file, &source);
 	if (!backing)
 		return -ENOMEM;
-	bool read_only = shared && !(source.may_write_shared && file_is_writable(file));
-	*backing = (struct backing){
-		.ref = REF_ONE,
-		.file = file_get(file),
-		.host_fd = source.host_fd,
-		.identity = source.identity,
-		.forbidden = (read_only ? PROT_WRITE : 0) | (source.no_exec ? PROT_EXEC : 0),
-	};
-	if (protection & backing->forbidden) {
-		backing_put(backing);
-		return -EACCES;
-	}
+	backing->forbidden |= read_only ? PROT_WRITE : 0;
 	*out = backing;
 	return 0;
 }

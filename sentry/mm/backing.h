@@ -19,7 +19,8 @@ struct backing {
 	void *owner;
 };
 
-// Applies mmap's rules for a file. Gives NULL for a file that stands for anonymous memory. Sleeps.
+// Applies mmap's rules for a file. Gives NULL where that yields private, anonymous memory, as /dev/zero does.
+// Sleeps.
 MUST_CHECK int backing_from_file(struct file *file, int protection, bool shared, struct backing **out);
 // Anonymous shared memory; NULL on failure.
 MUST_CHECK struct backing *backing_create_anonymous(void);

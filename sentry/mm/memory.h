@@ -14,7 +14,7 @@ struct map_request {
 	int protection;
 	uint64_t flags;          // MAP_* bits
 	struct file *file;       // NULL for anonymous memory, unless `backing` is set
-	struct backing *backing; // ready-made, in place of a file
+	struct backing *backing; // ready-made, in place of a file, for a shared mapping
 };
 
 long memory_map(struct task *task, const struct map_request *request);

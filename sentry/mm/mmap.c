@@ -53,15 +53,11 @@ static int flags_for_type(const struct map_request *request)
 
 static int choose_backing(const struct map_request *request, bool shared, struct backing **out)
 {
-	*out = backing_get(request->backing);
-	if (request->file) {
-		int error = backing_from_file(request->file, request->protection, shared, out);
-		if (error)
-			return error;
-	}
-	if (*out || !shared)
+	if (request->file)
+		return backing_from_file(request->file, request->protection, shared, out);
+	if (!shared)
 		return 0;
-	*out = backing_create_anonymous();
+	*out = request->backing ? backing_get(request->backing) : backing_create_anonymous();
 	return *out ? 0 : -ENOMEM;
 }
 

@@ -74,6 +74,8 @@ static void shared_word_is_found_through_any_mapping(void **state)
 	assert_int_equal(outcome_of(first), 0);
 	assert_int_equal(wake(ours + 1, INT_MAX), 1);
 	assert_int_equal(outcome_of(second), 0);
+	assert_int_equal(ftruncate(fd, 0), 0);
+	assert_fails(wake(ours, 1), EFAULT);
 }
 
 static void private_memory_is_not_shared_by_a_fork(void **state)

@@ -120,6 +120,10 @@ static void read_only_descriptor_gives_no_way_to_write(void **state)
 	assert_int_equal(*view, 'a');
 	*map_pages(1, MAP_SHARED, writable) = 'z';
 	assert_int_equal(*view, 'z');
+
+	char *zeros = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, open("/dev/zero", O_RDONLY), 0);
+	assert_fails(mprotect(zeros, PAGE, READ_WRITE), EACCES);
+	assert_int_equal(outcome_of_writing(map_pages(1, MAP_SHARED, open("/dev/zero", O_RDWR))), 0);
 }
 
 static void syscalls_honour_protection_and_holes(void **state)
