@@ -28,7 +28,7 @@ static int check_shape(const struct move *move)
 	const struct dentry *source = move->source, *target = move->target;
 	if (target && (move->flags & RENAME_NOREPLACE))
 		return -EEXIST;
-	if (!target && is_exchange(move))
+	if (!target && (is_exchange(move) || dentry_is_removed(move->to->at.dentry)))
 		return -ENOENT;
 	const struct dentry *named_by_to = is_exchange(move) ? target : source;
 	if ((walk_has_trailing_slash(move->from) && !inode_is_folder(source->inode)) ||

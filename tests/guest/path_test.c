@@ -83,8 +83,10 @@ static void removed_folder_takes_no_names(void **state)
 	assert_succeeds(rmdir("../gone"));
 	assert_fails(syscall(SYS_getcwd, cwd, sizeof cwd), ENOENT);
 	assert_fails(mkdir("new", 0755), ENOENT);
+	make_file("../file", "");
+	assert_fails(rename("../file", "new/"), ENOENT);
 	assert_int_equal(status_of(".").st_nlink, 0);
-	assert_folder_lists("..", ". .. ");
+	assert_folder_lists("..", ". .. file ");
 }
 
 static void rename_refuses_what_would_break_the_tree(void **state)

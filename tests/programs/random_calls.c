@@ -97,6 +97,13 @@ static struct place any_place(void)
 	return place;
 }
 
+static void drop_trailing_slash(struct place *place)
+{
+	char *last = place->text + strlen(place->text) - 1;
+	if (*last == '/')
+		*last = '\0';
+}
+
 static long any_size(void)
 {
 	long base = ONE_OF(0, 0, 10, 100, PAGE - 1, PAGE, 3 * PAGE, 70 * PAGE);
@@ -143,6 +150,9 @@ static void call_unlink(void)
 static void call_rename(void)
 {
 	struct place from = any_place(), to = any_place();
+	// Where a slash after a file's name ranks among rename's errors depends on the kernel's version.
+	drop_trailing_slash(&from);
+	drop_trailing_slash(&to);
 	unsigned flags = (unsigned)ONE_OF(0, 0, 0, RENAME_NOREPLACE, RENAME_EXCHANGE);
 	show(renameat2(from.folder, from.text, to.folder, to.text, flags), "rename(%d, %s, %d, %s, %u)",
 	     from.folder, from.text, to.folder, to.text, flags);
