@@ -14,6 +14,12 @@ MUST_CHECK int path_argument_read(struct path_argument *out, struct task *task, 
 // Reads it and looks it up, with the flags of path_lookup.
 MUST_CHECK int path_argument_find(struct path *out, struct task *task, int folder_fd, struct uaddr text,
 				  int flags);
+// The flags of path_lookup, for a call that follows a symlink only with AT_SYMLINK_FOLLOW.
+static inline int follow_if_asked(int flags)
+{
+	return flags & AT_SYMLINK_FOLLOW ? flags : flags | AT_SYMLINK_NOFOLLOW;
+}
+
 // Where a descriptor's file is. Refuses an O_PATH descriptor, as the calls that take one in place of a path
 // do.
 MUST_CHECK int path_of_descriptor(struct path *out, struct task *task, int fd);

@@ -10,6 +10,11 @@
 #include "sentry/vfs/permission.h"
 #include "syscalls/path_argument.h"
 
+#ifndef AT_HANDLE_FID
+#define AT_HANDLE_FID 0x200
+#endif
+// Opaque to the workload.
+#define HANDLE_TYPE 1
 #define STAT_FLAGS (AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_SYNC_TYPE)
 
 static long stat_to_user(struct task *task, const struct path *path, struct uaddr to)
@@ -119,6 +124,33 @@ long sys_statx(struct task *task, const struct syscall_args *args)
 		return error;
 	struct statx status = statx_of(&path, &attributes);
 	return copy_to_user(task, arg_address(args, 4), &status, sizeof status);
+}
+
+long sys_name_to_handle_at(struct task *task, const struct syscall_args *args)
+{
+	struct {
+		uint32_t size, type;
+		uint64_t identity[2];
+	} handle = {.size = sizeof handle.identity, .type = HANDLE_TYPE};
+	int flags = arg_int(args, 4);
+	if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH | AT_HANDLE_FID))
+		return -EINVAL;
+	SCOPED_PATH struct path path = {0};
+	uint32_t room;
+	int error = path_argument_find(&path, task, arg_int(args, 0), arg_address(args, 1),
+				       follow_if_asked(flags));
+	if (!error)
+		error = copy_from_user(task, &room, arg_address(args, 2), sizeof room);
+	if (error || room > MAX_HANDLE_SZ)
+		return error ? error : -EINVAL;
+
+	handle.identity[0] = path_inode(&path)->attributes.device;
+	handle.identity[1] = path_inode(&path)->attributes.number;
+	bool fits = room >= handle.size;
+	if (copy_to_user(task, arg_address(args, 3), &path.mount->id, sizeof path.mount->id) ||
+	    copy_to_user(task, arg_address(args, 2), &handle, sizeof handle - (fits ? 0 : handle.size)))
+		return -EFAULT;
+	return fits ? 0 : -EOVERFLOW;
 }
 
 static long access_at(struct task *task, int folder_fd, struct uaddr text, int access, int flags)

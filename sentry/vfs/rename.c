@@ -240,6 +240,10 @@ static int replace_mounted_file(struct walk *from, const struct path *target, st
 		return -ENOTDIR;
 	if (!inode_is_regular(source->inode) || source->covered_by)
 		return -EBUSY;
+	// One host file may be granted under two names.
+	const struct attributes *old = &path_inode(target)->attributes, *new = &source->inode->attributes;
+	if (old->device == new->device && old->number == new->number)
+		return 0;
 	error = copy_content(from->task, &(struct path){from->at.mount, source}, target);
 	return error ? error : path_unlink(source_location);
 }

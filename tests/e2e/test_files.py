@@ -141,3 +141,9 @@ def test_small_scratch_files_need_no_host_descriptors(sandbox):
     """
     line = sandbox.command_line("/usr/bin/python3", "-c", textwrap.dedent(script))
     assert sandbox.host("prlimit", "--nofile=512", *line, check=True).stdout == "True\n"
+
+
+def test_rename_onto_another_name_of_the_same_granted_file_keeps_it(sandbox):
+    (sandbox.work / "file").write_text("kept")
+    sandbox.python("import os; os.rename('file', '/tmp/a')", [*WRITE, "--write", "file:/tmp/a"], check=True)
+    assert (sandbox.work / "file").read_text() == "kept"

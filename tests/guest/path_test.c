@@ -214,6 +214,30 @@ static void openat2_confines_the_walk(void **state)
 	assert_fails(open_resolving(jail, "file", 1 << 20), EINVAL);
 }
 
+static struct file_handle *handle_of(const char *path)
+{
+	struct file_handle *handle = calloc(1, sizeof *handle + MAX_HANDLE_SZ);
+	int mount_id;
+	assert_fails(name_to_handle_at(AT_FDCWD, path, handle, &mount_id, 0), EOVERFLOW);
+	assert_succeeds(name_to_handle_at(AT_FDCWD, path, handle, &mount_id, 0));
+	return handle;
+}
+
+static void handles_tell_files_apart(void **state)
+{
+	struct file_handle empty = {0};
+	if (name_to_handle_at(AT_FDCWD, ".", &empty, &(int){0}, 0) != 0 && errno != EOVERFLOW)
+		skip();
+	make_file("file", "");
+	assert_succeeds(link("file", "twin"));
+	struct file_handle *file = handle_of("file"), *twin = handle_of("twin"), *folder = handle_of(".");
+	assert_memory_equal(file->f_handle, twin->f_handle, MAX_HANDLE_SZ);
+	assert_memory_not_equal(file->f_handle, folder->f_handle, MAX_HANDLE_SZ);
+	free(file);
+	free(twin);
+	free(folder);
+}
+
 static void modes_bind_all_but_root(void **state)
 {
 	int refusal = geteuid() == 0 ? 0 : EACCES;
@@ -274,6 +298,7 @@ int main(void)
 		file_test(fifos_are_names_like_any_other),
 		file_test(listing_shows_each_name_once_while_they_are_removed),
 		file_test(openat2_confines_the_walk),
+		file_test(handles_tell_files_apart),
 		file_test(modes_bind_all_but_root),
 		file_test(times_are_set_or_left_alone),
 		file_test(extended_attributes_are_kept),
