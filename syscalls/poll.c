@@ -1,6 +1,8 @@
 // poll and select, and their forms with a signal mask.
-#include "sentry/fs/event/poll.h"
+#include <sys/personality.h>
+
 #include "base/alloc.h"
+#include "sentry/fs/event/poll.h"
 #include "sentry/fs/event/select.h"
 #include "sentry/task/task.h"
 #include "sentry/time/user_time.h"
@@ -46,7 +48,9 @@ long sys_poll(struct task *task, const struct syscall_args *args)
 static long report_time_left(struct task *task, long result, struct uaddr timeout, nanos deadline,
 			     int (*to_user)(struct task *, struct uaddr, nanos))
 {
-	if (deadline == NEVER || !to_user(task, timeout, deadline_left(deadline)))
+	if (deadline == NEVER)
+		return result;
+	if (!(task->personality & STICKY_TIMEOUTS) && !to_user(task, timeout, deadline_left(deadline)))
 		return result;
 	return result == -ERESTARTNOHAND ? -EINTR : result;
 }

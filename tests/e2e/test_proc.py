@@ -34,7 +34,7 @@ def test_lsof_names_open_files(sandbox):
 
 def test_every_file_can_be_read(sandbox):
     result = sandbox.shell(
-        "find /proc/[a-z]* /proc/$$ /sys -type f ! -name mem -exec cat {} + >/dev/null; true"
+        "find /proc/[a-z]* /proc/$$ /sys -type f ! -name mem ! -name pagemap -exec cat {} + >/dev/null; true"
     )
     assert result.stderr == ""
 
@@ -43,3 +43,8 @@ def test_no_host_path_shows_in_the_mounts(sandbox):
     result = sandbox.shell("cat /proc/mounts /proc/self/mountinfo", ["--read", f"{sandbox.outside}:/data"])
     assert " /data " in result.stdout
     assert str(sandbox.outside) not in result.stdout
+
+
+def test_the_configuration_tells_what_is_left_out(sandbox):
+    lines = sandbox.run("zcat", "/proc/config.gz", check=True).stdout.splitlines()
+    assert {"CONFIG_EPOLL=y", "# CONFIG_IO_URING is not set"} <= set(lines)

@@ -33,7 +33,7 @@ static struct ends make_pipe(int flags)
 static int file_holding(const char *text)
 {
 	int fd = open("/tmp", O_TMPFILE | O_RDWR, 0600);
-	send_text(fd, text);
+	write_text(fd, text);
 	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
 	return fd;
 }
@@ -41,14 +41,14 @@ static int file_holding(const char *text)
 static void a_reader_gets_the_rest_and_then_the_end(void **state)
 {
 	struct ends ends = make_pipe(0);
-	assert_int_equal(events_now(ends.reader), 0);
-	send_text(ends.writer, "one");
-	send_text(ends.writer, "two");
+	assert_int_equal(readiness_of(ends.reader), 0);
+	write_text(ends.writer, "one");
+	write_text(ends.writer, "two");
 	close(ends.writer);
 	int count;
 	assert_int_equal(ioctl(ends.reader, FIONREAD, &count), 0);
 	assert_int_equal(count, 6);
-	assert_int_equal(events_now(ends.reader), POLLIN | POLLHUP);
+	assert_int_equal(readiness_of(ends.reader), POLLIN | POLLHUP);
 	expect_read(ends.reader, "onetwo");
 	expect_read(ends.reader, "");
 	assert_fails(lseek(ends.reader, 0, SEEK_SET), ESPIPE);
@@ -62,7 +62,7 @@ static void a_writer_without_a_reader_gets_sigpipe(void **state)
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	struct ends ends = make_pipe(0);
 	close(ends.reader);
-	assert_int_equal(events_now(ends.writer), POLLOUT | POLLERR);
+	assert_int_equal(readiness_of(ends.writer), POLLOUT | POLLERR);
 	assert_fails(write(ends.writer, "x", 1), EPIPE);
 	assert_int_equal(sigtimedwait(&set, NULL, &(struct timespec){0}), SIGPIPE);
 }
@@ -72,10 +72,10 @@ static void small_writes_are_whole_or_nothing(void **state)
 	struct ends ends = make_pipe(O_NONBLOCK);
 	assert_int_equal(write(ends.writer, block, sizeof(block)), CAPACITY);
 	assert_int_equal(read(ends.reader, block, 100), 100);
-	assert_int_equal(events_now(ends.writer), 0);
+	assert_int_equal(readiness_of(ends.writer), 0);
 	assert_fails(write(ends.writer, block, 200), EAGAIN);
 	assert_int_equal(read(ends.reader, block, PIPE_BUF - 100), PIPE_BUF - 100);
-	assert_int_equal(events_now(ends.writer), POLLOUT);
+	assert_int_equal(readiness_of(ends.writer), POLLOUT);
 	assert_int_equal(write(ends.writer, block, PIPE_BUF), PIPE_BUF);
 }
 
@@ -100,7 +100,7 @@ static void a_bad_buffer_loses_nothing(void **state)
 {
 	struct ends ends = make_pipe(0);
 	void *volatile nowhere = (void *)8;
-	send_text(ends.writer, "kept");
+	write_text(ends.writer, "kept");
 	assert_fails(read(ends.reader, nowhere, 4), EFAULT);
 	expect_read(ends.reader, "kept");
 }
@@ -117,9 +117,9 @@ static void the_capacity_can_change(void **state)
 static void packets_are_read_one_at_a_time(void **state)
 {
 	struct ends ends = make_pipe(O_DIRECT);
-	send_text(ends.writer, "first");
-	send_text(ends.writer, "second");
-	send_text(ends.writer, "third");
+	write_text(ends.writer, "first");
+	write_text(ends.writer, "second");
+	write_text(ends.writer, "third");
 	expect_read(ends.reader, "first");
 	assert_int_equal(read(ends.reader, block, 2), 2);
 	expect_read(ends.reader, "third");
@@ -130,7 +130,7 @@ static void a_pipe_opens_again_by_its_descriptor(void **state)
 	struct ends ends = make_pipe(0);
 	char path[32];
 	snprintf(path, sizeof(path), "/dev/fd/%d", ends.reader);
-	send_text(ends.writer, "left");
+	write_text(ends.writer, "left");
 	close(ends.writer);
 	expect_read(open(path, O_RDONLY), "left");
 }
@@ -140,9 +140,9 @@ static void a_fifo_opens_when_its_other_end_does(void **state)
 	assert_int_equal(mkfifo("fifo", 0600), 0);
 	assert_fails(open("fifo", O_WRONLY | O_NONBLOCK), ENXIO);
 	int early = open("fifo", O_RDONLY | O_NONBLOCK);
-	assert_int_equal(events_now(early), 0);
+	assert_int_equal(readiness_of(early), 0);
 	close(open("fifo", O_WRONLY));
-	assert_int_equal(events_now(early), POLLHUP);
+	assert_int_equal(readiness_of(early), POLLHUP);
 	close(early);
 
 	pid_t child = fork_child();
@@ -190,7 +190,7 @@ static void a_refused_splice_leaves_the_bytes_in_the_pipe(void **state)
 	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
 	while (write(pair[0], block, sizeof(block)) > 0)
 		continue;
-	send_text(ends.writer, "kept");
+	write_text(ends.writer, "kept");
 	assert_fails(splice(ends.reader, NULL, pair[0], NULL, 4, 0), EAGAIN);
 	expect_read(ends.reader, "kept");
 }

@@ -38,7 +38,7 @@ static void an_eventfd_counts(void **state)
 	int fd = eventfd(2, EFD_NONBLOCK), semaphore = eventfd(2, EFD_SEMAPHORE);
 	eventfd_t value;
 	assert_int_equal(eventfd_write(fd, UINT64_MAX - 3), 0);
-	assert_int_equal(events_now(fd), POLLIN);
+	assert_int_equal(readiness_of(fd), POLLIN);
 	assert_fails(eventfd_write(fd, 1), EAGAIN);
 	assert_fails(eventfd_write(fd, UINT64_MAX), EINVAL);
 	assert_fails(read(fd, &value, 4), EINVAL);
@@ -171,9 +171,9 @@ static void sets_nest_five_deep_and_never_in_a_circle(void **state)
 		outermost = set_watching(outermost, EPOLLIN);
 	assert_fails(change(epoll_create1(0), EPOLL_CTL_ADD, outermost, EPOLLIN), ELOOP);
 	assert_fails(change(innermost, EPOLL_CTL_ADD, outermost, EPOLLIN), ELOOP);
-	assert_int_equal(events_now(outermost), 0);
+	assert_int_equal(readiness_of(outermost), 0);
 	assert_int_equal(eventfd_write(fd, 1), 0);
-	assert_int_equal(events_now(outermost), POLLIN);
+	assert_int_equal(readiness_of(outermost), POLLIN);
 }
 
 static void bad_changes_are_refused(void **state)

@@ -133,7 +133,7 @@ static void a_descriptor_opens_again_even_without_a_name(void **state)
 {
 	char name[] = "/tmp/proc-test-XXXXXX";
 	int fd = mkstemp(name);
-	send_text(fd, "content");
+	write_text(fd, "content");
 	unlink(name);
 	const char *target = link_target(formatted("/proc/self/fd/%d", fd));
 	assert_string_equal(target, formatted("%s (deleted)", name));
@@ -157,6 +157,12 @@ static void maps_show_a_mapping_and_mem_reaches_it(void **state)
 	assert_string_equal(page, "seen");
 	assert_int_equal(number_after(strstr(file_text("/proc/self/smaps"), line), "\nRss:"), 4);
 	assert_fails(pread(fd, page, 1, 8), EIO);
+
+	uint64_t entries[2];
+	off_t offset = (off_t)((uintptr_t)area / PAGE * sizeof(*entries));
+	assert_int_equal(pread(open("/proc/self/pagemap", O_RDONLY), entries, sizeof(entries), offset),
+			 sizeof(entries));
+	assert_true(entries[0] >> 63 == 0 && entries[1] >> 63 == 1);
 }
 
 static void the_machine_is_the_same_everywhere(void **state)
@@ -182,7 +188,7 @@ static void the_memory_devices_work(void **state)
 	char first[32] = "x", second[32] = "";
 	struct stat status;
 	int null = open("/dev/null", O_RDWR | O_TRUNC), full = open("/dev/full", O_RDWR);
-	send_text(null, "gone");
+	write_text(null, "gone");
 	expect_read(null, "");
 	assert_int_equal(fstat(null, &status), 0);
 	assert_int_equal(status.st_rdev, makedev(1, 3));

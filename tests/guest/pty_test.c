@@ -76,7 +76,7 @@ static void lines_are_edited_and_echoed(void **state)
 		struct termios modes = modes_of(pty);
 		modes.c_iflag |= IUTF8;
 		set_modes(pty, modes);
-		send_text(pty.master, cases[i].keys);
+		write_text(pty.master, cases[i].keys);
 		expect_read(pty.terminal, cases[i].line);
 		expect_stream(pty.master, cases[i].echo);
 		close(pty.master);
@@ -87,11 +87,11 @@ static void lines_are_edited_and_echoed(void **state)
 static void a_read_gives_one_line(void **state)
 {
 	struct pty pty = open_pty();
-	send_text(pty.master, "one\ntwo\nthr");
+	write_text(pty.master, "one\ntwo\nthr");
 	expect_stream(pty.master, "one\r\ntwo\r\nthr");
 	expect_read(pty.terminal, "one\n");
 	expect_read(pty.terminal, "two\n");
-	assert_int_equal(events_now(pty.terminal), POLLOUT);
+	assert_int_equal(readiness_of(pty.terminal), POLLOUT);
 
 	struct termios modes = modes_of(pty);
 	cfmakeraw(&modes);
@@ -111,9 +111,9 @@ static void raw_reads_follow_vmin_and_vtime(void **state)
 	modes.c_cc[VMIN] = 5;
 	modes.c_cc[VTIME] = 1;
 	set_modes(pty, modes);
-	send_text(pty.master, "\x03\r");
+	write_text(pty.master, "\x03\r");
 	expect_read(pty.terminal, "\x03\r");
-	send_text(pty.terminal, "a\n");
+	write_text(pty.terminal, "a\n");
 	expect_stream(pty.master, "a\n");
 }
 
@@ -121,10 +121,10 @@ static void the_stop_key_holds_output(void **state)
 {
 	struct pty pty = open_pty();
 	fcntl(pty.terminal, F_SETFL, O_NONBLOCK);
-	send_text(pty.master, "\x13\n");
+	write_text(pty.master, "\x13\n");
 	assert_int_equal(poll(&(struct pollfd){pty.terminal, POLLIN, 0}, 1, -1), 1);
 	assert_fails(write(pty.terminal, "x", 1), EAGAIN);
-	send_text(pty.master, "\x11");
+	write_text(pty.master, "\x11");
 	assert_int_equal(poll(&(struct pollfd){pty.terminal, POLLOUT, 0}, 1, -1), 1);
 }
 
@@ -146,11 +146,11 @@ static void each_side_sees_the_other_close(void **state)
 {
 	struct pty pty = open_pty();
 	char byte;
-	send_text(pty.terminal, "last");
+	write_text(pty.terminal, "last");
 	close(pty.terminal);
 	expect_stream(pty.master, "last");
 	assert_fails(read(pty.master, &byte, 1), EIO);
-	assert_true(events_now(pty.master) & POLLHUP);
+	assert_true(readiness_of(pty.master) & POLLHUP);
 
 	pty = open_pty();
 	close(pty.master);
@@ -168,7 +168,7 @@ static void ctrl_c_ends_the_foreground_job(void **state)
 	struct pty pty = open_pty();
 	pid_t child = start_session(pty, wait_forever);
 	assert_int_equal(tcgetpgrp(pty.master), child);
-	send_text(pty.master, "\x03");
+	write_text(pty.master, "\x03");
 	assert_int_equal(outcome_of(child), -SIGINT);
 }
 
@@ -222,7 +222,7 @@ static void a_background_read_stops_until_it_has_the_foreground(void **state)
 {
 	struct pty pty = open_pty();
 	pid_t child = start_session(pty, run_a_job_like_a_shell);
-	send_text(pty.master, "k\n");
+	write_text(pty.master, "k\n");
 	assert_int_equal(outcome_of(child), 'k');
 }
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-void send_text(int fd, const char *text)
+void write_text(int fd, const char *text)
 {
 	assert_int_equal(write(fd, text, strlen(text)), strlen(text));
 }
@@ -29,7 +29,7 @@ void expect_stream(int fd, const char *text)
 	assert_string_equal(got, text);
 }
 
-int events_now(int fd)
+int readiness_of(int fd)
 {
 	struct pollfd request = {.fd = fd, .events = POLLIN | POLLOUT | POLLPRI};
 	assert_true(poll(&request, 1, 0) >= 0);

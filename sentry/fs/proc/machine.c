@@ -202,6 +202,7 @@ const struct entry proc_machine_entries[] = {
 	ENTRY_FILE("uptime", show_uptime),
 	ENTRY_FILE("loadavg", show_load),
 	ENTRY_FILE("version", show_version),
+	ENTRY_FILE("config.gz", proc_show_config),
 	ENTRY_FILE("filesystems", proc_show_filesystems),
 	ENTRY_FOLDER("sysvipc", ipc_entries),
 	ENTRY_TEXT("cmdline", "\n"),

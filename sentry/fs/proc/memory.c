@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
-#include "base/alloc.h"
 #include "sentry/fs/proc/subject.h"
 #include "sentry/fs/proc/tables.h"
 #include "sentry/fs/synthetic/text_file.h"
@@ -15,16 +14,6 @@
 // The column at which a mapping's name starts.
 #define NAME_COLUMN 73
 #define LONGEST_ARGUMENTS (8 * MIB)
-
-// A reference, or NULL for a task without memory.
-static int inspect_memory(const struct query *query, struct mm **out)
-{
-	struct task *task;
-	int error = subject_inspect(query, &task);
-	if (!error)
-		*out = task->mm ? mm_get(task->mm) : NULL;
-	return error;
-}
 
 // ---- maps and smaps
 
@@ -120,7 +109,7 @@ static void add_region_details(struct buffer *out, struct task *reader, const st
 static int show_regions(const struct query *query, struct buffer *out, bool details)
 {
 	SCOPED_MM struct mm *mm = NULL;
-	int error = inspect_memory(query, &mm);
+	int error = subject_memory(query, &mm);
 	struct mm_region region = {0};
 	while (mm && !out->failed && mm_next_region(mm, region.end, &region)) {
 		add_region(out, query->task, &region);
@@ -201,7 +190,7 @@ long proc_maps_ioctl(const struct query *query, unsigned request, struct uaddr a
 	if (answer.size < sizeof(answer) || answer.wanted & ~REGION_ALL_FLAGS)
 		return -EINVAL;
 	SCOPED_MM struct mm *mm = NULL;
-	int error = inspect_memory(query, &mm);
+	int error = subject_memory(query, &mm);
 	if (!mm)
 		return error ? error : -ESRCH;
 	struct mm_region region;
@@ -250,7 +239,7 @@ int proc_show_cmdline(const struct query *query, struct buffer *out)
 int proc_show_environ(const struct query *query, struct buffer *out)
 {
 	SCOPED_MM struct mm *mm = NULL;
-	int error = inspect_memory(query, &mm);
+	int error = subject_memory(query, &mm);
 	if (mm)
 		add_range(out, mm, mm->image.environment_start, mm->image.environment_end);
 	return error;
@@ -259,81 +248,8 @@ int proc_show_environ(const struct query *query, struct buffer *out)
 int proc_show_auxv(const struct query *query, struct buffer *out)
 {
 	SCOPED_MM struct mm *mm = NULL;
-	int error = inspect_memory(query, &mm);
+	int error = subject_memory(query, &mm);
 	if (mm)
 		buffer_add(out, mm->image.auxv, mm->image.auxv_words * sizeof(uint64_t));
 	return error;
-}
-
-// ---- mem. Unlike Linux's, it honours page protection.
-
-struct memory_file {
-	struct file file;
-	struct query query;
-};
-
-static long transfer_memory(struct file *file, struct io *io, off_t *position, bool writes)
-{
-	struct query query = container_of(file, struct memory_file, file)->query;
-	query.task = io->task;
-	SCOPED_MM struct mm *mm = NULL;
-	int error = inspect_memory(&query, &mm);
-	if (!mm)
-		return error == -ENOENT ? 0 : error;
-
-	long total = 0;
-	while (io_left(io)) {
-		char bytes[16 * KIB];
-		struct uaddr address = uaddr_of(*position);
-		long size = writes ? io_get(io, bytes, sizeof(bytes))
-				   : (long)mm_read(mm, address, bytes, min_size(io_left(io), sizeof(bytes)));
-		long moved = size;
-		if (size > 0)
-			moved = writes ? (long)mm_write(mm, address, bytes, size) : io_put(io, bytes, size);
-		if (moved <= 0)
-			return total ? total : (moved ? moved : -EIO);
-		total += moved;
-		*position += moved;
-		if (moved < size)
-			break;
-	}
-	return total;
-}
-
-static long memory_read(struct file *file, struct io *io, off_t *position)
-{
-	return transfer_memory(file, io, position, false);
-}
-
-static long memory_write(struct file *file, struct io *io, off_t *position)
-{
-	return transfer_memory(file, io, position, true);
-}
-
-static void memory_release(struct file *file)
-{
-	mem_free(container_of(file, struct memory_file, file));
-}
-
-static const struct file_ops memory_ops = {
-	.read = memory_read,
-	.write = memory_write,
-	.seek = seek_without_end,
-	.release = memory_release,
-	.positioned = true,
-};
-
-int proc_open_memory(const struct query *query, int flags, struct file **out)
-{
-	struct task *task;
-	int error = subject_inspect(query, &task);
-	if (error)
-		return error;
-	struct memory_file *opened = mem_alloc(sizeof(*opened));
-	if (!opened)
-		return -ENOMEM;
-	file_init(&opened->file, &memory_ops, flags);
-	opened->query = *query;
-	*out = &opened->file;
-	return 0;
 }

@@ -57,3 +57,9 @@ int proc_filesystem_create(struct inode **out)
 	};
 	return synthetic_create(&filesystem, &root, out);
 }
+
+pid_t proc_folder_pid(const struct file *file)
+{
+	const struct query *query = synthetic_query(file_inode(file));
+	return query && query->entry->more_children == proc_process_entries ? query->keys[KEY_PROCESS] : 0;
+}

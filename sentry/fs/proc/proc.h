@@ -5,3 +5,5 @@
 
 // Gives a reference to the root, for mount_add.
 MUST_CHECK int proc_filesystem_create(struct inode **out);
+// The PID of an open /proc/PID folder, or 0 for any other file.
+pid_t proc_folder_pid(const struct file *file);

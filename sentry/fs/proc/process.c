@@ -180,6 +180,7 @@ const struct entry proc_task_entries[] = {
 	{.name = "maps", .mode = S_IFREG | 0444, .show = proc_show_maps, .ioctl = proc_maps_ioctl},
 	ENTRY_FILE("smaps", proc_show_smaps),
 	{.name = "mem", .mode = S_IFREG | 0600, .open = proc_open_memory},
+	{.name = "pagemap", .mode = S_IFREG | 0400, .open = proc_open_page_map},
 	ENTRY_PRIVATE("environ", proc_show_environ),
 	ENTRY_PRIVATE("auxv", proc_show_auxv),
 	ENTRY_PRIVATE("personality", show_personality),

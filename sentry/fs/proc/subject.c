@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "sentry/mm/mm.h"
+
 struct task *subject_of(const struct query *query)
 {
 	return task_find(query->keys[subject_is_process(query) ? KEY_PROCESS : KEY_THREAD]);
@@ -25,4 +27,13 @@ int subject_inspect(const struct query *query, struct task **out)
 		return -EACCES;
 	*out = task;
 	return 0;
+}
+
+int subject_memory(const struct query *query, struct mm **out)
+{
+	struct task *task;
+	int error = subject_inspect(query, &task);
+	if (!error)
+		*out = task->mm ? mm_get(task->mm) : NULL;
+	return error;
 }

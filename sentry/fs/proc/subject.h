@@ -11,6 +11,8 @@ struct task *subject_of(const struct query *query);
 struct task *subject_holder(const struct query *query);
 // The same for what is private: -ENOENT, or -EACCES if the asker could not trace it.
 MUST_CHECK int subject_inspect(const struct query *query, struct task **out);
+// The same for its memory: a reference, or NULL if it has none.
+MUST_CHECK int subject_memory(const struct query *query, struct mm **out);
 
 // Whether the entry is about a whole process, and not one of its threads.
 static inline bool subject_is_process(const struct query *query)

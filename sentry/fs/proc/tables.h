@@ -20,7 +20,10 @@ int proc_show_cmdline(const struct query *query, struct buffer *out);
 int proc_show_environ(const struct query *query, struct buffer *out);
 int proc_show_auxv(const struct query *query, struct buffer *out);
 long proc_maps_ioctl(const struct query *query, unsigned request, struct uaddr argument);
+
+// raw_memory.c
 int proc_open_memory(const struct query *query, int flags, struct file **out);
+int proc_open_page_map(const struct query *query, int flags, struct file **out);
 
 // files.c
 extern const struct entry proc_fd_entries[], proc_fdinfo_entries[];
@@ -39,6 +42,8 @@ extern const struct entry proc_namespace_entries[];
 
 // machine.c: the files at the top that describe the whole machine.
 extern const struct entry proc_machine_entries[];
+// config.c
+int proc_show_config(const struct query *query, struct buffer *out);
 // cpuinfo_x86_64.c
 int proc_show_cpuinfo(const struct query *query, struct buffer *out);
 

@@ -218,6 +218,12 @@ static const struct inode_ops magic_link_ops = {
 	.release = node_release,
 };
 
+const struct query *synthetic_query(const struct inode *inode)
+{
+	bool is_node = inode->ops == &node_ops || inode->ops == &magic_link_ops;
+	return is_node ? &container_of(inode, struct node, inode)->query : NULL;
+}
+
 int synthetic_create(struct filesystem *filesystem, const struct entry *root, struct inode **out)
 {
 	if (!filesystem->device)

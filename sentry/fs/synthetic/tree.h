@@ -84,5 +84,8 @@ int entry_show_number(const struct query *query, struct buffer *out);
 // Adds the content of a file or the target of a link.
 MUST_CHECK int entry_show(const struct query *query, struct buffer *out);
 
+// What an inode of a synthetic file system stands for, without a task; NULL for any other inode.
+const struct query *synthetic_query(const struct inode *inode);
+
 // Gives a reference to the root, for mount_add. Fills in the file system's device.
 MUST_CHECK int synthetic_create(struct filesystem *filesystem, const struct entry *root, struct inode **out);
