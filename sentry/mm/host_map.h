@@ -6,6 +6,7 @@
 
 // The change that creates a mapping. Its backing must outlive the change.
 struct memory_change host_map_change(const struct mapping *mapping, bool populate);
+struct memory_change host_map_protect(uint64_t start, uint64_t end, int protection);
 struct memory_change host_map_advice(uint64_t start, uint64_t end, int advice);
 
 // Applies the changes in one batch. Where the host refuses to map a file for execution, because it lies on a

@@ -214,12 +214,9 @@ int map_edit(struct task *task, uint64_t start, uint64_t end, struct map_edit ed
 	if (start >= end || !changes_anything(mm, start, end, edit))
 		return 0;
 
-	struct memory_change change = host_map_advice(start, end, edit.advice);
 	bool protects = edit.protection != PROTECTION_UNCHANGED;
-	if (protects) {
-		change.kind = MEMORY_PROTECT;
-		change.protection = edit.protection;
-	}
+	struct memory_change change = protects ? host_map_protect(start, end, edit.protection)
+					       : host_map_advice(start, end, edit.advice);
 	int error = split_and_apply(task, start, end, &change, protects || edit.advice ? 1 : 0);
 	if (error)
 		return error;

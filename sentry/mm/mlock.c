@@ -20,6 +20,8 @@ static int populate(struct task *task, uint64_t start, uint64_t end)
 {
 	int result = 0;
 	area_for_each(area, task->mm, start, end) {
+		if (area->is.protection == PROT_EXEC)
+			continue; // the host faults in only what can be read
 		bool copies = (area->is.protection & PROT_WRITE) && !(area->is.flags & AREA_SHARED);
 		struct memory_change change =
 			host_map_advice(max_size(start, area->is.start), min_size(end, area->is.end),

@@ -60,6 +60,12 @@ def test_memory_above_the_stack_is_not_the_workloads(sandbox):
     assert result.stdout == "alive\n"
 
 
+@pytest.mark.variants("seccomp", "asan")
+def test_mappings_are_capped_and_the_process_goes_on(sandbox):
+    count = int(sandbox.run(sandbox.program("mapping_hoarder"), check=True).stdout)
+    assert 65000 < count <= 65530
+
+
 def test_ipc_objects_are_the_sandboxs_own(sandbox):
     result = sandbox.shell("ipcmk -M 4096 -S 1 -Q >/dev/null && ipcs | grep -o '^0x[0-9a-f]*'", check=True)
     keys = result.stdout.split()

@@ -145,6 +145,17 @@ static void syscalls_honour_protection_and_holes(void **state)
 	assert_fails(access(name, R_OK), EFAULT);
 }
 
+static void write_only_memory_can_be_read_and_locked(void **state)
+{
+	int fd = lettered_file("target", 0);
+	char *mapped = mmap(NULL, PAGE, PROT_WRITE, SHARED, -1, 0);
+	char *changed = map_pages(1, PRIVATE, -1);
+	assert_int_equal(mprotect(changed, PAGE, PROT_WRITE), 0);
+	assert_int_equal(write(fd, mapped, PAGE), PAGE);
+	assert_int_equal(write(fd, changed, PAGE), PAGE);
+	assert_int_equal(mlock(mapped, PAGE), 0);
+}
+
 static void nothing_above_the_stack_but_the_vdso_can_be_copied(void **state)
 {
 	int ends[2];
@@ -312,6 +323,7 @@ int main(void)
 		cmocka_unit_test(mappings_and_reads_of_a_file_agree),
 		cmocka_unit_test(read_only_descriptor_gives_no_way_to_write),
 		cmocka_unit_test(syscalls_honour_protection_and_holes),
+		cmocka_unit_test(write_only_memory_can_be_read_and_locked),
 		cmocka_unit_test(nothing_above_the_stack_but_the_vdso_can_be_copied),
 		cmocka_unit_test(huge_reservations_are_cheap_and_usable),
 		cmocka_unit_test(mremap_keeps_content),
