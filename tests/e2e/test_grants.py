@@ -190,6 +190,16 @@ def test_flock_holds_between_the_sandbox_and_the_host(sandbox):
         assert inside("fcntl.flock(open('data'), fcntl.LOCK_SH | fcntl.LOCK_NB)") == "BlockingIOError"
 
 
+def test_flock_holds_on_a_folder(sandbox):
+    host = os.open(sandbox.work, os.O_RDONLY)
+    inside = Workload(sandbox)
+    assert inside("fcntl.flock(held := os.open('.', os.O_RDONLY), fcntl.LOCK_EX)") == "None"
+    assert not host_can(fcntl.flock, host, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    inside("os.close(held)")
+    assert host_can(fcntl.flock, host, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    os.close(host)
+
+
 def test_node_sees_a_file_that_the_host_makes(sandbox):
     script = """
         const fs = require('fs');

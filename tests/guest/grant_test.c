@@ -116,9 +116,10 @@ static void an_open_file_follows_its_folder(void **state)
 	assert_int_equal(fchmod(fd, 0640), 0);
 	assert_int_equal(link("after/file", "second"), 0);
 	assert_int_equal(unlink("after/file"), 0);
+	assert_int_equal(rename("second", "third"), 0);
 	assert_int_equal(fchmod(fd, 0604), 0);
 	assert_int_equal(close(fd), 0);
-	assert_int_equal(status_at("second").st_mode, S_IFREG | 0604);
+	assert_int_equal(status_at("third").st_mode, S_IFREG | 0604);
 }
 
 static void an_unnamed_file_is_linked_into_place(void **state)
@@ -190,6 +191,16 @@ static void a_tree_may_be_deeper_than_a_path_is_long(void **state)
 		assert_true(chdir("..") == 0 && rmdir(name) == 0);
 }
 
+static void a_program_takes_a_read_lock_and_later_a_write_lock(void **state)
+{
+	assert_true(put_text("program", "") && chmod("program", 0755) == 0);
+	int reader = open("program", O_RDONLY), writer = open("program", O_WRONLY);
+	assert_int_equal(fcntl(reader, F_SETLK, &(struct flock){.l_type = F_RDLCK}), 0);
+	assert_int_equal(fcntl(reader, F_SETLK, &(struct flock){.l_type = F_UNLCK}), 0);
+	assert_int_equal(fcntl(writer, F_SETLK, &(struct flock){.l_type = F_WRLCK}), 0);
+	assert_true(close(reader) == 0 && close(writer) == 0);
+}
+
 static atomic_bool finished;
 
 static void *keep_renaming(void *unused)
@@ -255,6 +266,7 @@ int main(void)
 		cmocka_unit_test(large_transfers_appends_and_mappings_agree),
 		cmocka_unit_test(a_long_folder_is_listed_whole),
 		cmocka_unit_test(a_tree_may_be_deeper_than_a_path_is_long),
+		cmocka_unit_test(a_program_takes_a_read_lock_and_later_a_write_lock),
 		cmocka_unit_test(renames_never_show_half_done),
 		cmocka_unit_test(user_attributes_are_kept),
 		cmocka_unit_test(the_disk_has_a_size),

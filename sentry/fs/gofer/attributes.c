@@ -86,7 +86,7 @@ int gofer_change(struct task *task, struct dentry *dentry, const struct attribut
 		if (error || !rest.fields || is_just_the_present(&rest))
 			return error;
 	}
-	if (!node_has_name(dentry) && !(rest.fields & CHANGE_SIZE)) {
+	if (!node_has_name(dentry) && !dentry->inode->attributes.links && !(rest.fields & CHANGE_SIZE)) {
 		node_of(dentry->inode)->changed_alone = true;
 		return inode_apply_change(task, dentry, &rest);
 	}

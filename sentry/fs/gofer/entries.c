@@ -135,7 +135,10 @@ int gofer_rename(const struct renaming *renaming)
 	buffer_add_u32(&call.wire.request, renaming->flags);
 	int result = gofer_call_run(&call);
 
-	node_outdate(node_of(source->inode));
+	struct gofer_node *moved = node_of(source->inode);
+	node_outdate(moved);
+	if (result >= 0 && moved->link_folder == source->parent && name_is(source->name, moved->link_name))
+		node_remember_link(moved, renaming->folder, renaming->name);
 	if (target && result >= 0 && !(renaming->flags & RENAME_EXCHANGE))
 		node_unlinked(target);
 	else if (target)

@@ -57,10 +57,26 @@ static int lock_whole(struct host_file *own, short type)
 static int test_range(struct host_file *own, struct host_lock *lock)
 {
 	struct fs_io io = {FS_IO_TEST_LOCK, lock->type, lock->start, lock->length};
-	int error = (int)host_file_io(own->node->range_locks ? own->node->range_locks : own, &io, NULL);
+	SCOPED_HOST_FILE struct host_file *asker =
+		host_file_get(own->node->range_locks ? own->node->range_locks : own);
+	int error = (int)host_file_io(asker, &io, NULL);
 	if (!error)
 		*lock = (struct host_lock){HOST_LOCK_TEST, (short)io.mode, io.offset, io.length};
 	return error;
+}
+
+static int lock_range(struct file *file, const struct host_lock *lock)
+{
+	struct gofer_node *node = gofer_file_host(file)->node;
+	if (lock->type == F_UNLCK && !node->range_locks)
+		return 0;
+	SCOPED_HOST_FILE struct host_file *carrier = host_file_get(range_carrier(file));
+	int error = (int)host_file_io(
+		carrier, &(struct fs_io){FS_IO_LOCK, lock->type, lock->start, lock->length}, NULL);
+	// With nothing held, a carrier that cannot take every lock makes way for a better one.
+	if (lock->type == F_UNLCK && !lock->start && !lock->length && carrier->access != FULL_ACCESS)
+		host_file_put(TAKE(node->range_locks));
+	return error == -EBADF ? -ENOLCK : error;
 }
 
 int gofer_lock(struct file *file, struct host_lock *lock)
@@ -70,13 +86,7 @@ int gofer_lock(struct file *file, struct host_lock *lock)
 	node_outdate(own->node);
 	if (lock->kind == HOST_LOCK_WHOLE)
 		return lock_whole(own, lock->type);
-	if (lock->kind == HOST_LOCK_TEST)
-		return test_range(own, lock);
-	if (lock->type == F_UNLCK && !own->node->range_locks)
-		return 0;
-	struct fs_io io = {FS_IO_LOCK, lock->type, lock->start, lock->length};
-	int error = (int)host_file_io(range_carrier(file), &io, NULL);
-	return error == -EBADF ? -ENOLCK : error;
+	return lock->kind == HOST_LOCK_TEST ? test_range(own, lock) : lock_range(file, lock);
 }
 
 // The gofer holds a folder's description, and only while it is locked.
@@ -86,8 +96,9 @@ int gofer_lock_folder(struct dentry *folder, short type)
 	if (!node->whole_lock && type != F_UNLCK) {
 		struct host_opening opening;
 		int error = host_file_open(folder, NO_LEAF, FS_OPEN_FOLDER, 0, &opening);
-		if (error) // a folder that is gone from the host has no contenders there
-			return node_call_result(folder, error) == -ESTALE ? 0 : error;
+		// A folder that is gone or has become unreadable is locked within the sandbox only.
+		if (error)
+			return error == -EACCES || node_call_result(folder, error) == -ESTALE ? 0 : error;
 		error = flock_on_host(opening.file, type);
 		if (error)
 			host_file_put(opening.file);
