@@ -24,7 +24,7 @@ static const struct filter_rule sanitizer_rules[] = {
 	REFUSE(newfstatat, EACCES),
 	ALLOW_IF(ioctl, ARG_IS(1, TCGETS)),
 	REFUSE(prctl, EINVAL),
-	REFUSE(sched_getaffinity, ENOSYS),
+	ALLOW(sched_getaffinity),
 	ALLOW(pipe),
 	ALLOW(nanosleep),
 	ALLOW(getrlimit),
@@ -72,7 +72,8 @@ static void add_rules(scmp_filter_ctx context, bool sanitized)
 		add_rule(context, &filter_rules[i]);
 	}
 	for (size_t i = 0; sanitized && i < ARRAY_SIZE(sanitizer_rules); i++) {
-		if (!clashes(&sanitizer_rules[i], filter_rules, filter_rule_count))
+		if (!sanitizer_rules[i].error ||
+		    !clashes(&sanitizer_rules[i], filter_rules, filter_rule_count))
 			add_rule(context, &sanitizer_rules[i]);
 	}
 }

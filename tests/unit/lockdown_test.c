@@ -27,6 +27,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "platform/debug/crash.h"
+#include "platform/fiber.h"
 #include "platform/lockdown/filter.h"
 #include "platform/lockdown/landlock.h"
 #include "platform/lockdown/privileges.h"
@@ -442,6 +443,32 @@ static void stack_overflow_is_reported(void **state)
 	assert_reported(&outcome, "#5  descend");
 }
 
+static void overflow_fiber(void *unused)
+{
+	_exit(descend(""));
+}
+
+static void panic_in_fiber(void *unused)
+{
+	break_an_invariant();
+	_exit(0);
+}
+
+static int run_fiber_under_filter(const void *body)
+{
+	enter_filter();
+	fiber_main((void (*)(void *))body, NULL);
+}
+
+static void crashes_on_a_fibers_stack_are_reported(void **state)
+{
+	filter_under_test = &sentry_filter;
+	struct outcome outcome = in_child(run_fiber_under_filter, panic_in_fiber);
+	assert_reported(&outcome, " panic_in_fiber");
+	outcome = in_child(run_fiber_under_filter, overflow_fiber);
+	assert_reported(&outcome, "#5  descend");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -460,6 +487,7 @@ int main(void)
 		cmocka_unit_test(root_loses_its_capabilities),
 		cmocka_unit_test(crash_report_names_the_functions),
 		cmocka_unit_test(stack_overflow_is_reported),
+		cmocka_unit_test(crashes_on_a_fibers_stack_are_reported),
 	};
 	return cmocka_run_group_tests(tests, set_up, tear_down);
 }
