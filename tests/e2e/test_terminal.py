@@ -65,6 +65,8 @@ def test_the_python_prompt_survives_ctrl_c(terminal):
     terminal.expect("42\r\n")
     terminal.type("\x03")
     terminal.expect("(?s)KeyboardInterrupt.*>>> ")
+    terminal.type("6 * 9\n")
+    terminal.expect("(?s)54.*>>> ")
     terminal.type("\x04")
     assert terminal.process.wait() == 0
 

@@ -105,6 +105,16 @@ static void a_process_is_listed_until_it_is_reaped(void **state)
 	assert_fails(access(formatted("/proc/%d", child), F_OK), ENOENT);
 }
 
+static void a_file_is_made_anew_when_it_is_rewound(void **state)
+{
+	int fd = open("/proc/self/comm", O_RDONLY);
+	prctl(PR_SET_NAME, "before");
+	expect_read(fd, "before\n");
+	prctl(PR_SET_NAME, "after");
+	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
+	expect_read(fd, "after\n");
+}
+
 static void *read_to_the_end(void *fd)
 {
 	expect_read(*(int *)fd, "");
@@ -206,6 +216,7 @@ int main(int count, char **arguments)
 		cmocka_unit_test(the_links_lead_to_this_process),
 		cmocka_unit_test(stat_and_status_describe_the_process),
 		cmocka_unit_test(a_process_is_listed_until_it_is_reaped),
+		cmocka_unit_test(a_file_is_made_anew_when_it_is_rewound),
 		cmocka_unit_test(threads_are_listed_and_can_be_named),
 		cmocka_unit_test(a_descriptor_opens_again_even_without_a_name),
 		cmocka_unit_test(maps_show_a_mapping_and_mem_reaches_it),

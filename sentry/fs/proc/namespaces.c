@@ -25,11 +25,12 @@ static long namespace_ioctl(struct file *file, struct task *task, unsigned reque
 	case NS_GET_NSTYPE:
 		return kind;
 	case NS_GET_PARENT:
-		return kind == CLONE_NEWPID ? -EPERM : -EINVAL;
+		return kind == CLONE_NEWPID || kind == CLONE_NEWUSER ? -EPERM : -EINVAL;
 	case NS_GET_USERNS:
 		return -EPERM;
 	case NS_GET_OWNER_UID:
-		return -EINVAL;
+		return kind == CLONE_NEWUSER ? copy_to_user(task, argument, &(uid_t){0}, sizeof(uid_t))
+					     : -EINVAL;
 	default:
 		return -ENOTTY;
 	}
@@ -95,7 +96,11 @@ static int jump_to_namespace(const struct query *query, struct path *out)
 	}
 
 const struct entry proc_namespace_entries[] = {
-	ENTRY_NAMESPACE("ipc", CLONE_NEWIPC), ENTRY_NAMESPACE("uts", CLONE_NEWUTS),
-	ENTRY_NAMESPACE("pid", CLONE_NEWPID), ENTRY_NAMESPACE("mnt", CLONE_NEWNS),
-	ENTRY_NAMESPACE("net", CLONE_NEWNET), {0},
+	ENTRY_NAMESPACE("ipc", CLONE_NEWIPC),
+	ENTRY_NAMESPACE("uts", CLONE_NEWUTS),
+	ENTRY_NAMESPACE("pid", CLONE_NEWPID),
+	ENTRY_NAMESPACE("mnt", CLONE_NEWNS),
+	ENTRY_NAMESPACE("net", CLONE_NEWNET),
+	ENTRY_NAMESPACE("user", CLONE_NEWUSER),
+	{0},
 };

@@ -83,6 +83,7 @@ off_t seek_without_end(struct file *file, struct task *task, off_t offset, int w
 	off_t position;
 	if (add_overflows(offset, whence == SEEK_CUR ? file->position : 0, &position) || position < 0)
 		return -EINVAL;
+	file->position = position;
 	return position;
 }
 
