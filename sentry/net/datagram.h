@@ -12,7 +12,7 @@ struct socket;
 // What the headers of a UDP packet would say.
 struct packet_header {
 	struct ip_endpoint source, destination;
-	int hops, traffic_class;
+	int protocol, hops, traffic_class;
 };
 
 struct datagram {

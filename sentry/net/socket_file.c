@@ -141,7 +141,9 @@ static int create_inet(int family, int type, int protocol, struct socket **out)
 	case SOCK_DGRAM:
 		if (is_echo)
 			return -EACCES;
-		return !protocol || protocol == IPPROTO_UDP ? udp_create(family, out) : -EPROTONOSUPPORT;
+		if (protocol && protocol != IPPROTO_UDP && protocol != IPPROTO_UDPLITE)
+			return -EPROTONOSUPPORT;
+		return udp_create(family, protocol ? protocol : IPPROTO_UDP, out);
 	case SOCK_RAW:
 		return protocol ? -EPERM : -EPROTONOSUPPORT;
 	default:

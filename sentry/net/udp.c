@@ -28,7 +28,7 @@ bool udp_deliver(struct datagram *datagram)
 {
 	SCOPED_DATAGRAM struct datagram *owned = datagram;
 	struct inet_socket *found =
-		inet_find(IPPROTO_UDP, &datagram->header.source, &datagram->header.destination);
+		inet_find(datagram->header.protocol, &datagram->header.source, &datagram->header.destination);
 	if (!found)
 		return false;
 	struct socket *receiver = &found->socket;
@@ -63,9 +63,9 @@ static void refuse(struct udp_socket *udp, struct datagram *datagram)
 static void transmit(struct udp_socket *udp, struct datagram *datagram, const struct packet_header *header)
 {
 	datagram->header = *header;
-	if (resolver_is_at(&header->destination))
+	if (header->protocol == IPPROTO_UDP && resolver_is_at(&header->destination))
 		resolver_serve_datagram(datagram);
-	else if (inet_find(IPPROTO_UDP, &header->source, &header->destination))
+	else if (inet_find(header->protocol, &header->source, &header->destination))
 		udp_deliver(datagram);
 	else
 		refuse(udp, datagram);
@@ -114,6 +114,7 @@ static int make_header(struct udp_socket *udp, const struct message *message, st
 		return route < 0 ? route : -EPERM;
 	if (!inet_ensure_port(&udp->inet))
 		return -ENOBUFS;
+	header->protocol = socket->protocol;
 	header->source.port = udp->inet.local.port;
 	bool ipv4 = address_is_ipv4(&header->destination.address);
 	header->hops = socket_option(socket, ipv4 ? OPTION_IPV4_HOPS : OPTION_IPV6_HOPS);
@@ -261,8 +262,8 @@ static const struct socket_ops udp_ops = {
 	.close = udp_close,
 };
 
-int udp_create(int family, struct socket **out)
+int udp_create(int family, int protocol, struct socket **out)
 {
-	*out = inet_new(sizeof(struct udp_socket), &udp_ops, family, SOCK_DGRAM, IPPROTO_UDP);
+	*out = inet_new(sizeof(struct udp_socket), &udp_ops, family, SOCK_DGRAM, protocol);
 	return *out ? 0 : -ENOBUFS;
 }

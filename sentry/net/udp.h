@@ -1,9 +1,10 @@
-// UDP sockets. Datagrams reach other sockets of the sandbox, and its resolver. None ever leaves.
+// UDP and UDP-Lite sockets, which differ only in having ports of their own. Datagrams reach other sockets of
+// the sandbox, and its resolver. None ever leaves.
 #pragma once
 
 #include "sentry/net/inet.h"
 
-MUST_CHECK int udp_create(int family, struct socket **out);
+MUST_CHECK int udp_create(int family, int protocol, struct socket **out);
 // Takes over the datagram and queues it where its header says. False if no socket is there.
 bool udp_deliver(struct datagram *datagram);
 
