@@ -42,7 +42,8 @@ static void describe(int signal, const siginfo_t *info)
 	}
 }
 
-static void handle_crash(int signal, siginfo_t *info, void *interrupted)
+// On a signal stack, AddressSanitizer would read /proc before a call that does not return.
+__attribute__((no_sanitize_address)) static void handle_crash(int signal, siginfo_t *info, void *interrupted)
 {
 	begin_report();
 	describe(signal, info);
@@ -52,7 +53,7 @@ static void handle_crash(int signal, siginfo_t *info, void *interrupted)
 
 #ifdef SR_DEBUG
 // Under a filter a sanitizer cannot open the program to name functions, so its report gets our backtrace too.
-static void handle_sanitizer_report(void)
+__attribute__((no_sanitize_address)) static void handle_sanitizer_report(void)
 {
 	log_error("%s crashed: a sanitizer found an error", process_name);
 	backtrace_print(NULL);

@@ -1,5 +1,6 @@
 """CPython's own regression tests: each module is a job, and each of its test methods a case."""
 
+import socket
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,6 +13,17 @@ MODULES = """
     concurrent_futures multiprocessing_forkserver multiprocessing_fork asyncio signal socket subprocess io ssl
     threading os posix select poll epoll fcntl mmap pty ioctl resource time fileio stat
 """
+
+
+def ignored_cases() -> list[str]:
+    # A network namespace does not confine vsock.
+    ignored = ["--ignore=*VSOCK*"]
+    try:
+        socket.socket(type=socket.SOCK_DGRAM, proto=socket.IPPROTO_UDPLITE).close()
+    except OSError:
+        # These cannot pass natively then, and the way they fail stops the report from being written.
+        ignored.append("--ignore=*UDPLITE*")
+    return ignored
 
 
 def reason_for(case: ElementTree.Element) -> str | None:
@@ -58,5 +70,6 @@ class Cpython:
         options = ["--write", "."]
         if not (prefix := self.python.resolve().parents[1]).is_relative_to("/usr"):
             options += ["--read", str(prefix)]
-        run = job.run([self.python, "-m", "test", "-v", "--junit-xml", report, job.name], options, TIMEOUT)
+        arguments = ["-m", "test", "-v", f"--junit-xml={report}", *ignored_cases(), job.name]
+        run = job.run([self.python, *arguments], options, TIMEOUT)
         return {**read_report(report), job.name: run.accident or "failed in a subtest, or was not run"}

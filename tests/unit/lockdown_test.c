@@ -41,7 +41,7 @@ extern const struct filter sentry_filter, net_filter;
 
 struct outcome {
 	int status; // what the child's function returned, or CRASH_EXIT_STATUS
-	char report[8192];
+	char report[16384];
 };
 
 struct attempt {
@@ -469,6 +469,23 @@ static void crashes_on_a_fibers_stack_are_reported(void **state)
 	assert_reported(&outcome, "#5  descend");
 }
 
+#ifdef SR_DEBUG
+static void overrun_in_fiber(void *unused)
+{
+	volatile char *volatile block = malloc(1);
+	block[1] = 0;
+	_exit(0);
+}
+
+static void sanitizers_report_from_under_the_filter(void **state)
+{
+	filter_under_test = &sentry_filter;
+	struct outcome outcome = in_child(run_fiber_under_filter, overrun_in_fiber);
+	assert_reported(&outcome, "heap-buffer-overflow");
+	assert_reported(&outcome, " overrun_in_fiber");
+}
+#endif
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -488,6 +505,9 @@ int main(void)
 		cmocka_unit_test(crash_report_names_the_functions),
 		cmocka_unit_test(stack_overflow_is_reported),
 		cmocka_unit_test(crashes_on_a_fibers_stack_are_reported),
+#ifdef SR_DEBUG
+		cmocka_unit_test(sanitizers_report_from_under_the_filter),
+#endif
 	};
 	return cmocka_run_group_tests(tests, set_up, tear_down);
 }
