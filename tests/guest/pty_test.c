@@ -128,6 +128,19 @@ static void the_stop_key_holds_output(void **state)
 	assert_int_equal(poll(&(struct pollfd){pty.terminal, POLLOUT, 0}, 1, -1), 1);
 }
 
+static void packet_mode_tells_news_from_output(void **state)
+{
+	struct pty pty = open_pty();
+	char got[8];
+	assert_int_equal(ioctl(pty.master, TIOCPKT, &(int){1}), 0);
+	assert_int_equal(tcflush(pty.terminal, TCIFLUSH), 0);
+	assert_true(readiness_of(pty.master) & POLLPRI);
+	expect_read(pty.master, (char[]){TIOCPKT_FLUSHREAD, 0});
+	write_text(pty.terminal, "x");
+	assert_int_equal(read(pty.master, got, sizeof(got)), 2);
+	assert_memory_equal(got, "\0x", 2);
+}
+
 static void a_terminal_has_a_name_once_unlocked(void **state)
 {
 	int master = posix_openpt(O_RDWR | O_NOCTTY);
@@ -245,6 +258,7 @@ int main(void)
 		cmocka_unit_test(a_read_gives_one_line),
 		cmocka_unit_test(raw_reads_follow_vmin_and_vtime),
 		cmocka_unit_test(the_stop_key_holds_output),
+		cmocka_unit_test(packet_mode_tells_news_from_output),
 		cmocka_unit_test(a_terminal_has_a_name_once_unlocked),
 		cmocka_unit_test(each_side_sees_the_other_close),
 		cmocka_unit_test(ctrl_c_ends_the_foreground_job),

@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "sentry/fs/dev/numbers.h"
 #include "sentry/fs/host/stream.h"
 #include "sentry/fs/host/terminal.h"
 #include "sentry/fs/tty/ioctl.h"
@@ -19,8 +20,9 @@
 // One of the caller's descriptors. Opening it again, through /dev/stdout or /proc, gives another file on it.
 struct shared_inode {
 	struct inode inode;
-	struct host_stream stream; // only its descriptor is used, unless it is a pipe or a socket
+	struct host_stream stream; // only its descriptor is used, unless `is_stream`
 	struct wait_queue queue;
+	bool is_stream;
 	int access; // O_RDONLY, O_WRONLY or O_RDWR: no file on it gets more
 };
 
@@ -39,7 +41,7 @@ static void file_free(struct file *file)
 	mem_free(file);
 }
 
-// ---- Pipes and sockets
+// ---- Pipes, sockets and whatever else cannot seek
 
 static long stream_read(struct file *file, struct io *io, off_t *position)
 {
@@ -201,9 +203,8 @@ static int new_file(struct shared_inode *shared, const struct file_ops *ops, int
 	struct file *file = mem_alloc(sizeof(*file));
 	if (!file)
 		return -ENOMEM;
-	bool is_stream = S_ISFIFO(shared->inode.attributes.mode);
-	file_init(file, is_stream ? &stream_ops : ops, flags);
-	file->queue = is_stream ? &shared->queue : NULL;
+	file_init(file, shared->is_stream ? &stream_ops : ops, flags);
+	file->queue = shared->is_stream ? &shared->queue : NULL;
 	*out = file;
 	return 0;
 }
@@ -276,6 +277,7 @@ static struct shared_inode *shared_new(struct task *owner, int host_fd, int flag
 	inode_init(&shared->inode, anonymous_filesystem(), &shared_ops, mode_inside(status->st_mode));
 	shared->stream = (struct host_stream){.fd = host_fd, .queue = &shared->queue};
 	shared->access = flags & O_ACCMODE;
+	shared->is_stream = host_result(lseek(host_fd, 0, SEEK_CUR)) == -ESPIPE;
 
 	struct attributes *attributes = &shared->inode.attributes;
 	take_status(attributes, status);
@@ -305,6 +307,8 @@ int stdio_open(struct task *task, int host_fd, struct file **out)
 	if (S_ISDIR(status.st_mode))
 		return -EISDIR;
 	flags &= O_ACCMODE | O_APPEND | O_NONBLOCK;
+	if (S_ISCHR(status.st_mode) && status.st_rdev == DEVICE_NULL)
+		return path_open(location_at_cwd(task, "/dev/null"), flags, 0, out);
 	if (is_caller_terminal(fd, &status))
 		return caller_terminal_open(task, take_fd(&fd), flags, out);
 

@@ -72,19 +72,19 @@ static void add_flags(struct buffer *out)
 	buffer_add_text(out, "\n");
 }
 
-// From the leaf that states it, or else from a hypervisor's; 0 if neither does.
+// Few processors state their frequency, so it is that of the time-stamp counter, over a moment.
 static unsigned megahertz(void)
 {
-	const uint32_t hypervisor = 0x40000000, timing = 0x40000010, is_guest = 1U << 31;
-	unsigned stated = ask(0x16, 0).word[EAX] & 0xffff;
-	if (stated || !(ask(1, 0).word[ECX] & is_guest))
-		return stated;
-	uint32_t value, unused[3];
-	__cpuid(hypervisor, value, unused[0], unused[1], unused[2]);
-	if (value < timing)
-		return 0;
-	__cpuid(timing, value, unused[0], unused[1], unused[2]);
-	return value / 1000;
+	static unsigned measured;
+	if (measured)
+		return measured;
+	nanos start = clock_now(), elapsed;
+	uint64_t first_count = __builtin_ia32_rdtsc();
+	do
+		elapsed = clock_now() - start;
+	while (elapsed < 200 * MICROSECOND);
+	measured = (__builtin_ia32_rdtsc() - first_count) * MICROSECOND / elapsed;
+	return measured;
 }
 
 static void add_model(struct buffer *out)

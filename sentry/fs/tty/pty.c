@@ -23,6 +23,8 @@ struct pty {
 	struct winsize size;
 	bool abandoned; // the terminal was open, and no longer is
 	bool suspended; // by tcflow
+	bool packet_mode;
+	uint8_t news; // in packet mode, the TIOCPKT_* bits that the master has yet to read
 };
 
 static struct pty *pty_of(struct tty *tty)
@@ -42,7 +44,7 @@ static uint32_t terminal_poll(struct tty *tty)
 
 static uint32_t master_readiness(const struct pty *pty)
 {
-	return (pty->discipline.output.length ? READABLE : 0) |
+	return (pty->discipline.output.length ? READABLE : 0) | (pty->news ? READABLE | POLLPRI : 0) |
 	       (discipline_input_room(&pty->discipline) ? WRITABLE : 0) | (pty->abandoned ? POLLHUP : 0);
 }
 
@@ -56,6 +58,26 @@ static void wake(struct pty *pty, uint32_t terminal_events, uint32_t master_even
 		wait_queue_wake(&pty->tty.queue, terminal_events);
 	if (master_events)
 		wait_queue_wake(&pty->master_queue, master_events);
+}
+
+// `outdated` is the opposite news, which it replaces.
+static void announce(struct pty *pty, uint8_t news, uint8_t outdated)
+{
+	if (!pty->packet_mode)
+		return;
+	pty->news = (pty->news & ~outdated) | news;
+	wake(pty, 0, READABLE | POLLPRI);
+}
+
+static void announce_flow(struct pty *pty, bool stopped)
+{
+	announce(pty, stopped ? TIOCPKT_STOP : TIOCPKT_START, TIOCPKT_STOP | TIOCPKT_START);
+}
+
+static bool has_usual_flow_keys(const struct terminal_modes *modes)
+{
+	return modes->input & IXON && modes->characters[VSTOP] == CSTOP &&
+	       modes->characters[VSTART] == CSTART;
 }
 
 // ---- The terminal's side
@@ -99,6 +121,9 @@ static int terminal_set_modes(struct tty *tty, struct task *task, const struct t
 {
 	struct terminal_modes kept = *modes;
 	kept.control = (kept.control & ~(CSIZE | PARENB)) | CS8 | CREAD; // a pty has no wire
+	if (has_usual_flow_keys(&kept) != has_usual_flow_keys(&pty_of(tty)->discipline.modes))
+		announce(pty_of(tty), has_usual_flow_keys(&kept) ? TIOCPKT_DOSTOP : TIOCPKT_NOSTOP,
+			 TIOCPKT_DOSTOP | TIOCPKT_NOSTOP);
 	discipline_set_modes(&pty_of(tty)->discipline, &kept);
 	wake(pty_of(tty), READABLE | WRITABLE, WRITABLE);
 	return 0;
@@ -122,6 +147,7 @@ static int terminal_set_size(struct tty *tty, struct task *task, const struct wi
 static int terminal_flush_input(struct tty *tty, struct task *task)
 {
 	discipline_flush_input(&pty_of(tty)->discipline);
+	announce(pty_of(tty), TIOCPKT_FLUSHREAD, 0);
 	wake(pty_of(tty), 0, WRITABLE);
 	return 0;
 }
@@ -131,10 +157,12 @@ static int terminal_flow(struct tty *tty, int action)
 	struct pty *pty = pty_of(tty);
 	uint8_t key = pty->discipline.modes.characters[action == TCIOFF ? VSTOP : VSTART];
 	int error = 0;
-	if (action == TCOOFF || action == TCOON)
+	if (action == TCOOFF || action == TCOON) {
 		pty->suspended = action == TCOOFF;
-	else if (key && discipline_output_room(&pty->discipline))
+		announce_flow(pty, pty->suspended);
+	} else if (key && discipline_output_room(&pty->discipline)) {
 		error = byte_queue_add(&pty->discipline.output, &key, 1);
+	}
 	wake(pty, WRITABLE, READABLE);
 	return error;
 }
@@ -176,16 +204,28 @@ static struct pty *pty_of_master(struct file *file)
 static long master_read(struct file *file, struct io *io, off_t *position)
 {
 	struct pty *pty = pty_of_master(file);
-	if (!pty->discipline.output.length && io_left(io))
+	if (!io_left(io))
+		return 0;
+	if (!(master_readiness(pty) & POLLIN))
 		return pty->abandoned ? -EIO : -EAGAIN;
+
+	// In packet mode a read gives a byte of news, or else a zero and then the output.
+	long header = pty->packet_mode ? io_put(io, &pty->news, 1) : 0;
+	if (header < 0)
+		return header;
+	if (pty->news) {
+		pty->news = 0;
+		return header;
+	}
 	long copied = queue_drain(&pty->discipline.output, io, SIZE_MAX);
 	wake(pty, WRITABLE, 0);
-	return copied;
+	return copied < 0 ? copied : header + copied;
 }
 
 static long master_write(struct file *file, struct io *io, off_t *position)
 {
 	struct pty *pty = pty_of_master(file);
+	bool was_stopped = pty->discipline.stopped;
 	long total = 0, size = 0;
 	while (io_left(io) && size >= 0) {
 		uint8_t keys[CHUNK];
@@ -197,6 +237,8 @@ static long master_write(struct file *file, struct io *io, off_t *position)
 				tty_signal_foreground(&pty->tty, signal);
 		}
 	}
+	if (pty->discipline.stopped != was_stopped)
+		announce_flow(pty, pty->discipline.stopped);
 	if (total)
 		wake(pty, READABLE | WRITABLE, READABLE);
 	return total ? total : size;
@@ -207,12 +249,12 @@ static uint32_t master_poll(struct file *file, struct task *task)
 	return master_readiness(pty_of_master(file));
 }
 
-static int set_lock(struct pty *pty, struct task *task, struct uaddr from)
+static int set_switch(bool *setting, struct task *task, struct uaddr from)
 {
-	int locked;
-	if (copy_from_user(task, &locked, from, sizeof(locked)))
+	int value;
+	if (copy_from_user(task, &value, from, sizeof(value)))
 		return -EFAULT;
-	pty->tty.locked = locked;
+	*setting = value;
 	return 0;
 }
 
@@ -240,9 +282,14 @@ static long master_ioctl(struct file *file, struct task *task, unsigned request,
 	case TIOCGPTN:
 		return ioctl_answer(task, argument, pty->tty.index);
 	case TIOCSPTLCK:
-		return set_lock(pty, task, argument);
+		return set_switch(&pty->tty.locked, task, argument);
 	case TIOCGPTLCK:
 		return ioctl_answer(task, argument, pty->tty.locked);
+	case TIOCPKT:
+		pty->news = 0;
+		return set_switch(&pty->packet_mode, task, argument);
+	case TIOCGPKT:
+		return ioctl_answer(task, argument, pty->packet_mode);
 	case TIOCGPTPEER:
 		return open_peer(pty, task, (int)argument.value);
 	case FIONREAD:
