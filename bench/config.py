@@ -1,4 +1,4 @@
-"""Runners and workloads, as runners.ini and workloads.ini describe them."""
+"""Runners and workloads, as the .ini files in this folder describe them."""
 
 import configparser
 import shlex
@@ -60,7 +60,8 @@ def _workload(name: str, keys: Mapping[str, str]) -> Workload:
 
 def load(extra: Sequence[Path]) -> tuple[list[Runner], list[Workload]]:
     parser = configparser.ConfigParser(interpolation=None)
-    for path in (HERE / "runners.ini", HERE / "workloads.ini", *extra):
+    basic = (HERE / "runners.ini", HERE / "workloads.ini")
+    for path in (*basic, *sorted(set(HERE.glob("*.ini")) - set(basic)), *extra):
         try:
             parser.read_string(path.read_text(encoding="utf-8-sig"), str(path))
         except (OSError, UnicodeError, configparser.Error) as error:

@@ -1,0 +1,56 @@
+"""The benchmark harness: what it compares and reports. No figure is held to a target here."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def bench(tmp_path, config, *arguments):
+    (tmp_path / "own.ini").write_text(config)
+    options = ["--config", tmp_path / "own.ini", "--out", tmp_path, "--work", tmp_path, "--rounds", "2"]
+    command = [sys.executable, "-m", "bench", *options, *arguments]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=200)
+
+
+def test_a_users_runner_and_workload_give_ratios_against_native(tmp_path):
+    config = """
+[runner triple]
+command = env COST=3000
+[own/cost]
+command = sh -c 'echo ${COST:-1000}'
+measure = printed
+"""
+    done = bench(tmp_path, config, "own", "--runners", "triple,seccomp")
+    assert done.returncode == 0, done.stderr
+    results = {row["runner"]: row for row in json.loads((tmp_path / "results.json").read_text())["results"]}
+    assert results["triple"]["ratio"]["median"] == pytest.approx(3)
+    assert results["seccomp"]["ratio"]["median"] == pytest.approx(1)
+    assert "3.00× (3.00–3.00)" in done.stdout
+
+
+def test_a_runner_that_prints_something_else_gets_no_figure(tmp_path):
+    config = "[runner liar]\ncommand = echo\n[own/word]\ncommand = echo word\n"
+    done = bench(tmp_path, config, "own", "--runners", "liar")
+    report = json.loads((tmp_path / "results.json").read_text())
+    assert done.returncode == 1
+    assert [failure["runner"] for failure in report["failures"]] == ["liar"]
+    assert {row["runner"] for row in report["results"]} == {"native"}
+
+
+@pytest.mark.parametrize(
+    ("config", "arguments", "cause"),
+    [
+        ("[own/a]\ncomand = true\n", ["own"], "comand"),
+        ("[own/a]\ncommand = true\nmeasure = weight\n", ["own"], "measure is one of"),
+        ("", ["nothing"], "no workload matches nothing"),
+        ("", ["start", "--runners", "nobody"], "no runner named nobody"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, config, arguments, cause):
+    done = bench(tmp_path, config, *arguments)
+    assert (done.returncode, cause in done.stderr, "Traceback" in done.stderr) == (2, True, False)
