@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 from conformance.suite import Job, Outcomes
 
 TIMEOUT = 900
+IPPROTO_UDPLITE = 136
 # The slowest come first, so that the others run beside them.
 MODULES = """
     concurrent_futures multiprocessing_forkserver multiprocessing_fork asyncio signal socket subprocess io ssl
@@ -19,7 +20,7 @@ def ignored_cases() -> list[str]:
     # A network namespace does not confine vsock.
     ignored = ["--ignore=*VSOCK*"]
     try:
-        socket.socket(type=socket.SOCK_DGRAM, proto=socket.IPPROTO_UDPLITE).close()
+        socket.socket(type=socket.SOCK_DGRAM, proto=IPPROTO_UDPLITE).close()
     except OSError:
         # These cannot pass natively then, and the way they fail stops the report from being written.
         ignored.append("--ignore=*UDPLITE*")
