@@ -23,7 +23,7 @@ def host_tmpfs():
 def compare(sandbox, native_parent, inside_parent, seeds, calls):
     program = sandbox.program("random_calls")
     for seed in seeds:
-        arguments = [str(seed), str(calls)]
+        arguments = [str(seed), str(calls), "grant" if inside_parent == "." else "scratch"]
         native = sandbox.host(program, f"{native_parent}/native{seed}", *arguments, check=True)
         inside = sandbox.run(program, f"{inside_parent}/inside{seed}", *arguments, options=["--write", "."])
         expected, got = native.stdout.splitlines(), inside.stdout.splitlines()

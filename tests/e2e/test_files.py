@@ -147,3 +147,30 @@ def test_rename_onto_another_name_of_the_same_granted_file_keeps_it(sandbox):
     (sandbox.work / "file").write_text("kept")
     sandbox.python("import os; os.rename('file', '/tmp/a')", [*WRITE, "--write", "file:/tmp/a"], check=True)
     assert (sandbox.work / "file").read_text() == "kept"
+
+
+@pytest.mark.parametrize("folder", ["shared", "/tmp/shared"])
+def test_racing_changes_leave_listing_and_lookup_in_agreement(sandbox, folder):
+    script = f"""
+        import contextlib, os, random
+        os.mkdir({folder!r}); os.chdir({folder!r})
+        def name():
+            return "/".join(random.choices("abc", k=random.randint(1, 2)))
+        changes = [
+            lambda: os.mkdir(name()), lambda: os.rmdir(name()), lambda: os.unlink(name()),
+            lambda: os.rename(name(), name()), lambda: os.link(name(), name()), lambda: os.mkfifo(name()),
+            lambda: os.close(os.open(name(), os.O_CREAT | os.O_RDWR, 0o644)), lambda: os.listdir(name()),
+        ]
+        for seed in range(4):
+            if os.fork() == 0:
+                random.seed(seed)
+                for _ in range(1500):
+                    with contextlib.suppress(OSError):
+                        random.choice(changes)()
+                os._exit(0)
+        assert [os.wait()[1] for _ in range(4)] == [0] * 4
+        for parent in filter(os.path.isdir, ".abc"):
+            found = [child for child in "abc" if os.path.lexists(f"{{parent}}/{{child}}")]
+            assert found == sorted(os.listdir(parent)), parent
+    """
+    sandbox.python(textwrap.dedent(script), WRITE, check=True)

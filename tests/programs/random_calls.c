@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -30,6 +31,8 @@
 #define ONE_OF(...) (((const long[]){__VA_ARGS__})[below(COUNT(((const long[]){__VA_ARGS__})))])
 
 static uint64_t random_state;
+// Keeps clear of what the support page lists as different under a grant.
+static bool on_grant;
 static char *arena;
 static char bytes[MAX_TRANSFER];
 static sigjmp_buf after_fault;
@@ -112,7 +115,8 @@ static long any_size(void)
 
 static mode_t any_mode(void)
 {
-	return (mode_t)ONE_OF(0755, 0755, 0755, 0700, 0777, 0744, 01777, 0644, 0555, 0300);
+	return (mode_t)ONE_OF(0755, 0755, 0755, 0700, 0777, 0744, 01777, 0644, 0555, 0300) |
+	       (on_grant ? S_IXUSR : 0);
 }
 
 // ---- Names
@@ -314,10 +318,21 @@ static void call_fstat(void)
 		print_status(&status);
 }
 
+static bool lives_on_under_another_name(int fd)
+{
+	char link[32], target[PATH_MAX] = "";
+	struct stat status;
+	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+	return readlink(link, target, sizeof target - 1) > 0 && strstr(target, " (deleted)") &&
+	       fstat(fd, &status) == 0 && status.st_nlink > 0;
+}
+
 static void call_fchmod(void)
 {
 	int fd = any_slot();
 	mode_t mode = any_mode();
+	if (on_grant && lives_on_under_another_name(fd))
+		return;
 	show(fchmod(fd, mode), "fchmod(%d, %#o)", fd, mode);
 }
 
@@ -346,6 +361,8 @@ static void call_lock_range(void)
 	    command = (int)ONE_OF(F_SETLK, F_OFD_SETLK, F_OFD_SETLK, F_OFD_GETLK);
 	struct flock lock = {
 		.l_type = (short)ONE_OF(F_RDLCK, F_WRLCK, command == F_OFD_GETLK ? F_WRLCK : F_UNLCK)};
+	if (on_grant && command != F_OFD_GETLK && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDWR)
+		return;
 	lock.l_start = below(12);
 	lock.l_len = below(8) - 2;
 	printf("\n%d from %ld for %ld:", lock.l_type, lock.l_start, lock.l_len);
@@ -456,8 +473,8 @@ static void (*const calls[])(void) = {
 
 int main(int count, char **arguments)
 {
-	if (count != 4) {
-		fprintf(stderr, "usage: %s NEW_FOLDER SEED CALLS\n", arguments[0]);
+	if (count != 5) {
+		fprintf(stderr, "usage: %s NEW_FOLDER SEED CALLS grant|scratch\n", arguments[0]);
 		return 2;
 	}
 	umask(022);
@@ -465,6 +482,7 @@ int main(int count, char **arguments)
 		perror(arguments[1]);
 		return 1;
 	}
+	on_grant = strcmp(arguments[4], "grant") == 0;
 	random_state = strtoull(arguments[2], NULL, 10);
 	// Far from where a kernel would put anything into a hole that opens in it.
 	arena = (char *)0x200000000;
