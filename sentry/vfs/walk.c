@@ -36,7 +36,7 @@ void walk_release(struct walk *walk)
 
 static int move_to(struct walk *walk, const struct path *path)
 {
-	if ((walk->resolve & RESOLVE_NO_XDEV) && walk->at.mount && path->mount != walk->at.mount)
+	if ((walk->resolve & RESOLVE_NO_XDEV) && path->mount != walk->at.mount)
 		return -EXDEV;
 	struct path left = walk->at;
 	walk->at = path_get(path);
@@ -63,7 +63,8 @@ static int start(struct walk *walk)
 	}
 	walk->now = clock_now();
 	walk->root = path_get(walk->resolve & RESOLVE_CONFINED ? base : &root);
-	return absolute ? move_to_root(walk) : move_to(walk, base);
+	walk->at = path_get(absolute ? &walk->root : base);
+	return absolute && (walk->resolve & RESOLVE_BENEATH) ? -EXDEV : 0;
 }
 
 static int ask_filesystem(const struct walk *walk, struct dentry **out)
