@@ -249,13 +249,14 @@ static int tcp_shutdown(struct socket *socket, bool reading, bool writing)
 			disconnect(tcp);
 		return 0;
 	}
-	if (tcp->link == LINK_DOWN)
-		return -ENOTCONN;
+	bool was_up = tcp->link == LINK_UP;
+	if (was_up)
+		tcp->progress = CONNECT_REPORTED;
 	socket->read_shut |= reading;
 	if (writing && !socket->write_shut)
 		finish_sending(tcp);
 	socket_wake(socket, socket_poll_state(socket) | POLL_WRITABLE);
-	return 0;
+	return was_up ? 0 : -ENOTCONN;
 }
 
 static void tcp_close(struct socket *socket)

@@ -112,8 +112,6 @@ static int make_header(struct udp_socket *udp, const struct message *message, st
 	int route = inet_route(&udp->inet, &header->destination.address, &header->source.address);
 	if (route != ROUTE_INSIDE)
 		return route < 0 ? route : -EPERM;
-	if (!inet_ensure_port(&udp->inet))
-		return -ENOBUFS;
 	header->protocol = socket->protocol;
 	header->source.port = udp->inet.local.port;
 	bool ipv4 = address_is_ipv4(&header->destination.address);
@@ -136,6 +134,8 @@ static int add_corked(struct udp_socket *udp, const struct datagram *part, const
 static long udp_send(struct socket *socket, struct message *message)
 {
 	struct udp_socket *udp = udp_of(socket);
+	if (!inet_ensure_port(&udp->inet))
+		return -ENOBUFS;
 	if (message->flags & MSG_OOB)
 		return -EOPNOTSUPP;
 	struct packet_header header = udp->corked_header;

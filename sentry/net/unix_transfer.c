@@ -167,19 +167,25 @@ static int find_target(struct socket *socket, struct message *message, struct so
 	return 0;
 }
 
-static int check_target(struct unix_socket *self, struct unix_socket *target, size_t size)
+static int check_sender(struct socket *socket, const struct message *message)
 {
-	struct socket *socket = &self->socket;
-	if (size + DATAGRAM_RESERVE > (size_t)socket_option(socket, OPTION_SEND_BUFFER))
-		return -EMSGSIZE;
 	if (socket->error)
 		return socket_take_error(socket);
-	if (socket->write_shut)
-		return -EPIPE;
+	if (socket->type == SOCK_SEQPACKET && !unix_of(socket)->peer)
+		return -ENOTCONN;
+	if (message->flags & MSG_OOB)
+		return -EOPNOTSUPP;
+	if (io_left(message->io) + DATAGRAM_RESERVE > (size_t)socket_option(socket, OPTION_SEND_BUFFER))
+		return -EMSGSIZE;
+	return socket->write_shut ? -EPIPE : 0;
+}
+
+static int check_target(struct unix_socket *self, struct unix_socket *target)
+{
 	if (target->socket.closed) {
 		if (self->peer == target) {
 			unix_set_peer(self, NULL);
-			socket_discard_input(socket);
+			socket_discard_input(&self->socket);
 		}
 		return -ECONNREFUSED;
 	}
@@ -190,13 +196,13 @@ static int check_target(struct unix_socket *self, struct unix_socket *target, si
 
 long unix_datagram_send(struct socket *socket, struct message *message)
 {
-	if (message->flags & MSG_OOB)
-		return -EOPNOTSUPP;
 	struct unix_socket *self = unix_of(socket);
 	SCOPED_SOCKET struct socket *target = NULL;
-	int error = find_target(socket, message, &target);
+	int error = check_sender(socket, message);
 	if (!error)
-		error = check_target(self, unix_of(target), io_left(message->io));
+		error = find_target(socket, message, &target);
+	if (!error)
+		error = check_target(self, unix_of(target));
 	if (error)
 		return error;
 	if (is_congested(self, unix_of(target))) {
