@@ -241,6 +241,14 @@ def test_failures_upstream_reach_the_workload(outside):
     ]
 
 
+def test_a_resolver_that_is_down_fails_the_lookup_and_spares_pinned_names(outside):
+    outside.serve()
+    outside.dns.close()
+    names = ["pkg.example.com", "db.example.com"]
+    results = outside.reach(*names, allow=[f"*.example.com:{PORT}"], hosts={"db.example.com": REMOTE})
+    assert results == ["unknown", "reached"]
+
+
 def test_the_next_address_is_tried(outside):
     outside.serve(OTHER_REMOTE)
     outside.dns.zone = {"pkg.example.com": [REMOTE, OTHER_REMOTE]}
