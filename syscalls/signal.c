@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "sentry/fs/proc/proc.h"
 #include "sentry/task/cpu.h"
 #include "sentry/task/kill.h"
 #include "sentry/task/pidfd.h"
@@ -85,9 +86,11 @@ long sys_pidfd_send_signal(struct task *task, const struct syscall_args *args)
 	if (arg_uint(args, 3))
 		return -EINVAL;
 	SCOPED_FILE struct file *file = fd_get(task, arg_int(args, 0));
-	struct process *process = pidfd_process(file);
+	// An open folder of /proc will do too.
+	pid_t folder_pid = file ? proc_folder_pid(file) : 0;
+	struct process *process = folder_pid ? process_find(folder_pid) : pidfd_process(file);
 	if (!process)
-		return -EBADF;
+		return folder_pid ? -ESRCH : -EBADF;
 
 	int signal = arg_int(args, 1);
 	struct uaddr from = arg_address(args, 2);

@@ -2,10 +2,24 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "sentry/vfs/file.h"
+
+// The first version of the kernel's struct pidfd_info, which is newer than the headers we build with.
+struct process_info {
+	uint64_t mask, cgroup;
+	uint32_t tid, pid, parent;
+	uint32_t uid, gid, euid, egid, suid, sgid, fsuid, fsgid;
+	int32_t exit_status;
+};
+
+#define GET_INFO _IOWR(0xff, 11, struct process_info)
+#define INFO_IDS 1
+#define INFO_CREDENTIALS 2
+#define INFO_EXIT 8
 
 struct pidfd {
 	struct file file;
@@ -16,6 +30,42 @@ static uint32_t pidfd_poll(struct file *file, struct task *task)
 {
 	const struct process *process = pidfd_process(file);
 	return (process->zombie ? POLLIN | POLLRDNORM : 0) | (process->reaped ? POLLHUP : 0);
+}
+
+static struct process_info describe_unreaped(const struct process *process)
+{
+	const struct credentials *owner = process->leader->credentials;
+	return (struct process_info){
+		.mask = INFO_IDS | INFO_CREDENTIALS,
+		.tid = process->pid,
+		.pid = process->pid,
+		.parent = process_parent_pid(process),
+		.uid = owner->uid,
+		.gid = owner->gid,
+		.euid = owner->euid,
+		.egid = owner->egid,
+		.suid = owner->suid,
+		.sgid = owner->sgid,
+		.fsuid = owner->fsuid,
+		.fsgid = owner->fsgid,
+	};
+}
+
+static long pidfd_ioctl(struct file *file, struct task *task, unsigned request, struct uaddr argument)
+{
+	// Later versions of the struct are longer, which shows in the request.
+	if ((request ^ GET_INFO) & ~IOCSIZE_MASK || _IOC_SIZE(request) < sizeof(struct process_info))
+		return -ENOTTY;
+	uint64_t wanted;
+	if (copy_from_user(task, &wanted, argument, sizeof wanted))
+		return uaddr_is_null(argument) ? -EINVAL : -EFAULT;
+	const struct process *process = pidfd_process(file);
+	if (process->reaped && !(wanted & INFO_EXIT))
+		return -ESRCH;
+	struct process_info info = {.mask = INFO_EXIT, .exit_status = process->exit_status};
+	if (!process->reaped)
+		info = describe_unreaped(process);
+	return copy_to_user(task, argument, &info, sizeof info);
 }
 
 static void pidfd_describe(struct file *file, struct buffer *out)
@@ -33,6 +83,7 @@ static void pidfd_release(struct file *file)
 
 static const struct file_ops pidfd_ops = {
 	.poll = pidfd_poll,
+	.ioctl = pidfd_ioctl,
 	.describe = pidfd_describe,
 	.release = pidfd_release,
 };

@@ -47,3 +47,26 @@ def test_core_file_is_written_on_request_and_a_debugger_reads_it(sandbox):
     result = sandbox.shell("ulimit -c unlimited; ./crash; true", options=["--write", "."])
     assert "core dumped" in result.stderr
     assert "in crash_here" in sandbox.host("gdb", "-batch", "-ex", "bt", "crash", "core").stdout
+
+
+def test_pidfd_tells_ids_and_then_the_exit_status(sandbox):
+    script = """
+import fcntl, os, struct
+def info(fd):
+    return struct.unpack("QQ11Ii", fcntl.ioctl(fd, 0xC040FF0B, struct.pack("Q56x", 8)))
+child = os.fork() or os._exit(7)
+fd = os.pidfd_open(child)
+print(info(fd)[3:6] == (child, os.getpid(), os.getuid()))
+os.wait()
+print(os.WEXITSTATUS(info(fd)[-1]))
+"""
+    assert sandbox.python(script).stdout == "True\n7\n"
+
+
+@pytest.mark.variants("seccomp", "ptrace")
+def test_debugger_stops_at_a_breakpoint(sandbox):
+    (sandbox.work / "crash.c").write_text(CRASHER)
+    sandbox.host("gcc", "-g", "crash.c", "-o", "crash")
+    result = sandbox.run("gdb", "-batch", "-ex", "break crash_here", "-ex", "run", "-ex", "continue", "crash")
+    assert "Breakpoint 1, crash_here (p=0x0)" in result.stdout
+    assert "received signal SIGSEGV" in result.stdout

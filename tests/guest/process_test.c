@@ -187,6 +187,12 @@ static void pidfd_follows_its_process(void)
 	CHECK_FAILS(syscall(SYS_pidfd_send_signal, watch.fd, 0, NULL, 0), ESRCH);
 }
 
+static void proc_folder_serves_as_a_pidfd(void)
+{
+	CHECK(syscall(SYS_pidfd_send_signal, open("/proc/self", O_DIRECTORY), 0, NULL, 0) == 0);
+	CHECK_FAILS(syscall(SYS_pidfd_send_signal, open("/proc", O_DIRECTORY), 0, NULL, 0), EBADF);
+}
+
 static void groups_stay_within_a_session(void)
 {
 	pid_t outer_group = getpgrp(), child = child_running(sleep_for_ever);
@@ -300,6 +306,7 @@ int main(void)
 		SCENARIO(vfork_shares_memory_and_holds_the_parent),
 		SCENARIO(clone_refuses_contradictions),
 		SCENARIO(pidfd_follows_its_process),
+		SCENARIO(proc_folder_serves_as_a_pidfd),
 		SCENARIO(groups_stay_within_a_session),
 		SCENARIO(stop_and_continue_are_each_reported_once),
 		SCENARIO(orphaned_group_ignores_terminal_stops),
