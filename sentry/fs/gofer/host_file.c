@@ -97,7 +97,7 @@ int host_file_open(const struct dentry *dentry, struct name leaf, uint32_t flags
 	}
 	if (result < 0) {
 		host_file_put(opening.file);
-		return result == -EMFILE ? -ENFILE : result;
+		return result;
 	}
 	*out = opening;
 	return result;
