@@ -17,8 +17,12 @@
 // Replaces `current` with its entry `leaf`.
 static int walk_step(struct found *current, const char *leaf, struct buffer *reply)
 {
-	struct found next;
+	struct found next = NOT_FOUND;
 	int error = tree_find_at(current->root, &(struct place){current->fd, leaf, false}, 0, &next);
+	// The host's /proc cannot be entered, but must be seen, for the Sentry to mount its own there.
+	if (error == -EACCES && tree_stat(current->fd, leaf, &next.attributes) == 0 &&
+	    S_ISDIR(next.attributes.mode))
+		buffer_add(reply, &next.attributes, sizeof next.attributes);
 	if (error)
 		return error;
 	found_release(current);

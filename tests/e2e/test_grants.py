@@ -113,6 +113,15 @@ def test_a_read_grant_holds_inside_a_write_grant(sandbox):
     assert (sandbox.work / "above/new").read_text() == "x\n"
 
 
+def test_a_grant_of_everything_leaves_out_the_hosts_processes(sandbox):
+    (sandbox.work / "file").write_text("granted\n")
+    script = (
+        f"cat file /host/proc/{os.getpid()}/cmdline /proc/self/comm; ls /host/usr >/dev/null && echo seen"
+    )
+    assert sandbox.shell(script, ("--read", "/:/host")).stdout == "granted\ncat\nseen\n"
+    assert sandbox.run("cat", "/proc/self/comm", options=("--read", "/")).stdout == "cat\n"
+
+
 def test_symlinks_resolve_in_the_workloads_view(sandbox):
     canary = sandbox.outside / "canary"
     canary.write_text("secret")
