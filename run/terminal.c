@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -53,9 +54,17 @@ static int set_modes(struct terminal *terminal, const struct terminal_modes *wan
 	return (int)host_result(ioctl(terminal->fd, TERMINAL_SET_MODES2, &modes));
 }
 
+// False if the window was really resized since the workload last set a size.
+static bool has_workload_size(const struct terminal *terminal)
+{
+	struct winsize size;
+	return terminal->size_changed && ioctl(terminal->fd, TIOCGWINSZ, &size) == 0 &&
+	       memcmp(&size, &terminal->last_size, sizeof(size)) == 0;
+}
+
 static int set_size(struct terminal *terminal, const struct winsize *size)
 {
-	if (!terminal->size_changed && ioctl(terminal->fd, TIOCGWINSZ, &terminal->original_size) != 0)
+	if (!has_workload_size(terminal) && ioctl(terminal->fd, TIOCGWINSZ, &terminal->original_size) != 0)
 		return host_error();
 	terminal->size_changed = true;
 	terminal->last_size = *size;
@@ -125,23 +134,14 @@ void terminal_serve(struct terminal *terminal, bool (*suspend)(void *context, in
 		host_close(&terminal->channel);
 }
 
-// Unless the window was really resized since.
-static void restore_size(const struct terminal *terminal)
-{
-	struct winsize size;
-	if (ioctl(terminal->fd, TIOCGWINSZ, &size) == 0 && size.ws_row == terminal->last_size.ws_row &&
-	    size.ws_col == terminal->last_size.ws_col)
-		ioctl(terminal->fd, TIOCSWINSZ, &terminal->original_size);
-}
-
 void terminal_close(struct terminal *terminal)
 {
 	// From the background there is nothing to restore: the shell that took the terminal has set it up.
 	if (terminal->fd >= 0 && !in_background(terminal)) {
 		if (terminal->modes_changed)
 			ioctl(terminal->fd, TERMINAL_SET_MODES2, &terminal->original_modes);
-		if (terminal->size_changed)
-			restore_size(terminal);
+		if (has_workload_size(terminal))
+			ioctl(terminal->fd, TIOCSWINSZ, &terminal->original_size);
 		if (terminal->original_group)
 			move_foreground(terminal, terminal->original_group);
 	}

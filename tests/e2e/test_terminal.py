@@ -26,6 +26,13 @@ def enter(terminal, *command):
     terminal.start(*terminal.sandbox.command_line(*command))
 
 
+def interrupt_a_job(terminal):
+    terminal.type("sh -c 'echo $((6 * 7)); exec sleep 600'\n")
+    terminal.expect("42\r\n")
+    terminal.type("\x03")
+    terminal.expect(PROMPT)
+
+
 def test_the_terminal_has_a_name_and_a_size(terminal):
     enter(terminal, "bash", "-c", "tty; stty size </dev/tty; echo again >/dev/stderr; ps -o tty= $$")
     terminal.expect("/dev/pts/0\r\n24 200\r\nagain\r\npts/0")
@@ -43,10 +50,7 @@ def test_bash_controls_its_jobs(terminal):
     terminal.type("resumed\n")
     terminal.expect(f"(?s)RESUMED.*{PROMPT}")
 
-    terminal.type("sh -c 'echo $((6 * 7)); exec sleep 600'\n")
-    terminal.expect("42\r\n")
-    terminal.type("\x03")
-    terminal.expect(PROMPT)
+    interrupt_a_job(terminal)
     terminal.type("exit\n")
     assert terminal.process.wait() == 130
 
@@ -132,8 +136,7 @@ def test_a_pager_outside_keeps_its_modes_and_keys(terminal):
 def test_ctrl_c_in_a_shell_spares_the_script_that_started_it(terminal):
     terminal.start("sh", "-c", terminal.sandboxed(*SHELL) + '; read line; echo "script got $line"')
     terminal.expect(PROMPT)
-    terminal.type("\x03")
-    terminal.expect(PROMPT)
+    interrupt_a_job(terminal)
     terminal.type("exit\n")
     terminal.expect("exit\r\n")
     terminal.type("more\n")
@@ -151,6 +154,16 @@ def test_modes_and_size_change_for_the_run_alone(terminal, ending):
     terminal.process.wait()
     assert terminal.modes() == modes
     assert termios.tcgetwinsize(terminal.slave) == (24, 200)
+
+
+def test_a_real_resize_outlasts_the_run(terminal):
+    # Line editors set the size that they have just read.
+    enter(terminal, "bash", "-c", "stty rows 24; echo ready; read; stty rows 31")
+    terminal.expect("ready")
+    terminal.resize(31, 97)
+    terminal.type("\n")
+    assert terminal.process.wait() == 0
+    assert termios.tcgetwinsize(terminal.slave) == (31, 97)
 
 
 def test_only_the_listed_ioctls_exist(terminal):

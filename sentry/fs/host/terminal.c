@@ -106,6 +106,12 @@ static int caller_flush_input(struct tty *tty, struct task *task)
 	return ask_supervisor(task, (struct terminal_request){.kind = TERMINAL_FLUSH_INPUT});
 }
 
+// Its output cannot be suspended from inside, so there is never anything to resume.
+static int caller_flow(struct tty *tty, int action)
+{
+	return action == TCOON ? 0 : -EPERM;
+}
+
 static int caller_begin_job_control(struct tty *tty, struct task *task)
 {
 	static bool taken;
@@ -124,6 +130,7 @@ static const struct tty_driver caller_driver = {
 	.get_size = caller_get_size,
 	.set_size = caller_set_size,
 	.flush_input = caller_flush_input,
+	.flow = caller_flow,
 	.begin_job_control = caller_begin_job_control,
 };
 

@@ -143,7 +143,7 @@ static int flow(struct tty *tty, struct task *task, uint64_t action)
 		return error;
 	if (action > TCION)
 		return -EINVAL;
-	return tty->driver->flow ? tty->driver->flow(tty, (int)action) : -ENOTTY;
+	return tty->driver->flow(tty, (int)action);
 }
 
 static int set_foreground(struct tty *tty, struct task *task, struct uaddr from)

@@ -23,8 +23,8 @@ struct tty_driver {
 	int (*get_size)(struct tty *tty, struct winsize *out);
 	int (*set_size)(struct tty *tty, struct task *task, const struct winsize *size);
 	int (*flush_input)(struct tty *tty, struct task *task);
+	int (*flow)(struct tty *tty, int action); // tcflow(3)
 	// The rest are optional.
-	int (*flow)(struct tty *tty, int action);                     // tcflow(3)
 	int (*begin_job_control)(struct tty *tty, struct task *task); // before the foreground group is set
 	void (*files_changed)(struct tty *tty);
 	void (*release)(struct tty *tty);
