@@ -51,6 +51,13 @@ static bool lies_in_class(const struct host_rule *rule, enum address_class class
 	       address_classify(&last) == class;
 }
 
+bool host_rule_is_loopback(const struct host_rule *rule)
+{
+	if (rule->kind == HOST_RANGE)
+		return lies_in_class(rule, ADDRESS_LOOPBACK);
+	return rule->kind == HOST_NAME && strcmp(rule->name.text, "localhost") == 0;
+}
+
 const struct host_rule *network_rule_for_address(const struct network_policy *policy,
 						 const struct ip_endpoint *endpoint)
 {

@@ -55,6 +55,8 @@ bool network_may_dial(const struct network_policy *policy, const struct hostname
 
 // HOST[:PORT], with brackets round IPv6 before a port. Returns NULL, or what is wrong with it.
 MUST_CHECK const char *host_rule_parse(const char *text, struct host_rule *out);
+// Whether it names the loopback, which inside is the sandbox's own: no connection to it reaches the gofer.
+bool host_rule_is_loopback(const struct host_rule *rule);
 // Adds the one spelling that all equal rules share.
 void host_rule_format(const struct host_rule *rule, struct buffer *out);
 

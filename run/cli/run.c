@@ -26,6 +26,18 @@ static int report_not_started(const char *name, int error, const struct command_
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
+static void notice_loopback_rules(const struct network_policy *network)
+{
+	for (size_t i = 0; i < network->allow_count; i++) {
+		if (!host_rule_is_loopback(&network->allow[i]))
+			continue;
+		log_notice("allowing the loopback does nothing, since inside it is the sandbox's own; for "
+			   "the host's, "
+			   "use --add-host NAME=127.0.0.1 --allow NAME:PORT");
+		return;
+	}
+}
+
 static int run_job(const struct invocation *invocation, const struct settings *settings,
 		   const struct policy *policy, struct job *job)
 {
@@ -34,6 +46,8 @@ static int run_job(const struct invocation *invocation, const struct settings *s
 	command_check(name, settings, invocation->caller, policy, &check);
 	if (check.is_visible && check.remark.length)
 		log_notice("%s", buffer_text(&check.remark));
+
+	notice_loopback_rules(&policy->network);
 
 	struct failure failure = {0};
 	struct sandbox_event end =

@@ -40,8 +40,8 @@ static bool find_program(struct place place, const char *name, struct program *o
 	return false;
 }
 
-// The folder that a program needs: the prefix it was installed under if that has libraries, else its own, or
-// the file alone where a folder would give away too much.
+// The folder that a program needs: the prefix above it if that has libraries or is a version manager's, else
+// its own, or the file alone where a folder would give away too much.
 static void choose_grant(const struct caller *caller, const char *program, char out[PATH_MAX])
 {
 	snprintf(out, PATH_MAX, "%s", program);
@@ -52,8 +52,11 @@ static void choose_grant(const struct caller *caller, const char *program, char 
 		return;
 	const char *in_home = path_below(prefix, caller->home);
 	struct stat status;
-	bool has_prefix = strcmp(strrchr(folder, '/'), "/bin") == 0 && !path_below(caller->home, prefix) &&
-			  !(in_home && strcmp(in_home, ".local") == 0) && stat(libraries, &status) == 0;
+	const char *name = strrchr(folder, '/') + 1;
+	bool is_installed =
+		strcmp(name, "shims") == 0 || (strcmp(name, "bin") == 0 && stat(libraries, &status) == 0);
+	bool has_prefix = is_installed && !path_below(caller->home, prefix) &&
+			  !(in_home && strcmp(in_home, ".local") == 0);
 	snprintf(out, PATH_MAX, "%s", has_prefix ? prefix : folder);
 }
 

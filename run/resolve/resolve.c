@@ -71,8 +71,22 @@ static int find_on_host(struct resolver *resolver, struct path_request *request,
 	return replace_text(&request->path, host.path);
 }
 
+// Whether a workload that can write in `writable` could reach the request's path that way without the
+// request.
+static bool gains_nothing(const struct settings *settings, const struct path_request *request,
+			  const struct path_request *writable)
+{
+	for (size_t i = 0; request->use == PATH_WRITE && i < settings->path_count; i++) {
+		const struct path_request *other = &settings->paths[i];
+		if (other->use == PATH_READ && path_below(other->path, writable->path) &&
+		    path_below(request->path, other->path))
+			return false;
+	}
+	return path_below(request->path, writable->path);
+}
+
 // An earlier run under this policy may have put a symlink in a writable folder, where a grant's path leads
-// through it. Following that out of the folder would let a workload choose its next grant.
+// through it. Following that blindly would let a workload choose its next grant.
 static int check_links(struct resolver *resolver, struct path_request *request, struct found *found)
 {
 	const struct settings *settings = resolver->settings;
@@ -81,11 +95,10 @@ static int check_links(struct resolver *resolver, struct path_request *request, 
 			const struct path_request *writable = &settings->paths[i];
 			if (writable->use == PATH_WRITE &&
 			    path_below(found->links.items[link], writable->path) &&
-			    !path_below(request->path, writable->path))
+			    !gains_nothing(settings, request, writable))
 				return refuse(resolver->failure,
-					      "%s is a symlink that a workload can change, and leads out of "
-					      "the writable "
-					      "folder; if you mean %s, name that",
+					      "%s is a symlink that a workload can change; if you mean %s, "
+					      "name that",
 					      escaped(found->links.items[link]).text,
 					      escaped(request->path).text);
 		}

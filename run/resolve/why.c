@@ -1,10 +1,10 @@
 #include "run/resolve/why.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "policy/path.h"
 #include "run/resolve/walk.h"
 
 #define HTTP_PORT 80
@@ -41,6 +41,21 @@ static bool explain_grant(const struct question *question, const struct view_ent
 	return allowed;
 }
 
+// Whoever asks about something that the host has there wants to know whether that is within reach.
+static bool explain_scratch(const struct view_entry *entry, const char *path, bool write, struct buffer *out)
+{
+	const char *rest = path_below(path, entry->at);
+	SCOPED_MEM char *top = mem_strndup(path, (size_t)(rest - path) + strcspn(rest, "/"));
+	SCOPED_WALK struct walk outside = {0};
+	bool is_hidden = *rest && (!write || !top || walk_host(top, &outside) == 0);
+	buffer_printf(out, "%s is a private folder that starts empty and never reaches the host",
+		      escaped(entry->at).text);
+	if (is_hidden)
+		buffer_printf(out, "; for the host's, add --%s %s", write ? "write" : "read",
+			      escaped(path).text);
+	return !is_hidden;
+}
+
 static bool explain_path(const struct question *question, const char *path, bool write, struct buffer *out)
 {
 	const struct view *view = &question->policy->workload.view;
@@ -48,17 +63,8 @@ static bool explain_path(const struct question *question, const char *path, bool
 	char host[PATH_MAX];
 	if (view_host_path(question->policy, path, host))
 		return explain_grant(question, entry, host, write, out);
-	if (entry && entry->kind == VIEW_SCRATCH) {
-		// The host's file of that name is out of reach, which is what whoever asks wants to know.
-		SCOPED_WALK struct walk outside = {0};
-		bool is_hidden = strcmp(entry->at, path) != 0 && (!write || walk_host(path, &outside) == 0);
-		buffer_printf(out, "%s is a private folder that starts empty and never reaches the host",
-			      escaped(entry->at).text);
-		if (is_hidden)
-			buffer_printf(out, "; for the host's, add --%s %s", write ? "write" : "read",
-				      escaped(path).text);
-		return !is_hidden;
-	}
+	if (entry && entry->kind == VIEW_SCRATCH)
+		return explain_scratch(entry, path, write, out);
 	if (entry && (entry->is_folder || strcmp(entry->at, path) == 0)) {
 		buffer_printf(out, "%s is the sandbox's own, not the host's", escaped(entry->at).text);
 		return !write || entry->kind == VIEW_DEV;
@@ -118,11 +124,11 @@ static bool explain_connection(const struct network_policy *network, const struc
 			       const char *text, struct buffer *out)
 {
 	bool by_name = target->kind == HOST_NAME;
-	if (!by_name && address_classify(&target->address) == ADDRESS_LOOPBACK) {
+	if (host_rule_is_loopback(target)) {
 		buffer_printf(out,
 			      "loopback inside is the sandbox's own; for the host's, add --add-host NAME=%s "
 			      "--allow NAME:%u",
-			      address_text(&target->address).text, target->port);
+			      by_name ? "127.0.0.1" : address_text(&target->address).text, target->port);
 		return false;
 	}
 	const struct host_rule *rule =
