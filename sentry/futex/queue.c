@@ -31,7 +31,7 @@ int futex_key_of(struct task *task, struct futex_word word, struct futex_key *ke
 	// Only a read tells whether a file still reaches this far.
 	if (area->is.backing && area->is.backing->file && futex_compare(task, word, 0) == -EFAULT)
 		return -EFAULT;
-	if (area->is.flags & AREA_SHARED)
+	if (area->is.backing && (area->is.flags & AREA_SHARED))
 		*key = (struct futex_key){area->is.backing->identity, mapping_offset_at(&area->is, address)};
 	else
 		*key = (struct futex_key){task->mm, address | KEY_NOT_PRIVATE};
