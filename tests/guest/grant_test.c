@@ -108,6 +108,14 @@ static void an_open_file_outlives_its_name(void **state)
 	assert_int_equal(close(fd), 0);
 }
 
+static void a_deleted_file_keeps_its_size_once_closed(void **state)
+{
+	int fd = open("gone", O_WRONLY | O_CREAT, 0644), path = open("gone", O_PATH);
+	assert_true(write(fd, "abc", 3) == 3 && unlink("gone") == 0 && close(fd) == 0);
+	assert_int_equal(status_of(path).st_size, 3);
+	assert_int_equal(close(path), 0);
+}
+
 static void an_open_file_follows_its_folder(void **state)
 {
 	assert_int_equal(mkdir("before", 0755), 0);
@@ -261,6 +269,7 @@ int main(void)
 		cmocka_unit_test(a_name_that_is_used_again_is_a_new_file),
 		cmocka_unit_test(attributes_follow_every_change),
 		cmocka_unit_test(an_open_file_outlives_its_name),
+		cmocka_unit_test(a_deleted_file_keeps_its_size_once_closed),
 		cmocka_unit_test(an_open_file_follows_its_folder),
 		cmocka_unit_test(an_unnamed_file_is_linked_into_place),
 		cmocka_unit_test(large_transfers_appends_and_mappings_agree),

@@ -179,6 +179,9 @@ static void release_file(struct file *file)
 	struct gofer_node *node = self->host->node;
 	SCOPED_INODE struct inode *inode = &node->inode;
 	host_close(&self->copy);
+	// The last chance to learn of our writes without a call, or at all if the name is gone.
+	if (file_is_writable(file) && self->host->fd >= 0 && host_file_refresh(self->host) < 0)
+		node_outdate(node);
 	if (--node->open_count == 0) {
 		struct host_file *range_locks = TAKE(node->range_locks), *whole_lock = TAKE(node->whole_lock);
 		node_forget_link(node);
