@@ -13,7 +13,7 @@ packages_of() {
 		echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-pytest-timeout python3-venv \
 			util-linux iproute2 procps lsof curl git sqlite3 nodejs npm less vim-tiny tmux strace gdb
 		;;
-	long) echo redis-server nginx-light wrk postgresql ;;
+	long) echo redis-server nginx-light wrk postgresql cargo golang-go default-jdk-headless ;;
 	bench) echo python3 python3-matplotlib git sqlite3 nodejs npm util-linux ;;
 	lint) echo clang-format clang-tidy shellcheck mypy ;;
 	fuzz) echo clang libclang-rt-dev ;;

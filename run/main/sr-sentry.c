@@ -5,6 +5,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "platform/debug/crash.h"
@@ -14,9 +15,13 @@
 #include "run/sentry/mounts.h"
 #include "sentry/fs/gofer/gofer.h"
 #include "sentry/fs/host/stdio.h"
+#include "sentry/fs/tmp/tmpfs.h"
 #include "sentry/net/network.h"
 #include "sentry/task/init.h"
 #include "syscalls/dispatch.h"
+
+// What the Sentry's own tables and queues may hold.
+#define KERNEL_HEAP_BYTES GIB
 
 // All that the kernel needs from the host, gathered before the lockdown.
 struct boot {
@@ -87,6 +92,13 @@ static void forbid_core_dumps(void)
 			"turn core dumps off");
 }
 
+// Scratch folders get half of the memory, as a tmpfs does on Linux. Their small files lie on the heap.
+static void cap_memory(uint64_t machine_bytes)
+{
+	tmpfs_set_capacity(machine_bytes / 2);
+	mem_set_cap(machine_bytes / 2 + KERNEL_HEAP_BYTES);
+}
+
 static void run_kernel(void *argument)
 {
 	struct boot *boot = argument;
@@ -114,6 +126,7 @@ int main(void)
 	read_launch(&boot);
 	describe_host(&boot);
 	forbid_core_dumps();
+	cap_memory(boot.init.memory_bytes);
 
 	require(sentry_enter_domain(), "confine the Sentry with Landlock");
 	if (platform_start(boot.job.options.platform) < 0)

@@ -150,11 +150,14 @@ static bool can_be_home(const struct policy *policy, const char *path)
 	       !path_below(path, "/etc") && !(in_usr && !strchr(in_usr, '/')) && !strpbrk(path, ":\n");
 }
 
-static bool shows_file(const struct policy *policy, const char *path)
+static int choose_shell(const struct caller *caller, const struct policy *policy, struct account *out)
 {
+	const char *shell = variables_get(caller->environment, "SHELL");
 	SCOPED_WALK struct walk walk = {0};
-	return path && path[0] == '/' && !strpbrk(path, ":\n") && walk_view(policy, path, &walk) == 0 &&
-	       S_ISREG(walk.mode);
+	int error = shell && shell[0] == '/' && !strpbrk(shell, ":\n") ? walk_view(policy, shell, &walk)
+								       : -ENOENT;
+	out->shell = error == 0 && S_ISREG(walk.mode) ? shell : "/bin/sh";
+	return error == -ENOMEM ? error : 0;
 }
 
 int account_choose(const struct caller *caller, const struct policy *policy, struct account *out)
@@ -164,15 +167,14 @@ int account_choose(const struct caller *caller, const struct policy *policy, str
 	out->name = uid == caller->uid && !name_is_taken ? caller->name : FALLBACK_USER;
 	if (uid == 0 || uid == NOBODY)
 		out->name = uid == 0 ? "root" : "nobody";
-	const char *shell = variables_get(caller->environment, "SHELL");
-	out->shell = shows_file(policy, shell) ? shell : "/bin/sh";
 
 	SCOPED_WALK struct walk home = {0};
 	int error = walk_host(caller->home, &home);
 	bool is_folder = error == 0 ? S_ISDIR(home.mode) : error == -ENOENT || error == -EACCES;
+	memcpy(out->callers_home, home.path, sizeof(out->callers_home));
 	snprintf(out->home, sizeof(out->home), "%s",
 		 is_folder && can_be_home(policy, home.path) ? home.path : FALLBACK_HOME);
-	return error == -ENOMEM ? error : 0;
+	return error == -ENOMEM ? error : choose_shell(caller, policy, out);
 }
 
 static int add_text(struct view *view, const char *at, const struct buffer *text)

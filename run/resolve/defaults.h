@@ -15,6 +15,7 @@ struct account {
 	const char *name;
 	const char *shell;
 	char home[PATH_MAX];
+	char callers_home[PATH_MAX]; // on the host, with no symlink
 };
 
 // Those that give an int give 0 or -ENOMEM.

@@ -18,8 +18,10 @@ static bool is_inherited(const char *entry)
 static void keep_if_visible(const struct policy *policy, const char *folder, struct buffer *path)
 {
 	SCOPED_WALK struct walk walk = {0};
-	if (folder[0] != '/' || (walk_view(policy, folder, &walk) == 0 && S_ISDIR(walk.mode)))
+	int error = folder[0] == '/' ? walk_view(policy, folder, &walk) : 0;
+	if (folder[0] != '/' || (error == 0 && S_ISDIR(walk.mode)))
 		buffer_printf(path, "%s:", folder);
+	path->failed |= error == -ENOMEM;
 }
 
 static int set_path(struct policy *policy, const char *callers)

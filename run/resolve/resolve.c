@@ -199,9 +199,7 @@ static bool may_grant_current_folder(const struct resolver *resolver)
 	const char *folder = resolver->caller->folder;
 	if (!folder || resolver->settings->no_cwd || resolver->settings->has_policy_file)
 		return false;
-	SCOPED_WALK struct walk home = {0};
-	int error = walk_host(resolver->caller->home, &home);
-	return error != -ENOMEM && !path_below(home.path, folder) &&
+	return !path_below(resolver->account.callers_home, folder) &&
 	       !path_below(resolver->caller->home, folder) && !is_private_folder(folder) &&
 	       !is_kernel_path(folder) && !view_shows_in_place(resolver->policy, folder);
 }

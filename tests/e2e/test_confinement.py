@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.processes import descendants
+
 
 @pytest.mark.parametrize("door", ["x32", "int80"])
 def test_s1_other_calling_conventions_reach_nothing(sandbox, door):
@@ -49,13 +51,6 @@ def test_s1_an_unordered_call_from_the_stub_ends_the_sandbox(sandbox, call):
 
 def test_s1_the_stub_may_yield(sandbox):
     assert sandbox.run(sandbox.program("stub_door"), "yield", "none").returncode == 128 + signal.SIGTRAP
-
-
-def descendants(pid):
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in children.read_text().split():
-            yield child
-            yield from descendants(child)
 
 
 def status_of(pid):

@@ -1,0 +1,177 @@
+"""How a run starts and ends: statuses, signals, what is inherited, and dying together."""
+
+import os
+import select
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.processes import descendants, name_of
+
+# Three processes that ignore what they can, one of them in a session of its own. It ends when stdin does.
+STUBBORN = (
+    "trap '' HUP INT TERM; getent ahostsv4 db > /dev/null; setsid sleep 60 & sleep 60 & echo ready; read line"
+)
+WITH_NETWORK = ["--allow", "db:1", "--add-host", "db=127.0.0.1"]
+
+
+class Watched:
+    """The processes below one, held by pidfd so that no id can go stale."""
+
+    def __init__(self, pid):
+        self.names = {}
+        for child in descendants(pid):
+            try:
+                self.names[os.pidfd_open(child)] = name_of(child)
+            except (ProcessLookupError, FileNotFoundError):
+                continue
+
+    def kill(self, name):
+        [pidfd] = [pidfd for pidfd, found in self.names.items() if found == name]
+        signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+
+    def survivors(self, patience):
+        left = [name for pidfd, name in self.names.items() if not select.select([pidfd], [], [], patience)[0]]
+        for pidfd in self.names:
+            os.close(pidfd)
+        return left
+
+
+def start_ready(sandbox, script, options=()):
+    process = sandbox.start("bash", "-c", script, options=options, stdin=subprocess.PIPE)
+    assert process.stdout.readline() == "ready\n"
+    return process
+
+
+def test_the_status_is_the_commands(sandbox):
+    for script, status in (("exit 0", 0), ("exit 125", 125), ("kill -KILL $$", 137), ("kill -USR1 $$", 138)):
+        done = sandbox.shell(script)
+        assert (done.returncode, done.stdout, done.stderr) == (status, "", "")
+
+
+def test_a_command_that_cannot_run_has_a_status_and_a_line(sandbox):
+    for name, content, mode in (
+        ("data", "", 0o644),
+        ("junk", "\x7fELF", 0o755),
+        ("orphan", "#!/no/such\n", 0o755),
+    ):
+        (sandbox.work / name).write_text(content)
+        (sandbox.work / name).chmod(mode)
+    for command, status, cause in [
+        ("no-such-program", 127, "not found"),
+        ("", 127, "not found"),
+        ("./orphan", 127, "interpreter"),
+        ("./data", 126, "Permission denied"),
+        ("/usr", 126, "Permission denied"),
+        ("./junk", 126, "Exec format error"),
+    ]:
+        done = sandbox.run(command)
+        assert (done.returncode, done.stderr.count("\n")) == (status, 1) and cause in done.stderr, done
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda n: n.name)
+def test_signals_are_passed_on(sandbox, number):
+    handling = start_ready(sandbox, f"trap 'exit 7' {int(number)}; sleep 60 & echo ready; wait")
+    handling.send_signal(number)
+    assert handling.wait() == 7
+    plain = start_ready(sandbox, "echo ready; exec sleep 60")
+    plain.send_signal(number)
+    assert plain.wait() == 128 + number
+
+
+def test_umask_limits_and_ignored_signals_are_inherited(sandbox):
+    report = "umask; ulimit -Sn; ulimit -s; trap -p HUP"
+    caller = ["bash", "-c", "umask 027; ulimit -Sn 300; ulimit -Ss 4096; trap '' HUP CHLD; exec \"$@\"", "-"]
+    done = sandbox.host(*caller, *sandbox.command_line("bash", "-c", report), check=True)
+    assert done.stdout == "0027\n300\n4096\ntrap -- '' SIGHUP\n"
+
+
+def test_a_closed_stdin_stays_closed(sandbox):
+    command = sandbox.command_line("bash", "-c", "test -e /dev/fd/0 || echo closed")
+    assert sandbox.host("bash", "-c", 'exec "$@" <&-', "-", *command).stdout == "closed\n"
+
+
+@pytest.mark.variants("seccomp")
+def test_f2_the_callers_descriptors_and_variables_reach_no_helper(sandbox):
+    canary = sandbox.outside / "canary"
+    canary.write_text("canary\n")
+    command = sandbox.command_line(
+        "bash", "-c", "getent hosts db; cat <&7 || cat <&70 || echo ready; read", options=WITH_NETWORK
+    )
+    caller = ["bash", "-c", f'exec "$@" 3<{canary} 6<{canary} 7<{canary} 70<{canary}', "-"]
+    process = sandbox.start_on_host(*caller, *command, stdin=subprocess.PIPE, env={"TOKEN": "secret"})
+    assert next(line for line in process.stdout if "db" not in line) == "ready\n"
+    inspected = [Path(f"/proc/{pid}") for pid in descendants(process.pid) if name_of(pid) != "sr-stub"]
+    # Only root can look into the helpers that are not dumpable.
+    inspected = [folder for folder in inspected if os.access(folder / "fd", os.R_OK)]
+    assert inspected
+    for folder in inspected:
+        assert (folder / "environ").read_bytes() == b""
+        assert canary not in [link.resolve() for link in (folder / "fd").iterdir()]
+
+
+def test_all_that_the_command_started_is_gone_when_the_run_ends(sandbox):
+    process = start_ready(sandbox, STUBBORN, WITH_NETWORK)
+    watched = Watched(process.pid)
+    assert {"sr-sentry", "sr-gofer", "sr-net", "sr-stub"} == set(watched.names.values())
+    assert process.communicate("\n") == ("", "") and process.returncode == 0
+    assert watched.survivors(patience=0) == []
+
+
+def test_there_is_no_net_gofer_without_a_network(sandbox):
+    process = start_ready(sandbox, "echo ready; read line", ["--add-host", "db=127.0.0.1"])
+    assert "sr-net" not in map(name_of, descendants(process.pid))
+
+
+@pytest.mark.parametrize("helper", ["sr-sentry", "sr-gofer", "sr-net"])
+def test_s4_the_death_of_a_helper_ends_the_run(sandbox, helper):
+    process = start_ready(sandbox, STUBBORN, WITH_NETWORK)
+    watched = Watched(process.pid)
+    watched.kill(helper)
+    assert process.wait() == 125
+    assert watched.survivors(patience=0) == []
+    assert f"{helper} ended early" in process.stderr.read()
+
+
+@pytest.mark.parametrize("stopped", [False, True], ids=["running", "stopped"])
+def test_s4_the_death_of_the_supervisor_ends_the_run(sandbox, stopped):
+    process = start_ready(sandbox, STUBBORN, WITH_NETWORK)
+    watched = Watched(process.pid)
+    # Stopped, the helpers can do nothing to end themselves, like one that was taken over.
+    for pidfd, name in watched.names.items():
+        if stopped and name != "sr-stub":
+            signal.pidfd_send_signal(pidfd, signal.SIGSTOP)
+    process.kill()
+    assert watched.survivors(patience=30) == []
+
+
+def test_the_run_ends_with_its_parent(sandbox):
+    command = sandbox.command_line("bash", "-c", STUBBORN, options=WITH_NETWORK)
+    parent = sandbox.start_on_host("bash", "-c", '"$@"; true', "-", *command, stdin=subprocess.PIPE)
+    assert parent.stdout.readline() == "ready\n"
+    watched = Watched(parent.pid)
+    parent.kill()
+    assert watched.survivors(patience=30) == []
+
+
+def test_the_run_outlives_the_thread_that_started_it(sandbox):
+    script = """if True:
+        import subprocess as s, sys, threading
+        started = []
+        def start():
+            started.append(s.Popen(sys.argv[1:], stdin=s.PIPE, stdout=s.PIPE))
+            started[0].stdout.readline()
+        thread = threading.Thread(target=start)
+        thread.start()
+        thread.join()
+        print(started[0].communicate(b"alive")[0].decode())
+    """
+    done = sandbox.host("python3", "-c", script, *sandbox.command_line("sh", "-c", "echo ready; cat"))
+    assert done.stdout == "alive\n"
+
+
+def test_a_stop_from_inside_does_not_freeze_the_sandbox(sandbox):
+    script = "(until grep -q stopped /proc/$$/status; do :; done; kill -CONT $$) & kill -STOP $$; echo on"
+    assert sandbox.shell(script).stdout == "on\n"
