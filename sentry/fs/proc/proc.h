@@ -1,4 +1,6 @@
-// /proc, made from the Sentry's own state. Nothing in it comes from the host's /proc.
+// /proc, made from the Sentry's own state. Nothing in it comes from the host's /proc. Unlike on Linux,
+// /proc/sys is read-only, the load averages are 0, and smaps and pagemap see resident pages only in the
+// reader's own memory. tables.h lists its parts.
 #pragma once
 
 #include "sentry/vfs/inode.h"

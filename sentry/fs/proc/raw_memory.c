@@ -37,6 +37,8 @@ static long transfer(struct file *file, struct io *io, off_t *position, raw_step
 			return total || moved == -ENOENT ? total : moved;
 		total += moved;
 		*position += moved;
+		if (io_left(io))
+			fiber_yield();
 	}
 	return total;
 }
