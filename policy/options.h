@@ -6,7 +6,7 @@
 
 // What the key holds in a file.
 enum option_shape {
-	SHAPE_SINGLE, // a string or a whole number
+	SHAPE_SINGLE, // a string or a number
 	SHAPE_LIST,   // of strings, or of objects if the row has `fields`
 	SHAPE_MAP,    // from names to strings
 };

@@ -30,14 +30,9 @@ static void stand_at(struct parser *parser, const struct node *node, const char 
 static int wrong_type(const struct parser *parser, const struct node *node, const char *wanted)
 {
 	static const char *const types[] = {
-		[JSON_OBJECT] = "an object",
-		[JSON_ARRAY] = "a list",
-		[JSON_STRING] = "a string",
-		[JSON_INTEGER] = "a number",
-		[JSON_REAL] = "a number with a fraction",
-		[JSON_TRUE] = "true",
-		[JSON_FALSE] = "false",
-		[JSON_NULL] = "null",
+		[JSON_OBJECT] = "an object", [JSON_ARRAY] = "a list",  [JSON_STRING] = "a string",
+		[JSON_INTEGER] = "a number", [JSON_REAL] = "a number", [JSON_TRUE] = "true",
+		[JSON_FALSE] = "false",      [JSON_NULL] = "null",
 	};
 	return refuse(parser->source.failure, "expected %s, found %s", wanted,
 		      types[json_typeof(node->value)]);
@@ -101,10 +96,10 @@ static int parse_single(struct parser *parser, const struct option_row *row, con
 {
 	if (json_is_string(node->value))
 		return row->apply(&parser->source, json_string_value(node->value));
-	if (!json_is_integer(node->value))
-		return wrong_type(parser, node, "a string or a whole number");
+	if (!json_is_number(node->value))
+		return wrong_type(parser, node, "a string or a number");
 	char text[32];
-	snprintf(text, sizeof(text), "%" JSON_INTEGER_FORMAT, json_integer_value(node->value));
+	snprintf(text, sizeof(text), "%.16g", json_number_value(node->value));
 	return row->apply(&parser->source, text);
 }
 

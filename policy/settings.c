@@ -198,10 +198,10 @@ static int check_variable_name(const struct source *source, const char *name)
 		return refuse(source->failure, "a variable needs a name");
 	// What follows the first wrong character may be a secret value, so it is not repeated.
 	if (name[valid])
-		return refuse(source->failure,
-			      "a variable's name has only letters, digits and _.-, but \"%.*s\" is followed "
-			      "by \"%s\"",
-			      (int)min_size(valid, 64), name, escaped((char[]){name[valid], '\0'}).text);
+		return refuse(
+			source->failure,
+			"a variable's name has only letters, digits and _.-, but this one starts \"%.*s%s\"",
+			(int)min_size(valid, 64), name, escaped((char[]){name[valid], '\0'}).text);
 	return count_value(source);
 }
 

@@ -51,6 +51,7 @@ FAULTS = [
     ('"network": {"dns": ["example.com"]}', ":2: network.dns:"),
     ('"network": {"allow": [,]}', ":2: not valid JSON"),
     ('"user": -1', ":2: user:"),
+    ('"user": 1.5', ':2: user: "1.5" is not UID'),
     ("/* open", ":2: this comment is never closed"),
     ('"limits": {"memory": "1G"}', ":2: limits.memory: this key is not available"),
     ('"files": {"deny": []}', ":2: files.deny: this key is not available"),
@@ -84,7 +85,8 @@ def test_check_prints_the_effective_policy(sandbox):
 def test_every_spelling_prints_the_same(sandbox):
     printed = check(sandbox, PLAIN).stdout
     windows = RESPELLED.replace("\n", "\r\n")
-    for spelling in (printed, RESPELLED, windows.encode("utf-8-sig"), windows.encode("utf-16")):
+    decimal = PLAIN.replace(": 7", ": 7.0")
+    for spelling in (printed, decimal, RESPELLED, windows.encode("utf-8-sig"), windows.encode("utf-16")):
         done = check(sandbox, spelling)
         assert (done.stdout, done.stderr) == (printed, "")
     assert sandbox.cli("policy", "check", "-", input=PLAIN).stdout == printed
