@@ -1,0 +1,247 @@
+#include "policy/file_rules.h"
+
+#include <string.h>
+
+#include "policy/glob.h"
+#include "policy/path.h"
+
+const char *const credential_names[] = {
+	".ssh",
+	".aws",
+	".gnupg",
+	".kube",
+	".netrc",
+	".git-credentials",
+	".npmrc",
+	".pypirc",
+	".cargo/credentials.toml",
+	".docker/config.json",
+	".config/gcloud",
+	".config/gh",
+	NULL,
+};
+
+// What the host's tools run or obey unasked. Each starts with a dot, so most names are passed over at once.
+static const char *const protected_names[] = {
+	".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".profile",
+	".zshrc",  ".zshenv",       ".zprofile",   ".zlogin",      ".zlogout",      ".kshrc",
+	".mkshrc", ".cshrc",        ".tcshrc",     ".login",       ".logout",       ".config/fish",
+	".envrc",  ".gitconfig",    ".gitmodules", ".ripgreprc",   ".mcp.json",     ".vscode",
+	".idea",   ".claude",       ".codex",      ".cursor",      ".husky",        ".github/workflows",
+};
+
+// Packages ship such files by the dozen, and no tool reads them there.
+static const char *const package_folders[] = {"node_modules", "site-packages"};
+
+static const char *next_name(const char *path)
+{
+	path = strchrnul(path, '/');
+	return *path ? path + 1 : path;
+}
+
+// As path_below, whatever the letter case. Both are relative, or both absolute.
+static bool starts_with_names(const char *path, const char *names)
+{
+	for (; *names; path = next_name(path), names = next_name(names))
+		if (!*path || !glob_same_name(path, strcspn(path, "/"), names, strcspn(names, "/")))
+			return false;
+	return true;
+}
+
+// What a glob that is no host path sees of `path` from a grant; NULL if nothing. A granted file has its name.
+static const char *seen_from(const struct grant *grant, const char *path)
+{
+	const char *rest = grant->role == GRANT_SYSTEM ? NULL : path_below(path, grant->path);
+	return rest && !grant->is_folder ? strrchr(grant->path, '/') - grant->path + path + 1 : rest;
+}
+
+// The glob that matches `path` up to `end`, from its anchor at `rest`. The last one to match decides.
+static const char *match_at(const struct strings *globs, const char *path, const char *rest, const char *end,
+			    unsigned flags)
+{
+	for (size_t i = globs->count; i-- > 0;) {
+		bool is_exception = globs->items[i][0] == '!';
+		const char *glob = globs->items[i] + is_exception;
+		const char *start = glob[0] == '/' ? path + 1 : rest;
+		if (start && start < end &&
+		    glob_matches(glob, start, (size_t)(end - start),
+				 is_exception ? flags & ~GLOB_IGNORE_CASE : flags))
+			return is_exception ? NULL : glob;
+	}
+	return NULL;
+}
+
+static const char *match_from(const struct strings *globs, const char *path, const char *rest, unsigned flags)
+{
+	const char *glob = NULL;
+	for (const char *end = path; *end && !glob;) {
+		end = strchrnul(end + 1, '/');
+		glob = match_at(globs, path, rest, end, *end ? flags | GLOB_IS_FOLDER : flags);
+	}
+	return glob;
+}
+
+// The glob that matches the path or a folder above it, anchored at any grant.
+static const char *covering_glob(const struct file_policy *policy, const struct strings *globs,
+				 const char *path, bool is_folder, unsigned flags)
+{
+	if (globs->count == 0)
+		return NULL;
+	flags |= is_folder ? GLOB_IS_FOLDER : 0;
+	bool has_anchor = false;
+	for (size_t i = 0; i < policy->count; i++) {
+		const char *rest = seen_from(&policy->grants[i], path);
+		const char *glob = rest ? match_from(globs, path, rest, flags) : NULL;
+		if (glob)
+			return glob;
+		has_anchor |= rest != NULL;
+	}
+	return has_anchor ? NULL : match_from(globs, path, NULL, flags);
+}
+
+static bool may_match_below(const struct file_policy *policy, const struct strings *globs, const char *folder)
+{
+	for (size_t i = 0; i < globs->count; i++) {
+		const char *glob = globs->items[i];
+		if (glob[0] == '/' && glob_may_match_below(glob, folder + 1, GLOB_IGNORE_CASE))
+			return true;
+		for (size_t j = 0; glob[0] != '/' && glob[0] != '!' && j < policy->count; j++) {
+			const char *rest = seen_from(&policy->grants[j], folder);
+			if (path_below(policy->grants[j].path, folder) ||
+			    (rest && glob_may_match_below(glob, rest, GLOB_IGNORE_CASE)))
+				return true;
+		}
+	}
+	return covering_glob(policy, globs, folder, true, GLOB_IGNORE_CASE);
+}
+
+// Whether one of the paths is at, above or below the folder.
+static bool touches(const struct strings *paths, const char *folder)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		if (starts_with_names(paths->items[i], folder) || starts_with_names(folder, paths->items[i]))
+			return true;
+	return false;
+}
+
+// A grant that names a credential, or a part of one, opens what it names.
+static const char *covering_credential(const struct file_policy *policy, const char *path)
+{
+	for (size_t i = 0; i < policy->credentials.count; i++) {
+		const char *credential = policy->credentials.items[i];
+		if (!starts_with_names(path, credential))
+			continue;
+		const struct grant *grant = file_policy_deepest(policy, path);
+		if (!grant || !path_below(grant->path, credential))
+			return credential;
+	}
+	return NULL;
+}
+
+struct file_rule file_rule_denying(const struct file_policy *policy, const char *path, bool is_folder)
+{
+	const char *glob = covering_glob(policy, &policy->deny, path, is_folder, GLOB_IGNORE_CASE);
+	if (glob)
+		return (struct file_rule){glob, false};
+	const char *credential = covering_credential(policy, path);
+	if (credential && !covering_glob(policy, &policy->undeny, path, is_folder, 0))
+		return (struct file_rule){credential, true};
+	return (struct file_rule){0};
+}
+
+bool file_rules_may_deny_below(const struct file_policy *policy, const char *folder)
+{
+	return touches(&policy->credentials, folder) || may_match_below(policy, &policy->deny, folder);
+}
+
+// Where the first package folder starts in the path, or else its end.
+static const char *find_packages(const char *path)
+{
+	for (; *path; path = next_name(path)) {
+		size_t length = strcspn(path, "/");
+		for (size_t i = 0; i < ARRAY_SIZE(package_folders); i++)
+			if (length == strlen(package_folders[i]) &&
+			    memcmp(path, package_folders[i], length) == 0)
+				return path;
+	}
+	return path;
+}
+
+// The outermost grant inside which the built-in names hold for `path`, or NULL.
+static const struct grant *guarded_grant(const struct file_policy *policy, const char *path)
+{
+	const struct grant *outermost = NULL, *innermost = NULL;
+	for (const struct grant *grant = policy->grants; grant < policy->grants + policy->count; grant++) {
+		if (grant->access == GRANT_READ || !path_below(path, grant->path))
+			continue;
+		if (!outermost || path_below(outermost->path, grant->path))
+			outermost = grant;
+		if (!innermost || !path_below(innermost->path, grant->path) ||
+		    (innermost->role == GRANT_HOME && strcmp(innermost->path, grant->path) == 0))
+			innermost = grant;
+	}
+	return innermost && innermost->role != GRANT_HOME ? outermost : NULL;
+}
+
+static const char *protected_name_at(const char *names, bool needs_two)
+{
+	if (names[0] != '.' && (uint8_t)names[0] < 0x80)
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(protected_names); i++)
+		if (starts_with_names(names, protected_names[i]) &&
+		    (!needs_two || strchr(protected_names[i], '/')))
+			return protected_names[i];
+	return NULL;
+}
+
+static const char *covering_name(const struct file_policy *policy, const char *path)
+{
+	const struct grant *grant = guarded_grant(policy, path);
+	if (!grant)
+		return NULL;
+	const char *end = find_packages(path);
+	const char *rest = path_below(path, grant->path);
+	// A grant's own name counts only as the first of two, such as .github.
+	const char *own_name = path + (strrchr(grant->path, '/') - grant->path) + 1;
+	const char *name = own_name < end ? protected_name_at(own_name, true) : NULL;
+	for (; !name && rest < end; rest = next_name(rest))
+		name = protected_name_at(rest, false);
+	return name;
+}
+
+static const char *covering_own_file(const struct file_policy *policy, const char *path)
+{
+	for (size_t i = 0; i < policy->own_files.count; i++)
+		if (starts_with_names(path, policy->own_files.items[i]))
+			return policy->own_files.items[i];
+	return NULL;
+}
+
+bool file_rules_unprotect(const struct file_policy *policy, const char *path, bool is_folder)
+{
+	return covering_glob(policy, &policy->unprotect, path, is_folder, 0);
+}
+
+struct file_rule file_rule_protecting(const struct file_policy *policy, const char *path, bool is_folder)
+{
+	// Whoever could write there could forge what the user is about to review.
+	if (policy->changes && starts_with_names(path, policy->changes))
+		return (struct file_rule){policy->changes, true};
+	const char *glob = covering_glob(policy, &policy->protect, path, is_folder, GLOB_IGNORE_CASE);
+	if (glob)
+		return (struct file_rule){glob, false};
+	const char *name = covering_own_file(policy, path);
+	if (!name)
+		name = covering_name(policy, path);
+	if (name && !file_rules_unprotect(policy, path, is_folder))
+		return (struct file_rule){name, true};
+	return (struct file_rule){0};
+}
+
+bool file_rules_may_protect_below(const struct file_policy *policy, const char *folder)
+{
+	if (touches(&policy->own_files, folder) || may_match_below(policy, &policy->protect, folder) ||
+	    file_policy_holds_grant(policy, folder))
+		return true;
+	return guarded_grant(policy, folder) && (!*find_packages(folder) || covering_name(policy, folder));
+}

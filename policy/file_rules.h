@@ -1,0 +1,27 @@
+// Which host paths are denied and which are protected. Only names are judged, so the answers hold for files
+// that do not exist yet. Nothing here allocates or looks at a disk. A rule covers all that lies in a folder
+// it matches, and ignores letter case; what lifts a rule does not.
+#pragma once
+
+#include "policy/files.h"
+
+struct file_rule {
+	const char *text; // the glob or path that matched; NULL if none did
+	bool is_built_in;
+};
+
+// Relative to the caller's home, and ending with NULL: what file_policy.credentials is made from.
+extern const char *const credential_names[];
+
+// `is_folder` matters only to globs that end with a slash; say true if it is not known. A path can be lifted
+// while its folder is not, so judge the path that is acted on, not those that lead to it.
+struct file_rule file_rule_denying(const struct file_policy *policy, const char *path, bool is_folder);
+// The same under a write grant and a staged one. What git keeps in its own folder is not judged here.
+struct file_rule file_rule_protecting(const struct file_policy *policy, const char *path, bool is_folder);
+// Whether files.unprotect covers the path.
+bool file_rules_unprotect(const struct file_policy *policy, const char *path, bool is_folder);
+
+// For moving a folder. False is certain: nothing in it, at any depth, is denied or protected. After true, its
+// content must be judged name by name.
+bool file_rules_may_deny_below(const struct file_policy *policy, const char *folder);
+bool file_rules_may_protect_below(const struct file_policy *policy, const char *folder);
