@@ -39,9 +39,8 @@ static void notice_loopback_rules(const struct network_policy *network)
 }
 
 static int run_job(const struct invocation *invocation, const struct settings *settings,
-		   const struct policy *policy, struct job *job)
+		   const struct policy *policy, const char *name, struct job *job)
 {
-	const char *name = job->command.items[0];
 	struct command_check check = {0};
 	command_check(name, settings, invocation->caller, policy, &check);
 	if (check.is_visible && check.remark.length)
@@ -91,10 +90,12 @@ int run_command(const struct invocation *invocation)
 
 	SCOPED_POLICY struct policy policy = {0};
 	struct job job = {0};
-	int error = describe_job(invocation->words + flag_words, &settings, &job, &failure);
+	char *const *command = invocation->words + flag_words;
+	int error = describe_job(command, &settings, &job, &failure);
 	if (error == 0)
 		error = policy_resolve(&settings, invocation->caller, &policy, &failure);
-	int status = error < 0 ? report_failure(&failure) : run_job(invocation, &settings, &policy, &job);
+	int status = error < 0 ? report_failure(&failure)
+			       : run_job(invocation, &settings, &policy, command[0], &job);
 	strings_free(&job.command);
 	return status;
 }

@@ -101,8 +101,9 @@ static void the_sentry_is_told_no_host_path_and_no_rule(void **state)
 	SCOPED_POLICY struct policy policy = {0};
 	SCOPED_BUFFER struct buffer part = {0};
 	assert_int_equal(resolve_sample(&policy, &failure), 0);
-	const struct view_entry *work = view_find(&policy.workload.view, "/work");
-	strcpy(policy.files.grants[work->grant].path, "/HOST");
+	for (size_t i = 0; i < policy.files.count; i++)
+		if (policy.files.grants[i].access == GRANT_WRITE)
+			strcpy(policy.files.grants[i].path, "/HOST");
 	workload_policy_encode(&policy.workload, &part);
 	assert_non_null(memmem(part.data, part.length, "KEPT=1", 6));
 	assert_null(memmem(part.data, part.length, "/HOST", 5));
