@@ -38,7 +38,7 @@ static pthread_t start_thread(void *(*body)(void *))
 
 static int next_fatal_signal(void)
 {
-	int status;
+	int status = 0;
 	CHECK(wait(&status) > 0 && WIFSIGNALED(status));
 	return WTERMSIG(status);
 }
@@ -215,7 +215,7 @@ static void stop_and_continue_are_each_reported_once(void)
 {
 	pid_t child = child_running(run_several_threads);
 	for (int round = 0; round < 20; round++) {
-		int status;
+		int status = 0;
 		CHECK(kill(child, SIGSTOP) == 0 && waitpid(child, &status, WUNTRACED) == child);
 		CHECK(WIFSTOPPED(status) && WSTOPSIG(status) == SIGSTOP);
 		CHECK(waitpid(child, &status, WUNTRACED | WCONTINUED | WNOHANG) == 0);
