@@ -21,6 +21,14 @@ struct fiber *fiber_self(void);
 // The host CPU that this fiber's worker is pinned to, or -1. Helpers on the same CPU are cheapest to wake.
 int fiber_cpu(void);
 
+// What the calling fiber has waited for so far.
+struct fiber_account {
+	nanos asleep;         // in fiber_sleep
+	uint64_t round_trips; // to a gofer; counted by whoever makes them
+};
+
+struct fiber_account *fiber_account(void);
+
 // Sleeps until woken (true) or until the deadline (false). A wake-up that comes while the fiber is not in
 // here is kept for its next call, so callers recheck their condition in a loop.
 bool fiber_sleep(nanos deadline);

@@ -79,6 +79,7 @@ static int set_platform(const struct source *source, const char *text)
 
 SWITCH(no_cwd)
 SWITCH(trace)
+SWITCH(stats)
 SWITCH(quiet)
 SWITCH(show_help)
 SWITCH(show_version)
@@ -117,6 +118,7 @@ const struct option_row option_rows[] = {
 	{NULL, "--chdir", 'C', "DIR", "start in this folder of the sandbox", .apply = set_folder},
 	{NULL, "--platform", 0, "NAME", "trap syscalls with seccomp (the default) or ptrace", .apply = set_platform},
 	{NULL, "--trace", 0, NULL, "print each syscall on stderr", .apply = set_trace},
+	{NULL, "--stats", 0, NULL, "print calls and time by syscall at the end", .apply = set_stats},
 	{NULL, "--quiet", 'q', NULL, "print errors only, no notices", .apply = set_quiet},
 	{NULL, "--help", 'h', NULL, "print this help", .apply = set_show_help},
 	{NULL, "--version", 0, NULL, "print the version", .apply = set_show_version},

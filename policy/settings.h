@@ -44,6 +44,7 @@ struct settings {
 	char *folder;
 	bool use_seccomp, use_ptrace;
 	bool trace;
+	bool stats;
 	bool quiet;
 	bool show_help, show_version;
 };

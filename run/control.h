@@ -15,7 +15,7 @@ struct job {
 		uint32_t umask;
 		uint64_t ignored_signals; // bit 0 is signal 1
 		struct rlimit limits[RLIM_NLIMITS];
-		bool trace;
+		bool trace, stats;
 		bool can_suspend; // the caller does job control
 	} options;
 };

@@ -63,6 +63,7 @@ struct wire_client *wire_client_create(int fd, enum wire_transport transport)
 static int exchange(struct channel *channel, enum wire_transport transport, struct wire_call *call)
 {
 	struct wire_frame *frame = &channel->frame;
+	fiber_account()->round_trips++;
 	host_call_begin();
 	int error = wire_send(channel->fd, transport, call->operation, &call->request, -1);
 	if (!error)

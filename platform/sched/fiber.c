@@ -194,15 +194,22 @@ void fiber_leave_home(void)
 	requeue(&ready_for_worker);
 }
 
+struct fiber_account *fiber_account(void)
+{
+	return &fiber_self()->account;
+}
+
 bool fiber_sleep(nanos deadline)
 {
 	struct fiber *fiber = fiber_self();
-	if (!fiber->woken && (deadline == NEVER || deadline > clock_now())) {
+	nanos start = clock_now();
+	if (!fiber->woken && deadline > start) {
 		if (fiber->blocking_flag)
 			atomic_store_explicit(fiber->blocking_flag, 1, memory_order_relaxed);
 		alarm_set(&fiber->timeout, deadline);
 		suspend(FIBER_SLEEPING);
 		alarm_cancel(&fiber->timeout);
+		fiber->account.asleep += clock_now() - start;
 	}
 	bool woken = fiber->woken;
 	fiber->woken = false;

@@ -25,6 +25,7 @@ struct fiber {
 	bool woken;
 	struct list_node link;
 	struct alarm timeout;
+	struct fiber_account account;
 	_Atomic uint32_t *blocking_flag;
 	void (*body)(void *);
 	void *argument;

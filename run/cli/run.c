@@ -72,6 +72,7 @@ static int describe_job(char *const *command, const struct settings *settings, s
 		if (strings_add(&job->command, *command) < 0)
 			return out_of_memory(failure);
 	job->options.trace = settings->trace;
+	job->options.stats = settings->stats;
 	if (settings->use_ptrace || settings->use_seccomp)
 		job->options.platform = settings->use_ptrace ? PLATFORM_PTRACE : PLATFORM_SECCOMP;
 	return 0;

@@ -19,6 +19,7 @@
 #include "sentry/net/network.h"
 #include "sentry/task/init.h"
 #include "syscalls/dispatch.h"
+#include "syscalls/stats.h"
 
 // What the Sentry's own tables and queues may hold.
 #define KERNEL_HEAP_BYTES GIB
@@ -73,7 +74,7 @@ static void describe_host(struct boot *boot)
 	bool knows_cpus = sched_getaffinity(0, sizeof(cpus), &cpus) == 0;
 	boot->identity = (struct gofer_identity){geteuid(), boot->policy.uid, getegid(), boot->policy.gid};
 	boot->init = (struct init_options){
-		.dispatch = syscall_dispatch,
+		.dispatch = boot->job.options.stats ? stats_dispatch : syscall_dispatch,
 		.uid = boot->policy.uid,
 		.gid = boot->policy.gid,
 		.hostname = SANDBOX_HOSTNAME,

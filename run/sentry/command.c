@@ -15,6 +15,7 @@
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/fs_context.h"
+#include "syscalls/stats.h"
 
 struct running_command {
 	const struct command_plan *plan;
@@ -124,6 +125,8 @@ static int follow(struct running_command *command)
 	while (status = init_wait(command->process), WIFSTOPPED(status))
 		note_send(control, NOTE_STOPPED, WSTOPSIG(status));
 	host_watch_stop(&command->control);
+	if (command->plan->job->options.stats)
+		stats_print();
 	note_send(control, NOTE_ENDED, status);
 	return 0;
 }
