@@ -16,7 +16,7 @@ struct peer peer;
 
 static char folder[PATH_MAX];
 static struct grant grants[GRANT_COUNT];
-static struct file_policy policy = {grants, GRANT_COUNT};
+static struct file_policy policy = {.grants = grants, .count = GRANT_COUNT};
 static pthread_t server;
 static int server_fd;
 static struct wire_frame frame;
@@ -66,7 +66,8 @@ static void make_tree(void)
 
 static void set_grant(enum test_grant index, const char *path, enum grant_access access, bool is_folder)
 {
-	grants[index] = (struct grant){mem_printf("%s/%s", folder, path), access, is_folder};
+	grants[index] = (struct grant){
+		.path = mem_printf("%s/%s", folder, path), .access = access, .is_folder = is_folder};
 }
 
 static void *serve(void *unused)

@@ -28,10 +28,13 @@ static void paths_are_cleaned_as_text(void **state)
 static void the_deepest_grant_decides(void **state)
 {
 	struct grant grants[] = {
-		{"/p/.git/hooks", GRANT_WRITE, true}, {"/p", GRANT_READ, true}, {"/p", GRANT_WRITE, true},
-		{"/p/.git", GRANT_READ, true},        {"/", GRANT_READ, true},
+		{.path = "/p/.git/hooks", .access = GRANT_WRITE},
+		{.path = "/p", .access = GRANT_READ},
+		{.path = "/p", .access = GRANT_WRITE},
+		{.path = "/p/.git", .access = GRANT_READ},
+		{.path = "/", .access = GRANT_READ},
 	};
-	struct file_policy policy = {grants, ARRAY_SIZE(grants)};
+	struct file_policy policy = {.grants = grants, .count = ARRAY_SIZE(grants)};
 	assert_ptr_equal(file_policy_deepest(&policy, "/p"), &grants[2]);
 	assert_ptr_equal(file_policy_deepest(&policy, "/p2"), &grants[4]);
 	assert_true(file_policy_may_write(&policy, &grants[2], "/p/.gitignore"));
