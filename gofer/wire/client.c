@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "gofer/wire/report.h"
 #include "gofer/wire/server.h"
 #include "platform/fiber.h"
 
@@ -60,15 +61,30 @@ struct wire_client *wire_client_create(int fd, enum wire_transport transport)
 	return client;
 }
 
+// Gives the code to send.
+static int32_t add_actor(struct wire_call *call)
+{
+	if (!report_is_started() || call->request.length > WIRE_MAX_BODY - sizeof(struct actor))
+		return call->operation;
+	struct actor actor = report_actor();
+	buffer_add(&call->request, &actor, sizeof actor);
+	return call->operation | WIRE_WITH_ACTOR;
+}
+
 static int exchange(struct channel *channel, enum wire_transport transport, struct wire_call *call)
 {
 	struct wire_frame *frame = &channel->frame;
 	fiber_account()->round_trips++;
+	size_t length = call->request.length;
+	int32_t code = add_actor(call);
+	if (call->request.failed)
+		return -ENOMEM;
 	host_call_begin();
-	int error = wire_send(channel->fd, transport, call->operation, &call->request, -1);
+	int error = wire_send(channel->fd, transport, code, &call->request, -1);
 	if (!error)
 		error = wire_receive(channel->fd, frame, transport == WIRE_SOCKET ? &call->descriptor : NULL);
 	host_call_end();
+	buffer_truncate(&call->request, length);
 	if (error || frame->header.code < -MAX_ERRNO) {
 		host_close(&channel->fd);
 		return -EIO;

@@ -19,6 +19,9 @@ enum {
 	WIRE_FIRST_OPERATION,
 };
 
+// Added to an operation if the body ends with a struct actor (report.h).
+#define WIRE_WITH_ACTOR (1 << 30)
+
 struct wire_header {
 	uint32_t length; // of the body
 	int32_t code;

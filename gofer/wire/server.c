@@ -4,9 +4,11 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "gofer/wire/report.h"
 
 #define CHANNEL_STACK_SIZE (256 * KIB)
 
@@ -106,6 +108,17 @@ static int answer(const struct channel *channel, struct wire_request *request)
 	return wire_send(channel->fd, channel->transport, result, &(struct buffer){0}, -1);
 }
 
+static void take_actor(struct wire_request *request)
+{
+	struct actor actor = {0};
+	if ((request->operation & WIRE_WITH_ACTOR) && request->body.left >= sizeof actor) {
+		request->operation &= ~WIRE_WITH_ACTOR;
+		request->body.left -= sizeof actor;
+		memcpy(&actor, request->body.at + request->body.left, sizeof actor);
+	}
+	report_set_thread_actor(actor);
+}
+
 static int serve(const struct channel *channel)
 {
 	SCOPED_MEM struct wire_frame *frame = mem_alloc_raw(sizeof *frame);
@@ -116,6 +129,7 @@ static int serve(const struct channel *channel)
 	while (!(error = wire_receive(channel->fd, frame, NULL))) {
 		request.operation = frame->header.code;
 		request.body = wire_body(frame);
+		take_actor(&request);
 		buffer_reset(&request.reply);
 		error = answer(channel, &request);
 		if (error)
