@@ -18,6 +18,11 @@ int job_decode(struct cursor *cursor, struct job *out)
 	return error == 0 && out->command.count == 0 ? -EPROTO : error;
 }
 
+void job_free(struct job *job)
+{
+	strings_free(&job->command);
+}
+
 int note_receive(int fd, struct note_reader *reader, struct note *out)
 {
 	while (reader->filled < sizeof(reader->note)) {

@@ -23,6 +23,7 @@ struct job {
 void job_encode(const struct job *job, struct buffer *out);
 // 0, -EPROTO or -ENOMEM.
 MUST_CHECK int job_decode(struct cursor *cursor, struct job *out);
+void job_free(struct job *job);
 
 enum note_kind {
 	// To the Sentry.

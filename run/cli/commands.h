@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/settings.h"
-#include "run/cli/foreground.h"
+#include "run/supervisor/process.h"
 
 struct invocation {
 	char *const *words; // ends with NULL

@@ -1,20 +1,33 @@
-// Runs a sandbox as this process's stand-in for the command: it passes signals on, follows the command when
-// that is suspended, lends it the terminal, and ends it when the parent dies. It changes this process for
-// good.
+// Makes this process the stand-in for a command in a sandbox: it passes signals on, follows the command when
+// that is suspended, lends it the terminal, and gives up when the parent dies.
 #pragma once
 
-#include "run/supervisor/sandbox.h"
+#include "base/failure.h"
+#include "run/control.h"
+#include "run/terminal.h"
 
-// What must be known of the caller before anything else is opened or changed.
-struct inheritance {
-	int stdio[3]; // -1 for one that was closed
-	pid_t parent;
+// The command, wherever it runs.
+struct foreground_command {
+	void *context;
+	int events; // readable when `poll` has something to do
+	// Gives -1 once the command has ended, else the signal that has stopped it, or 0.
+	int (*poll)(void *context);
+	void (*send)(void *context, enum note_kind kind, int value);
+	// Around a stop of this process. May be NULL.
+	void (*freeze)(void *context, bool frozen);
 };
 
-// The first call of main. Puts the null device on any of stdin, stdout and stderr that is closed.
-struct inheritance foreground_inherit(void);
+struct foreground {
+	struct terminal terminal;
+	int terminal_channel; // the Sentry's end, to be handed over before foreground_follow; may be -1
+	int signals;          // a signalfd
+	int parent;           // a pidfd, or -1 if the parent lies outside our pid namespace
+	bool asked_to_stop;
+	const struct foreground_command *command;
+};
 
-// Fills in what `job` inherits from this process. Gives how the run ended; BROKEN, with `failure` as from
-// sandbox_finish, also if it could not be launched.
-struct sandbox_event foreground_run(const struct inheritance *inheritance, const struct policy *policy,
-				    struct job *job, bool quiet, struct failure *failure);
+// Blocks the signals that are passed on. Close it even after a failure, and only once the command is gone.
+MUST_CHECK int foreground_open(struct foreground *foreground, pid_t parent, struct failure *failure);
+// Returns when the command has ended, or with false when the parent has died.
+bool foreground_follow(struct foreground *foreground, const struct foreground_command *command);
+void foreground_close(struct foreground *foreground);

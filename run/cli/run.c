@@ -1,102 +1,71 @@
-#include <string.h>
+#include "run/supervisor/run.h"
+
+#include <signal.h>
 #include <sys/wait.h>
 
-#include "base/escape.h"
-#include "base/log.h"
 #include "policy/flags.h"
 #include "run/cli/commands.h"
-#include "run/resolve/command.h"
-#include "run/resolve/resolve.h"
+#include "run/cli/foreground.h"
 
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
-#define EXIT_SIGNALED 128
-
-static int report_not_started(const char *name, int error, const struct command_check *check)
+static int poll_run(void *run)
 {
-	if (error != ENOENT)
-		log_error("cannot run %s: %s", escaped(name).text, strerror(error));
-	else if (check->is_visible)
-		log_error(
-			"cannot run %s: its interpreter was not found in the sandbox; grant that with --read",
-			escaped(name).text);
-	else
-		log_error("%s: command not found%s%s", escaped(name).text,
-			  check->remark.length ? " in the sandbox: " : "", buffer_text(&check->remark));
-	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	int stop_signal = run_poll(run);
+	return run_has_ended(run) ? -1 : stop_signal;
 }
 
-static void notice_loopback_rules(const struct network_policy *network)
+static void send_note(void *run, enum note_kind kind, int value)
 {
-	for (size_t i = 0; i < network->allow_count; i++) {
-		if (!host_rule_is_loopback(&network->allow[i]))
-			continue;
-		log_notice("allowing the loopback does nothing, since inside it is the sandbox's own; for "
-			   "the host's, "
-			   "use --add-host NAME=127.0.0.1 --allow NAME:PORT");
-		return;
-	}
+	sandbox_send(((struct run *)run)->sandbox, kind, value);
 }
 
-static int run_job(const struct invocation *invocation, const struct settings *settings,
-		   const struct policy *policy, const char *name, struct job *job)
+static void freeze(void *run, bool frozen)
 {
-	struct command_check check = {0};
-	command_check(name, settings, invocation->caller, policy, &check);
-	if (check.is_visible && check.remark.length)
-		log_notice("%s", buffer_text(&check.remark));
-
-	notice_loopback_rules(&policy->network);
-
-	struct failure failure = {0};
-	struct sandbox_event end =
-		foreground_run(&invocation->inheritance, policy, job, settings->quiet, &failure);
-	int status;
-	if (end.state == SANDBOX_ENDED)
-		status =
-			WIFSIGNALED(end.value) ? EXIT_SIGNALED + WTERMSIG(end.value) : WEXITSTATUS(end.value);
-	else if (end.state == SANDBOX_NOT_STARTED)
-		status = report_not_started(name, end.value, &check);
-	else
-		status = report_failure(&failure);
-	buffer_free(&check.remark);
-	return status;
+	sandbox_freeze(((struct run *)run)->sandbox, frozen);
 }
 
-static int describe_job(char *const *command, const struct settings *settings, struct job *job,
-			struct failure *failure)
+static void run_in_foreground(struct run *run, const struct inheritance *inheritance)
+{
+	struct failure failure;
+	struct foreground foreground;
+	if (foreground_open(&foreground, inheritance->parent, &failure) < 0 ||
+	    supervisor_become(&run->job.options, &failure) < 0)
+		run_end(run, outcome_of_failure("launch", &failure));
+	run->job.options.can_suspend = true;
+	run_launch(run, inheritance->stdio, foreground.terminal_channel);
+
+	struct foreground_command command = {run, run->events, poll_run, send_note, freeze};
+	if (!run_has_ended(run) && !foreground_follow(&foreground, &command))
+		run_end(run, outcome_of_wait_status(W_EXITCODE(0, SIGKILL)));
+	run_stop(run);
+	foreground_close(&foreground);
+}
+
+static int read_command(char *const *command, struct job *job, struct failure *failure)
 {
 	if (!*command)
 		return refuse(failure, "no command to run; try `sentryrun bash` or `sentryrun help`");
 	for (; *command; command++)
 		if (strings_add(&job->command, *command) < 0)
 			return out_of_memory(failure);
-	job->options.trace = settings->trace;
-	job->options.stats = settings->stats;
-	if (settings->use_ptrace || settings->use_seccomp)
-		job->options.platform = settings->use_ptrace ? PLATFORM_PTRACE : PLATFORM_SECCOMP;
 	return 0;
 }
 
 int run_command(const struct invocation *invocation)
 {
 	struct failure failure;
-	SCOPED_SETTINGS struct settings settings = {0};
-	int flag_words = flags_parse(invocation->words, invocation->caller, &settings, &failure);
-	if (flag_words < 0)
-		return report_failure(&failure);
-	if (settings.show_help || settings.show_version)
-		return settings.show_help ? help_command(invocation) : version_command(invocation);
-	log_set_quiet(settings.quiet);
+	struct run run = {.caller = invocation->caller};
+	int flag_words = flags_parse(invocation->words, run.caller, &run.settings, &failure);
+	if (flag_words >= 0 && (run.settings.show_help || run.settings.show_version)) {
+		int status = run.settings.show_help ? help_command(invocation) : version_command(invocation);
+		settings_free(&run.settings);
+		return status;
+	}
+	if (flag_words < 0 || read_command(invocation->words + flag_words, &run.job, &failure) < 0)
+		run_end(&run, outcome_of_failure("policy", &failure));
 
-	SCOPED_POLICY struct policy policy = {0};
-	struct job job = {0};
-	char *const *command = invocation->words + flag_words;
-	int error = describe_job(command, &settings, &job, &failure);
-	if (error == 0)
-		error = policy_resolve(&settings, invocation->caller, &policy, &failure);
-	int status = error < 0 ? report_failure(&failure)
-			       : run_job(invocation, &settings, &policy, command[0], &job);
-	strings_free(&job.command);
-	return status;
+	run_prepare(&run);
+	if (!run_has_ended(&run))
+		run_in_foreground(&run, &invocation->inheritance);
+	run_finish(&run);
+	return run.outcome.exit_code;
 }

@@ -38,7 +38,7 @@ static int dispatch(struct invocation *invocation)
 
 int main(int argc, char **argv)
 {
-	struct invocation invocation = {.words = argv + (argc > 0), .inheritance = foreground_inherit()};
+	struct invocation invocation = {.words = argv + (argc > 0), .inheritance = supervisor_inherit()};
 	crash_handler_install("sentryrun");
 	SCOPED_CALLER struct caller caller = {0};
 	if (caller_identify(&caller) < 0) {

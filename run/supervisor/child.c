@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -13,6 +15,16 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "policy/path.h"
+
+char *child_find_folder(void)
+{
+	char program[PATH_MAX] = {0};
+	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
+		return NULL;
+	bool is_helper = strncmp(basename(program), "sr-", 3) == 0;
+	return path_clean(program, is_helper ? ".." : "../libexec");
+}
 
 // Copies the descriptors above all their targets first, so that placing one cannot overwrite another.
 static int plan_descriptors(posix_spawn_file_actions_t *actions, const int *descriptors, int *copies)

@@ -24,6 +24,8 @@ static inline struct child child_named(const char *name)
 	return (struct child){name, .pidfd = -1, .control = -1, .lifeline = {-1, -1}};
 }
 
+// The libexec folder that belongs to this program, or NULL. The caller frees it.
+char *child_find_folder(void);
 // Starts `folder`/NAME. descriptors[n] becomes its descriptor n, for those after the control channel; -1
 // leaves one closed. The child waits for its launch message, and ends by itself if none comes.
 MUST_CHECK int child_start(struct child *child, const char *folder, const int descriptors[HELPER_FD_COUNT]);

@@ -26,6 +26,7 @@ struct sandbox {
 	int events; // an epoll descriptor
 	struct note_reader notes;
 	enum sandbox_state state;
+	char *helper_folder;
 	bool ended_first[HELPER_COUNT]; // before we killed any
 };
 
@@ -65,14 +66,14 @@ static int start_helper(struct sandbox *sandbox, const struct launch *launch, en
 	struct child *child = &sandbox->helpers[helper];
 	SCOPED_BUFFER struct buffer part = {0};
 	encode_part(launch, helper, &part);
-	int error = child_start(child, launch->helper_folder, descriptors.numbers);
+	int error = child_start(child, sandbox->helper_folder, descriptors.numbers);
 	if (error == 0)
 		error = watch(sandbox, child->pidfd);
 	if (error == 0)
 		error = helper_send_launch(child->control, sandbox->helpers[SENTRY].pid, launch->quiet,
 					   &part);
 	if (error < 0)
-		failure_set(failure, "cannot start %s/%s: %s%s", escaped(launch->helper_folder).text,
+		failure_set(failure, "cannot start %s/%s: %s%s", escaped(sandbox->helper_folder).text,
 			    child->name, strerror(-error),
 			    error == -ENOENT ? "; keep the libexec folder beside sentryrun" : "");
 	return error;
@@ -101,6 +102,9 @@ static int start_helpers(struct sandbox *sandbox, const struct launch *launch, s
 	SCOPED_CHANNEL struct channel files = {{-1, -1}};
 	SCOPED_CHANNEL struct channel network = {{-1, -1}};
 	sandbox->events = epoll_create1(EPOLL_CLOEXEC);
+	sandbox->helper_folder = child_find_folder();
+	if (!sandbox->helper_folder)
+		return refuse(failure, "cannot find my own program; is /proc mounted?");
 	if (sandbox->events < 0 || !channel_open(&files) || (has_network && !channel_open(&network)))
 		return refuse(failure, "cannot start the sandbox: %s", strerror(-host_error()));
 
@@ -214,5 +218,6 @@ void sandbox_finish(struct sandbox *sandbox, struct failure *failure)
 	if (sandbox->state == SANDBOX_BROKEN)
 		explain_breakage(sandbox, failure);
 	host_close(&sandbox->events);
+	mem_free(sandbox->helper_folder);
 	mem_free(sandbox);
 }

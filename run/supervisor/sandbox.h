@@ -1,5 +1,4 @@
-// One sandbox, from its launch to its end: the Sentry and the gofers, which live and die together. Nothing
-// here prints, exits or handles a signal; whoever embeds it waits on one descriptor.
+// One sandbox, from its launch to its end: the Sentry and the gofers, which live and die together.
 #pragma once
 
 #include "base/failure.h"
@@ -11,7 +10,6 @@ struct sandbox;
 struct launch {
 	const struct policy *policy;
 	const struct job *job;
-	const char *helper_folder;
 	// Borrowed for the length of the call; -1 for one that the workload shall not have.
 	int stdio[3];
 	int terminal_channel;
@@ -33,7 +31,7 @@ struct sandbox_event {
 	int value;
 };
 
-// Readable when sandbox_poll has something new to say.
+// An epoll descriptor, readable when sandbox_poll has something new to say.
 int sandbox_descriptor(const struct sandbox *sandbox);
 // Never waits. After anything but RUNNING and STOPPED, call sandbox_finish.
 struct sandbox_event sandbox_poll(struct sandbox *sandbox);

@@ -1,0 +1,69 @@
+#include "run/supervisor/process.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "platform/lockdown/privileges.h"
+
+#define SENTRY_STACK_LIMIT (8 * MIB)
+
+void supervisor_let_go(int fd)
+{
+	int null = open("/dev/null", O_RDWR);
+	if (null >= 0 && null != fd) {
+		dup2(null, fd);
+		close(null);
+	}
+}
+
+struct inheritance supervisor_inherit(void)
+{
+	struct inheritance inheritance = {.parent = getppid()};
+	for (int fd = 0; fd < 3; fd++) {
+		inheritance.stdio[fd] = fcntl(fd, F_GETFD) < 0 ? -1 : fd;
+		if (inheritance.stdio[fd] < 0)
+			supervisor_let_go(fd);
+	}
+	return inheritance;
+}
+
+void supervisor_record_state(struct job_options *options)
+{
+	options->umask = umask(0);
+	umask(options->umask);
+	for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+		getrlimit(resource, &options->limits[resource]);
+	for (int signal = 1; signal < NSIG; signal++) {
+		struct sigaction action;
+		if (sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+			options->ignored_signals |= UINT64_C(1) << (signal - 1);
+	}
+}
+
+// The helpers inherit these. The stack limit decides where the host puts the vDSO, which must lie high.
+static void adjust_limits(const struct job_options *options)
+{
+	struct rlimit files = options->limits[RLIMIT_NOFILE];
+	struct rlimit stack = options->limits[RLIMIT_STACK];
+	files.rlim_cur = files.rlim_max;
+	stack.rlim_cur = min_size(stack.rlim_max, SENTRY_STACK_LIMIT);
+	setrlimit(RLIMIT_NOFILE, &files);
+	setrlimit(RLIMIT_STACK, &stack);
+}
+
+int supervisor_become(struct job_options *options, struct failure *failure)
+{
+	supervisor_record_state(options);
+	adjust_limits(options);
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+	int error = (int)host_result(prctl(PR_SET_CHILD_SUBREAPER, 1));
+	if (error == 0)
+		error = privileges_hide_memory();
+	return error < 0 ? refuse(failure, "cannot start: %s", strerror(-error)) : 0;
+}

@@ -1,0 +1,133 @@
+#include "run/supervisor/run.h"
+
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "run/resolve/resolve.h"
+
+void run_end(struct run *run, struct outcome outcome)
+{
+	if (!run_has_ended(run))
+		run->outcome = outcome;
+}
+
+int run_watch(struct run *run, int fd)
+{
+	return (int)host_result(
+		epoll_ctl(run->events, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}));
+}
+
+static void notice_loopback_rules(const struct network_policy *network)
+{
+	for (size_t i = 0; i < network->allow_count; i++) {
+		if (!host_rule_is_loopback(&network->allow[i]))
+			continue;
+		log_notice("allowing the loopback does nothing, since inside it is the sandbox's own; "
+			   "for the host's, use --add-host NAME=127.0.0.1 --allow NAME:PORT");
+		return;
+	}
+}
+
+static void check_command(struct run *run)
+{
+	struct command_check *check = &run->command_check;
+	if (run->job.command.count > 0)
+		command_check(run->job.command.items[0], &run->settings, run->caller, &run->policy, check);
+	if (check->is_visible && check->remark.length)
+		log_notice("%s", buffer_text(&check->remark));
+}
+
+static int prepare(struct run *run, struct failure *failure)
+{
+	const struct settings *settings = &run->settings;
+	run->job.options.trace = settings->trace;
+	if (settings->use_ptrace || settings->use_seccomp)
+		run->job.options.platform = settings->use_ptrace ? PLATFORM_PTRACE : PLATFORM_SECCOMP;
+	int error = policy_resolve(&run->settings, run->caller, &run->policy, failure);
+	if (error < 0)
+		return error;
+	check_command(run);
+	notice_loopback_rules(&run->policy.network);
+	return 0;
+}
+
+void run_prepare(struct run *run)
+{
+	struct failure failure;
+	log_set_quiet(run->settings.quiet);
+	if (!run_has_ended(run) && prepare(run, &failure) < 0)
+		run_end(run, outcome_of_failure("policy", &failure));
+}
+
+static int start_sandbox(struct run *run, const int stdio[3], int terminal_channel, struct failure *failure)
+{
+	struct launch launch = {.policy = &run->policy,
+				.job = &run->job,
+				.terminal_channel = terminal_channel,
+				.quiet = run->settings.quiet};
+	memcpy(launch.stdio, stdio, sizeof(launch.stdio));
+	int error = sandbox_start(&launch, &run->sandbox, failure);
+	if (error < 0)
+		return error;
+	run->events = sandbox_descriptor(run->sandbox);
+	return 0;
+}
+
+void run_launch(struct run *run, const int stdio[3], int terminal_channel)
+{
+	struct failure failure;
+	if (!run_has_ended(run) && start_sandbox(run, stdio, terminal_channel, &failure) < 0)
+		run_end(run, outcome_of_failure("launch", &failure));
+}
+
+static struct outcome explain_exec_error(const struct run *run, int error)
+{
+	const struct command_check *check = &run->command_check;
+	const char *name = run->job.command.count > 0 ? run->job.command.items[0] : "";
+	struct outcome outcome = outcome_of_exec_error(name, error);
+	if (error == ENOENT && check->is_visible)
+		failure_set(
+			&outcome.message,
+			"cannot run %s: its interpreter was not found in the sandbox; grant that with --read",
+			escaped(name).text);
+	else if (error == ENOENT && check->remark.length)
+		failure_set(&outcome.message, "%s: command not found in the sandbox: %s", escaped(name).text,
+			    buffer_text(&check->remark));
+	return outcome;
+}
+
+int run_poll(struct run *run)
+{
+	if (run_has_ended(run))
+		return 0;
+	struct sandbox_event event = sandbox_poll(run->sandbox);
+	if (event.state == SANDBOX_ENDED)
+		run_end(run, outcome_of_wait_status(event.value));
+	else if (event.state == SANDBOX_NOT_STARTED)
+		run_end(run, explain_exec_error(run, event.value));
+	else if (event.state == SANDBOX_BROKEN)
+		run_end(run, outcome_of_failure("internal", &(struct failure){0}));
+	return event.state == SANDBOX_STOPPED ? event.value : 0;
+}
+
+void run_stop(struct run *run)
+{
+	if (run->sandbox)
+		sandbox_finish(TAKE(run->sandbox), &run->outcome.message);
+}
+
+void run_finish(struct run *run)
+{
+	run_stop(run);
+	if (run->outcome.message.text[0])
+		log_error("%s", run->outcome.message.text);
+
+	buffer_free(&run->command_check.remark);
+	policy_free(&run->policy);
+	job_free(&run->job);
+	settings_free(&run->settings);
+}
