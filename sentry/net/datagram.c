@@ -22,7 +22,7 @@ static struct datagram *datagram_new(size_t size)
 int datagram_from_io(struct io *io, struct datagram **out)
 {
 	size_t size = io_left(io);
-	SCOPED_DATAGRAM struct datagram *datagram = datagram_new(size);
+	SCOPED_DATAGRAM struct datagram *datagram = budget_limit(size) == size ? datagram_new(size) : NULL;
 	if (!datagram)
 		return -ENOBUFS;
 	if (size && io_get(io, datagram->data, size) != (long)size)

@@ -22,6 +22,14 @@ static uint64_t stream_end(const struct stream *stream)
 	return stream->position + stream->bytes.length;
 }
 
+// The whole block counts, since one unread byte keeps all of it.
+static void settle_budget(struct stream *stream)
+{
+	budget_refund(stream->charged);
+	stream->charged = stream->bytes.capacity + stream->note_count * RECORD_OVERHEAD;
+	budget_charge(stream->charged);
+}
+
 static bool same_sender(struct ucred a, struct ucred b)
 {
 	return a.pid == b.pid && a.uid == b.uid && a.gid == b.gid;
@@ -54,7 +62,6 @@ static long fill_with_note(struct socket *receiver, struct message *message, siz
 		rights_hold(note->rights, receiver);
 		list_append(&stream->notes, &note->link);
 		stream->note_count++;
-		budget_charge(RECORD_OVERHEAD);
 	}
 	note->end = stream_end(stream);
 	return count;
@@ -63,7 +70,6 @@ static long fill_with_note(struct socket *receiver, struct message *message, siz
 static void drop_bytes(struct stream *stream, size_t size)
 {
 	byte_queue_drop(&stream->bytes, size);
-	budget_refund(size);
 	stream->position += size;
 	if (stream->position > stream->mark)
 		stream->urgent = URGENT_NONE;
@@ -72,10 +78,10 @@ static void drop_bytes(struct stream *stream, size_t size)
 			break;
 		list_remove(&note->link);
 		stream->note_count--;
-		budget_refund(RECORD_OVERHEAD);
 		rights_discard(note->rights);
 		mem_free(note);
 	}
+	settle_budget(stream);
 }
 
 // Whether the next byte is the urgent one, and not for ordinary reads.
@@ -100,9 +106,9 @@ long stream_send(struct socket *receiver, struct message *message, size_t limit,
 	struct stream *stream = &receiver->stream;
 	long count = message->rights || message->sender.pid ? fill_with_note(receiver, message, limit)
 							    : queue_fill(&stream->bytes, message->io, limit);
+	settle_budget(stream);
 	if (count <= 0)
 		return count;
-	budget_charge(count);
 	bool urgent = message->flags & MSG_OOB && !io_left(message->io);
 	if (urgent)
 		mark_last_byte(receiver);
@@ -123,7 +129,7 @@ void stream_flush(struct socket *receiver)
 void stream_commit(struct stream *stream, size_t size)
 {
 	byte_queue_commit(&stream->bytes, size);
-	budget_charge(size);
+	settle_budget(stream);
 }
 
 // The note on the byte at `place`, or NULL. Lowers *size so that the bytes from there on all have the same.

@@ -13,6 +13,7 @@ struct stream {
 	struct byte_queue bytes;
 	uint64_t position; // the place of the first of `bytes`
 	size_t withheld;   // bytes at the end that the sender has corked
+	size_t charged;    // to the budget
 	struct list notes;
 	size_t note_count;
 	enum {

@@ -117,3 +117,22 @@ print(sum(queued) >> 20, min(queued))
     total_mebibytes, least = map(int, sandbox.python(script, check=True).stdout.split())
     assert total_mebibytes < 140
     assert least > 0
+
+
+@pytest.mark.variants("seccomp", "asan")
+def test_a_buffer_counts_in_full_until_its_last_byte_is_read(sandbox):
+    script = """
+import errno, socket
+server = socket.create_server(("127.0.0.1", 0))
+pairs = [(socket.create_connection(server.getsockname()), server.accept()[0]) for _ in range(100)]
+for sender, receiver in pairs:
+    receiver.recv(sender.send(bytes(2 << 20), socket.MSG_DONTWAIT) - 1)
+ends = socket.socketpair(type=socket.SOCK_DGRAM)
+try:
+    ends[0].send(bytes(100000))
+except OSError as error:
+    print(errno.errorcode[error.errno])
+pairs.clear()
+print(ends[0].send(bytes(100000)))
+"""
+    assert sandbox.python(script, check=True).stdout.split() == ["ENOBUFS", "100000"]
