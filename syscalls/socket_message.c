@@ -13,15 +13,21 @@ static struct uaddr address_in_header(const void *pointer)
 	return uaddr_of((uintptr_t)pointer);
 }
 
+// The descriptor and the buffer that sendto and recvfrom start with.
+static int open_transfer(struct task *task, const struct syscall_args *args, struct io *io,
+			 struct file **file)
+{
+	int error =
+		io_from_user(io, task, arg_address(args, 1), min_size(arg_ulong(args, 2), IO_MAX_TRANSFER));
+	return error ? error : socket_file_get(task, arg_int(args, 0), file);
+}
+
 long sys_sendto(struct task *task, const struct syscall_args *args)
 {
 	SCOPED_FILE struct file *file = NULL;
 	struct io io;
 	struct message message = {.io = &io, .flags = arg_int(args, 3)};
-	int error =
-		io_from_user(&io, task, arg_address(args, 1), min_size(arg_ulong(args, 2), IO_MAX_TRANSFER));
-	if (!error)
-		error = socket_file_get(task, arg_int(args, 0), &file);
+	int error = open_transfer(task, args, &io, &file);
 	if (!error && !uaddr_is_null(arg_address(args, 4)))
 		error = socket_name_from_user(task, arg_address(args, 4), arg_int(args, 5), &message.name);
 	return error ? error : socket_send(socket_of_file(file), &message);
@@ -32,10 +38,7 @@ long sys_recvfrom(struct task *task, const struct syscall_args *args)
 	SCOPED_FILE struct file *file = NULL;
 	struct io io;
 	struct message message = {.io = &io, .flags = arg_int(args, 3)};
-	int error =
-		io_from_user(&io, task, arg_address(args, 1), min_size(arg_ulong(args, 2), IO_MAX_TRANSFER));
-	if (!error)
-		error = socket_file_get(task, arg_int(args, 0), &file);
+	int error = open_transfer(task, args, &io, &file);
 	if (error)
 		return error;
 	long count = socket_receive(socket_of_file(file), &message);
