@@ -10,8 +10,10 @@ static bool is_plain_part(const char *part, size_t length)
 	return length > 0 && length <= NAME_MAX && !(length <= 2 && strspn(part, ".") == length);
 }
 
-static bool is_plain_path(const char *path)
+bool name_is_plain(const char *path)
 {
+	if (!*path)
+		return true;
 	if (strlen(path) > FS_MAX_PATH)
 		return false;
 	for (;; path++) {
@@ -24,10 +26,20 @@ static bool is_plain_path(const char *path)
 	}
 }
 
+const char *name_below(const char *path, const char *folder)
+{
+	size_t length = strlen(folder);
+	if (!length)
+		return path;
+	if (strncmp(path, folder, length) != 0 || (path[length] && path[length] != '/'))
+		return NULL;
+	return path + length + (path[length] == '/');
+}
+
 const char *name_read_path(struct cursor *cursor)
 {
 	const char *path = cursor_string(cursor);
-	if (!*path || is_plain_path(path))
+	if (name_is_plain(path))
 		return path;
 	cursor->failed = true;
 	return "";

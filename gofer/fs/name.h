@@ -16,7 +16,12 @@ struct object {
 	uint64_t inode; // what the name must lead to, or 0
 };
 
-// A relative path with no empty, "." or ".." part.
+// Whether it is "", or a relative path with no empty, "." or ".." part.
+bool name_is_plain(const char *path);
+// What follows `folder` in `path`: "" if they are equal, NULL if it lies elsewhere. Both are plain.
+const char *name_below(const char *path, const char *folder);
+
+// A plain path.
 const char *name_read_path(struct cursor *cursor);
 struct file_name name_read(const struct fs_gofer *gofer, struct cursor *cursor);
 struct object name_read_object(const struct fs_gofer *gofer, struct cursor *cursor);
