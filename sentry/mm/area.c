@@ -124,8 +124,15 @@ struct area *area_at(struct mm *mm, uint64_t address)
 	return area && area->is.start <= address ? area : NULL;
 }
 
+static void forget_kept_pages_under(struct mm *mm, const struct mapping *mapping)
+{
+	if (mapping->start < mm->kept.end && mapping->end > mm->kept.start)
+		mm->kept = (struct address_range){0};
+}
+
 void area_link(struct mm *mm, struct area *area)
 {
+	forget_kept_pages_under(mm, &area->is);
 	struct area *next = NULL;
 	struct area **slot = &mm->root;
 	*area = (struct area){.is = area->is};
@@ -169,6 +176,7 @@ void area_unlink(struct mm *mm, struct area *area)
 
 void area_update(struct mm *mm, struct area *area, struct mapping mapping)
 {
+	forget_kept_pages_under(mm, &mapping);
 	account(&mm->totals, &area->is, -mapping_length(&area->is));
 	area->is = mapping;
 	account(&mm->totals, &area->is, mapping_length(&area->is));

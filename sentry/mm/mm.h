@@ -33,6 +33,10 @@ struct mm_totals {
 	uint64_t mapped, peak_mapped, data, stack, code, locked;
 };
 
+struct address_range {
+	uint64_t start, end;
+};
+
 struct mm {
 	struct ref ref;
 	struct space *space;
@@ -41,8 +45,10 @@ struct mm {
 	struct area *root;
 	struct area *last_found;
 	size_t area_count;
-	uint64_t search_top;   // addresses are picked downward from here
-	unsigned future_flags; // the area flags that mlockall gives to new mappings
+	uint64_t search_top;       // addresses are picked downward from here
+	unsigned future_flags;     // the area flags that mlockall gives to new mappings
+	struct address_range kept; // above the break: free here, but still mapped on the host
+	uint64_t heap_shrinks;
 	struct mm_image image;
 	struct mm_totals totals;
 };

@@ -1,4 +1,4 @@
-// Adding and removing memory: mmap, munmap, brk, and the growth of stacks.
+// Adding and removing memory: mmap, munmap, and the growth of stacks.
 #include "sentry/mm/memory.h"
 
 #include <errno.h>
@@ -142,33 +142,6 @@ int memory_unmap(struct task *task, uint64_t address, uint64_t length)
 		return -EINVAL;
 	SCOPED_MM_LOCK struct mm *mm = mm_lock(task->mm);
 	return map_remove(task, address, address + page_up(length));
-}
-
-static int move_break(struct task *task, uint64_t wanted)
-{
-	struct mm *mm = task->mm;
-	const struct mm_image *image = &mm->image;
-	if (wanted < image->heap_start || wanted >= platform_layout()->end ||
-	    wanted - image->heap_start + (image->data_end - image->data_start) >
-		    task_limit(task, RLIMIT_DATA))
-		return -ENOMEM;
-
-	struct mapping added = {page_up(image->heap_end), page_up(wanted), PROT_READ | PROT_WRITE,
-				.flags = mm->future_flags};
-	if (added.end <= added.start)
-		return map_remove(task, added.end, added.start);
-	if (added.start < placement_floor() ||
-	    !area_range_is_free(mm, added.start, added.end + GUEST_PAGE_SIZE))
-		return -ENOMEM;
-	return install_within_limits(task, added, false);
-}
-
-uint64_t memory_set_break(struct task *task, uint64_t wanted)
-{
-	SCOPED_MM_LOCK struct mm *mm = mm_lock(task->mm);
-	if (move_break(task, wanted) == 0)
-		mm->image.heap_end = wanted;
-	return mm->image.heap_end;
 }
 
 // The lowest address that a stack may grow to.

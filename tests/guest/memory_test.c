@@ -315,6 +315,31 @@ static void another_process_can_be_read_and_written(void **state)
 	assert_int_equal(*memory, 0);
 }
 
+static void a_heap_that_is_trimmed_often_always_grows_by_zeros(void **state)
+{
+	const size_t page = (size_t)getpagesize();
+	char *before = sbrk(0);
+	char *base = before + page - (uintptr_t)before % page;
+	size_t dirty = 0;
+	for (size_t round = 0; round < 60; round++) {
+		size_t size = (round * 7 % 40 + 1) * page;
+		dirty += brk(base + size) != 0;
+		for (size_t i = 0; i < size; i++)
+			dirty += base[i] != 0;
+		memset(base, 1, size);
+		dirty += brk(base) != 0;
+		// Someone else may use the room meanwhile.
+		if (round % 16 == 15) {
+			dirty +=
+				mmap(base + page, page, PROT_READ,
+				     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != base + page;
+			dirty += base[page] != 0 || munmap(base + page, page) != 0;
+		}
+	}
+	assert_int_equal(brk(before), 0);
+	assert_int_equal(dirty, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -332,6 +357,7 @@ int main(void)
 		cmocka_unit_test(locking_faults_pages_in_and_keeps_them),
 		cmocka_unit_test(sealed_memory_stays_as_it_is),
 		cmocka_unit_test(break_moves_both_ways),
+		cmocka_unit_test(a_heap_that_is_trimmed_often_always_grows_by_zeros),
 		cmocka_unit_test(size_limits_hold),
 		cmocka_unit_test(stack_grows_up_to_a_raised_limit),
 		cmocka_unit_test(another_process_can_be_read_and_written),
