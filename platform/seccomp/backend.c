@@ -108,15 +108,18 @@ static bool is_fault_signal(uint64_t signal)
 	       signal == SIGTRAP;
 }
 
-// True once for each site. Sites that collide wear each other's count down, so the busier one wins.
+// True once for each site. A new site takes an empty place, or that of a site already reported, or of the
+// coldest.
 static bool site_turns_hot(struct seated_context *stub, uint64_t site)
 {
-	struct site_count *count = &stub->sites[hash_u64(site) % COUNTED_SITES];
-	if (count->site != (uint32_t)site) {
-		count->traps = count->traps < TRAPS_BEFORE_SHORTCUT ? count->traps / 2 : 0;
-		if (count->traps)
-			return false;
-		count->site = (uint32_t)site;
+	struct site_count *count = stub->sites, *coldest = count;
+	for (; count < stub->sites + COUNTED_SITES && count->site != (uint32_t)site; count++)
+		if (count->traps % TRAPS_BEFORE_SHORTCUT < coldest->traps % TRAPS_BEFORE_SHORTCUT ||
+		    (!count->traps && coldest->traps))
+			coldest = count;
+	if (count == stub->sites + COUNTED_SITES) {
+		*coldest = (struct site_count){(uint32_t)site, 1};
+		return false;
 	}
 	return count->traps < TRAPS_BEFORE_SHORTCUT && ++count->traps == TRAPS_BEFORE_SHORTCUT;
 }
