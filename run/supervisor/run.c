@@ -45,6 +45,7 @@ static int prepare(struct run *run, struct failure *failure)
 {
 	const struct settings *settings = &run->settings;
 	run->job.options.trace = settings->trace;
+	run->job.options.stats = settings->stats;
 	if (settings->use_ptrace || settings->use_seccomp)
 		run->job.options.platform = settings->use_ptrace ? PLATFORM_PTRACE : PLATFORM_SECCOMP;
 	int error = policy_resolve(&run->settings, run->caller, &run->policy, failure);
