@@ -106,6 +106,8 @@ int env_file_load(const struct source *source, const char *path)
 		error = text_file_read(absolute, &text, source->failure);
 	if (error < 0)
 		return error;
+	if (strings_add(&source->settings->files.own_files, absolute) < 0)
+		return out_of_memory(source->failure);
 	struct escaped name = escaped(path);
 	struct source file = *source;
 	file.origin = name.text;

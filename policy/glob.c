@@ -187,6 +187,7 @@ static struct reader open_glob(const char *glob, unsigned flags, bool *is_anchor
 	if (reader.end - glob > 1 && reader.end[-1] == '/')
 		reader.end--;
 	*is_anchored = memchr(glob, '/', (size_t)(reader.end - glob));
+	reader.at += strncmp(glob, "./", 2) == 0 && *is_anchored;
 	skip(&reader, '/');
 	return reader;
 }

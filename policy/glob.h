@@ -11,7 +11,7 @@ enum glob_flags {
 };
 
 // Whether the glob matches exactly the first `length` bytes of `path`, which is relative and clean. A first
-// slash of the glob only anchors it.
+// "/" or "./" of the glob only anchors it.
 bool glob_matches(const char *glob, const char *path, size_t length, unsigned flags);
 // Whether it could match something strictly below that folder, which may be "".
 bool glob_may_match_below(const char *glob, const char *folder, unsigned flags);

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "policy/env_file.h"
+#include "policy/file_settings.h"
 #include "policy/parse.h"
 
 static int add_grant_object(const struct source *source, enum path_use use, const struct field_value *values)
@@ -23,6 +24,11 @@ static int add_read_object(const struct source *source, const struct field_value
 static int add_write_object(const struct source *source, const struct field_value *values)
 {
 	return add_grant_object(source, PATH_WRITE, values);
+}
+
+static int add_stage_object(const struct source *source, const struct field_value *values)
+{
+	return add_grant_object(source, PATH_STAGE, values);
 }
 
 static int add_scratch_object(const struct source *source, const struct field_value *values)
@@ -97,9 +103,29 @@ const struct option_row option_rows[] = {
 	{"files.write", "--write", 0, "PATH[:AT]", "the same, writable: changes reach the host at once",
 	 SHAPE_LIST, .apply = settings_add_write, .apply_object = add_write_object,
 	 .fields = {{"path", FIELD_TEXT}, {"at", FIELD_TEXT}, {"optional", FIELD_BOOLEAN}}},
+	{"files.stage", "--stage", 0, "PATH[:AT]", "the same, but changes never reach the host by themselves",
+	 SHAPE_LIST, .apply = settings_add_stage, .apply_object = add_stage_object,
+	 .fields = {{"path", FIELD_TEXT}, {"at", FIELD_TEXT}, {"optional", FIELD_BOOLEAN}}},
+	{NULL, "--changes", 0, "DIR", "keep staged and held changes in this new folder", .apply = settings_set_changes},
 	{"files.scratch", "--scratch", 0, "AT[:noexec]", "add a private, empty folder",
 	 SHAPE_LIST, .apply = settings_add_scratch, .apply_object = add_scratch_object,
 	 .fields = {{"at", FIELD_TEXT}, {"noexec", FIELD_BOOLEAN}}},
+	{"files.home", "--home", 0, "DIR", "use this folder, made if missing, as a home that lasts",
+	 SHAPE_SINGLE, .apply = settings_set_home},
+	{"files.rootfs", "--rootfs", 0, "DIR", "use an unpacked image, staged, for the host's programs",
+	 SHAPE_SINGLE, .apply = settings_set_rootfs},
+	{"files.deny", "--deny-path", 0, "GLOB", "refuse to read, write or move what matches",
+	 SHAPE_LIST, .apply = settings_add_deny},
+	{"files.undeny", "--undeny-path", 0, "GLOB", "lift a built-in denial, such as ~/.ssh",
+	 SHAPE_LIST, .apply = settings_add_undeny},
+	{"files.protect", "--protect", 0, "GLOB", "hold changes to what matches for review",
+	 SHAPE_LIST, .apply = settings_add_protect},
+	{"files.unprotect", "--unprotect", 0, "GLOB", "lift a built-in protection, such as .vscode",
+	 SHAPE_LIST, .apply = settings_add_unprotect},
+	{"files.gitconfig", .shape = SHAPE_LIST, .apply = settings_add_git_key},
+	{"with", "--with", 0, "NAME,...", "add presets: node, python, rust, go, java, git",
+	 SHAPE_LIST, .comes_first = true, .apply = settings_add_presets},
+	{"extends", .shape = SHAPE_LIST, .comes_first = true, .apply = policy_file_load},
 	{NULL, "--no-cwd", 0, NULL, "do not show the current folder", .apply = set_no_cwd},
 	{"network.allow", "--allow", 0, "HOST[:PORT]", "allow a name, *.name, address or CIDR (default: 80, 443)",
 	 SHAPE_LIST, .apply = settings_add_allow, .apply_object = add_allow_object,
@@ -123,15 +149,6 @@ const struct option_row option_rows[] = {
 	{NULL, "--help", 'h', NULL, "print this help", .apply = set_show_help},
 	{NULL, "--version", 0, NULL, "print the version", .apply = set_show_version},
 
-	RESERVED("extends", NULL),
-	RESERVED("with", "--with"),
-	RESERVED("files.stage", "--stage"),
-	RESERVED("files.home", "--home"),
-	RESERVED("files.deny", "--deny-path"),
-	RESERVED("files.undeny", "--undeny-path"),
-	RESERVED("files.protect", "--protect"),
-	RESERVED("files.unprotect", "--unprotect"),
-	RESERVED("files.rootfs", "--rootfs"),
 	RESERVED("network.deny", "--deny-host"),
 	RESERVED("network.private", "--allow-private"),
 	RESERVED("network.trust", "--trust"),
@@ -156,7 +173,6 @@ const struct option_row option_rows[] = {
 	RESERVED(NULL, "--result"),
 	RESERVED(NULL, "--audit"),
 	RESERVED(NULL, "--denials"),
-	RESERVED(NULL, "--changes"),
 	RESERVED(NULL, "--learn"),
 	{0},
 };

@@ -1,6 +1,8 @@
 #include "policy/parse.h"
 
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -12,6 +14,7 @@
 #include "policy/text_file.h"
 
 #define POLICY_VERSION 1
+#define MAX_POLICY_FILES 64
 #define RESERVED_KEY "this key is not available in this version of sentryrun"
 
 struct parser {
@@ -107,7 +110,8 @@ static int parse_value(struct parser *parser, const struct option_row *row, cons
 {
 	if (option_is_reserved(row))
 		return refuse(parser->source.failure, RESERVED_KEY);
-	if (row->shape == SHAPE_SINGLE)
+	// Most files extend one other, and name it without brackets.
+	if (row->shape == SHAPE_SINGLE || (row->comes_first && json_is_string(node->value)))
 		return parse_single(parser, row, node);
 	if (row->shape == SHAPE_LIST ? !json_is_array(node->value) : !json_is_object(node->value))
 		return wrong_type(parser, node,
@@ -185,21 +189,34 @@ static int parse_version(struct parser *parser, const struct node *root)
 	return 0;
 }
 
-static int parse_root(struct parser *parser, const struct node *root)
+// What a file builds on is read before its own keys, wherever it stands.
+static int parse_members(struct parser *parser, const struct node *root, bool first)
 {
-	if (!json_is_object(root->value))
-		return wrong_type(parser, root, "an object such as {\"version\": 1}");
-	// The version comes first, since another one's keys would only mislead.
-	int error = parse_version(parser, root);
+	int error = 0;
 	for (struct node member = {0}; error == 0 && node_next_child(root, &member);) {
 		stand_at(parser, &member, "", member.key);
 		const struct option_row *row = find_row("", member.key);
+		if ((row && row->comes_first) != first)
+			continue;
 		if (row)
 			error = strchr(row->key, '.') ? parse_section(parser, &member)
 						      : parse_value(parser, row, &member);
 		else if (strcmp(member.key, "version") != 0)
 			error = explain_unknown(parser, "", member.key);
 	}
+	return error;
+}
+
+static int parse_root(struct parser *parser, const struct node *root)
+{
+	if (!json_is_object(root->value))
+		return wrong_type(parser, root, "an object such as {\"version\": 1}");
+	// The version comes first, since another one's keys would only mislead.
+	int error = parse_version(parser, root);
+	if (error == 0)
+		error = parse_members(parser, root, true);
+	if (error == 0)
+		error = parse_members(parser, root, false);
 	if (error < 0 || json_object_get(root->value, "version"))
 		return error;
 	stand_at(parser, root, "", "version");
@@ -224,6 +241,16 @@ int policy_text_parse(const struct source *source, char *text)
 	return error;
 }
 
+static int admit_file(const struct source *file)
+{
+	for (const struct source *outer = file->parent; outer && file->file; outer = outer->parent)
+		if (outer->file && strcmp(outer->file, file->file) == 0)
+			return refuse(file->failure, "%s extends itself", file->origin);
+	if (++file->settings->files.policy_files > MAX_POLICY_FILES)
+		return refuse(file->failure, "a policy is made of at most %d files", MAX_POLICY_FILES);
+	return 0;
+}
+
 int policy_file_load(const struct source *source, const char *path)
 {
 	SCOPED_MEM char *absolute = NULL;
@@ -236,7 +263,15 @@ int policy_file_load(const struct source *source, const char *path)
 
 	struct escaped name = escaped(path);
 	struct source file = *source;
+	char real[PATH_MAX];
 	file.origin = name.text;
+	file.file = realpath(absolute, real);
+	file.parent = source;
+	error = admit_file(&file);
+	if (error < 0)
+		return error;
+	if (strings_add(&source->settings->files.own_files, absolute) < 0)
+		return out_of_memory(source->failure);
 	// What comes through a descriptor, as from <(...) or /dev/stdin, has no folder of its own.
 	bool has_folder = !path_below(absolute, "/dev/fd") && !path_below(absolute, "/dev/stdin") &&
 			  !path_below(absolute, "/proc");

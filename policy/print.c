@@ -46,12 +46,13 @@ static json_t *sorted_map(struct strings *entries)
 	return map;
 }
 
-static bool was_requested(const struct settings *settings, const struct view_entry *entry)
+// The request that put an entry in the view, or NULL.
+static const struct path_request *request_for(const struct settings *settings, const struct view_entry *entry)
 {
-	for (size_t i = 0; i < settings->path_count; i++)
+	for (size_t i = settings->path_count; i-- > 0;)
 		if (settings->paths[i].is_placed && strcmp(settings->paths[i].at, entry->at) == 0)
-			return true;
-	return false;
+			return &settings->paths[i];
+	return NULL;
 }
 
 static json_t *path_item(const struct policy *policy, const struct view_entry *entry)
@@ -65,16 +66,49 @@ static json_t *path_item(const struct policy *policy, const struct view_entry *e
 					    : json_pack("{ss ss}", "path", path, "at", entry->at);
 }
 
-static json_t *path_list(const struct settings *settings, const struct policy *policy, enum view_kind kind,
-			 bool writable)
+static json_t *path_list(const struct settings *settings, const struct policy *policy, enum path_use use)
 {
 	json_t *list = json_array();
 	for (size_t i = 0; i < policy->workload.view.count; i++) {
 		const struct view_entry *entry = &policy->workload.view.entries[i];
-		if (entry->kind == kind && entry->writable == writable && was_requested(settings, entry))
+		const struct path_request *request = request_for(settings, entry);
+		if (request && request->use == use && request->role == GRANT_PLAIN)
 			list = append(list, path_item(policy, entry));
 	}
 	return list;
+}
+
+// Where globs have exceptions, their order matters.
+static json_t *text_list(const struct strings *texts)
+{
+	SCOPED_STRINGS struct strings copy = {0};
+	json_t *in_order = json_array();
+	bool has_exception = false;
+	for (size_t i = 0; i < texts->count; i++) {
+		has_exception |= texts->items[i][0] == '!';
+		in_order =
+			append(in_order,
+			       strings_add(&copy, texts->items[i]) < 0 ? NULL : json_string(texts->items[i]));
+	}
+	if (has_exception || !in_order)
+		return in_order;
+	json_decref(in_order);
+	return sorted_list(&copy);
+}
+
+static json_t *files_section(const struct settings *settings, const struct policy *policy)
+{
+	const struct file_settings *files = &settings->files;
+	const struct path_request *home = settings_find_role(settings, GRANT_HOME);
+	const struct path_request *image = settings_find_role(settings, GRANT_SYSTEM);
+	return json_pack("{so so so so ss* ss* so so so so so}", "read",
+			 path_list(settings, policy, PATH_READ), "write",
+			 path_list(settings, policy, PATH_WRITE), "stage",
+			 path_list(settings, policy, PATH_STAGE), "scratch",
+			 path_list(settings, policy, PATH_SCRATCH), "home", home ? home->path : NULL,
+			 "rootfs", image ? image->path : NULL, "deny", text_list(&files->deny), "undeny",
+			 text_list(&files->undeny), "protect", text_list(&files->protect), "unprotect",
+			 text_list(&files->unprotect), "gitconfig", text_list(&files->git_keys));
 }
 
 static bool allows_host_on(const struct network_policy *network, const struct host_rule *host, uint16_t port)
@@ -149,9 +183,7 @@ int policy_print(const struct settings *settings, const struct policy *policy, s
 		 struct failure *failure)
 {
 	const struct network_policy *network = &policy->network;
-	json_t *files = json_pack("{so so so}", "read", path_list(settings, policy, VIEW_GRANT, false),
-				  "write", path_list(settings, policy, VIEW_GRANT, true), "scratch",
-				  path_list(settings, policy, VIEW_SCRATCH, true));
+	json_t *files = files_section(settings, policy);
 	json_t *hosts = json_pack("{so so so}", "allow", allow_list(network), "hosts", pin_map(network),
 				  "dns", resolver_list(network));
 	json_t *root = json_pack("{si so so so so}", "version", 1, "files", files, "network", hosts, "env",

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/decimal.h"
 #include "base/escape.h"
+#include "policy/file_settings.h"
 #include "policy/variables.h"
 
 #define CWD_VARIABLE "${cwd}"
@@ -27,6 +28,7 @@ void settings_free(struct settings *settings)
 	for (size_t i = 0; i < settings->path_count; i++)
 		request_free(&settings->paths[i]);
 	mem_free(settings->paths);
+	file_settings_free(&settings->files);
 	network_policy_free(&settings->network);
 	strings_free(&settings->passed_variables);
 	strings_free(&settings->set_variables);
@@ -74,6 +76,25 @@ int source_expand_path(const struct source *source, const char *text, char **out
 	return 0;
 }
 
+struct path_request *settings_find_role(const struct settings *settings, enum grant_role role)
+{
+	for (size_t i = 0; i < settings->path_count; i++)
+		if (settings->paths[i].role == role)
+			return &settings->paths[i];
+	return NULL;
+}
+
+static int store_request(struct settings *settings, struct path_request request)
+{
+	struct path_request *earlier =
+		request.role == GRANT_PLAIN ? NULL : settings_find_role(settings, request.role);
+	if (!earlier)
+		return array_append(settings->paths, settings->path_count, request);
+	request_free(earlier);
+	*earlier = request;
+	return 0;
+}
+
 int settings_add_path(const struct source *source, const struct path_request *request)
 {
 	struct settings *settings = source->settings;
@@ -81,14 +102,16 @@ int settings_add_path(const struct source *source, const struct path_request *re
 		return refuse(source->failure, "a policy holds at most %d paths; grant a folder instead",
 			      SETTINGS_MAX_PATHS);
 
-	struct path_request added = {
-		.use = request->use, .optional = request->optional, .noexec = request->noexec};
+	struct path_request added = {.use = request->use,
+				     .role = request->role,
+				     .optional = request->optional,
+				     .noexec = request->noexec};
 	int error = request->path ? source_expand_path(source, request->path, &added.path) : 0;
 	if (error == 0 && request->at)
 		error = source_expand_path(source, request->at, &added.at);
 	if (error == 0) {
 		added.origin = mem_strdup(source->origin);
-		if (!added.origin || array_append(settings->paths, settings->path_count, added) < 0)
+		if (!added.origin || store_request(settings, added) < 0)
 			error = out_of_memory(source->failure);
 	}
 	if (error < 0)
@@ -127,6 +150,11 @@ int settings_add_read(const struct source *source, const char *text)
 int settings_add_write(const struct source *source, const char *text)
 {
 	return add_grant(source, PATH_WRITE, text);
+}
+
+int settings_add_stage(const struct source *source, const char *text)
+{
+	return add_grant(source, PATH_STAGE, text);
 }
 
 int settings_add_scratch(const struct source *source, const char *text)

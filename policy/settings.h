@@ -4,6 +4,7 @@
 
 #include "base/failure.h"
 #include "base/strings.h"
+#include "policy/files.h"
 #include "policy/network.h"
 
 #define SETTINGS_MAX_PATHS 512
@@ -11,6 +12,7 @@
 
 enum path_use {
 	PATH_READ,
+	PATH_STAGE,
 	PATH_WRITE,
 	PATH_SCRATCH,
 };
@@ -18,8 +20,9 @@ enum path_use {
 // Paths are absolute, but may still hold ".." and symlinks.
 struct path_request {
 	enum path_use use;
-	char *path; // on the host; NULL for scratch
-	char *at;   // inside; NULL for the path's own place
+	enum grant_role role; // a policy has one home and one image at most
+	char *path;           // on the host; NULL for scratch
+	char *at;             // inside; NULL for the path's own place
 	bool optional;
 	bool noexec;
 	char *origin; // the flag, or the file, line and key
@@ -28,9 +31,18 @@ struct path_request {
 	bool is_placed;  // not a repeat
 };
 
+struct file_settings {
+	struct strings deny, undeny, protect, unprotect; // globs; those for host paths are absolute
+	struct strings git_keys;                         // for a made-up ~/.gitconfig
+	struct strings own_files;                        // what the run reads or writes for itself
+	char *changes, *learn;                           // absolute, or NULL
+	unsigned policy_files;                           // how many were read
+};
+
 struct settings {
 	struct path_request *paths;
 	size_t path_count;
+	struct file_settings files;
 	struct network_policy network;
 	struct strings passed_variables; // NAME
 	struct strings set_variables;    // NAME=VALUE, one for each name
@@ -52,11 +64,15 @@ struct settings {
 void settings_free(struct settings *settings);
 #define SCOPED_SETTINGS __attribute__((cleanup(settings_free)))
 
+// The request for the home or the image, or NULL.
+struct path_request *settings_find_role(const struct settings *settings, enum grant_role role);
+
 // Who asks, and from where.
 struct caller {
 	char *folder; // NULL if the current folder is gone
 	char *home;
 	char *name;
+	char *helper_folder; // libexec; NULL if it is not known
 	uint32_t uid, gid;
 	char *const *environment;
 };
@@ -68,6 +84,8 @@ struct source {
 	const char *folder; // what relative paths start from; may be NULL, as the caller's
 	const char *origin;
 	bool is_file;
+	const char *file;            // the real path of the policy file being read, if it has one
+	const struct source *parent; // what named that file
 	struct failure *failure;
 };
 
@@ -78,6 +96,7 @@ MUST_CHECK int source_expand_path(const struct source *source, const char *text,
 MUST_CHECK int settings_add_path(const struct source *source, const struct path_request *request);
 MUST_CHECK int settings_add_read(const struct source *source, const char *text);
 MUST_CHECK int settings_add_write(const struct source *source, const char *text);
+MUST_CHECK int settings_add_stage(const struct source *source, const char *text);
 MUST_CHECK int settings_add_scratch(const struct source *source, const char *text);
 MUST_CHECK int settings_add_allow(const struct source *source, const char *text);
 MUST_CHECK int settings_add_resolver(const struct source *source, const char *text);

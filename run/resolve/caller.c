@@ -9,6 +9,7 @@
 #include "policy/path.h"
 #include "policy/variables.h"
 #include "run/resolve/defaults.h"
+#include "run/supervisor/child.h"
 
 // It will stand in a line of /etc/passwd.
 static bool is_usable_name(const char *name)
@@ -35,6 +36,7 @@ int caller_identify(struct caller *out)
 		home = account && is_absolute(account->pw_dir) ? account->pw_dir : FALLBACK_HOME;
 	out->name = mem_strdup(is_usable_name(name) ? name : FALLBACK_USER);
 	out->home = path_clean("/", home);
+	out->helper_folder = child_find_folder();
 
 	char folder[PATH_MAX];
 	bool has_folder = is_absolute(getcwd(folder, sizeof(folder)));
@@ -47,5 +49,6 @@ void caller_free(struct caller *caller)
 	mem_free(caller->folder);
 	mem_free(caller->home);
 	mem_free(caller->name);
+	mem_free(caller->helper_folder);
 	*caller = (struct caller){0};
 }

@@ -89,7 +89,8 @@ void command_check(const char *name, const struct settings *settings, const stru
 	struct program inside, outside;
 	out->is_visible = find_program(sandbox, name, &inside);
 	bool path_was_chosen = variables_get(settings->set_variables.items, "PATH") && !strchr(name, '/');
-	if (path_was_chosen || !host.folder || !find_program(host, name, &outside))
+	if (path_was_chosen || settings_find_role(settings, GRANT_SYSTEM) || !host.folder ||
+	    !find_program(host, name, &outside))
 		return;
 	// A file that the user put in the place of the host's is no surprise.
 	char served[PATH_MAX];

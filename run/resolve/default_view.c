@@ -89,7 +89,7 @@ int view_add_grant(struct policy *policy, const char *path, mode_t mode, const c
 		   enum grant_access access)
 {
 	struct view_entry entry = {VIEW_GRANT, at, .grant = (uint32_t)policy->files.count,
-				   .is_folder = S_ISDIR(mode), .writable = access == GRANT_WRITE};
+				   .is_folder = S_ISDIR(mode), .writable = access != GRANT_READ};
 	int error = file_policy_add(&policy->files, path, access, entry.is_folder);
 	return error < 0 ? error : view_put(&policy->workload.view, &entry);
 }
@@ -138,6 +138,8 @@ int default_view_add_system(struct policy *policy)
 	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(system_paths); i++)
 		error = strchr(system_paths[i], '*') ? add_system_pattern(policy, system_paths[i])
 						     : add_system_path(policy, system_paths[i]);
+	for (size_t i = 0; i < policy->files.count; i++)
+		policy->files.grants[i].role = GRANT_SYSTEM;
 	return error;
 }
 
@@ -205,6 +207,13 @@ static int add_accounts(struct workload_policy *workload, const struct account *
 	return error < 0 ? error : add_text(&workload->view, "/etc/group", &groups);
 }
 
+// Root in an image keeps that image's accounts, which its package manager needs and adds to.
+static bool keeps_accounts_of_image(const struct policy *policy)
+{
+	SCOPED_WALK struct walk walk = {0};
+	return policy->workload.uid == 0 && walk_view(policy, "/etc/passwd", &walk) == 0;
+}
+
 int default_view_add_own(struct policy *policy, const struct account *account)
 {
 	struct view *view = &policy->workload.view;
@@ -212,5 +221,6 @@ int default_view_add_own(struct policy *policy, const struct account *account)
 							.is_folder = true, .writable = true});
 	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(own_entries); i++)
 		error = view_put(view, &own_entries[i]);
-	return error < 0 ? error : add_accounts(&policy->workload, account);
+	return error < 0 || keeps_accounts_of_image(policy) ? error
+							    : add_accounts(&policy->workload, account);
 }

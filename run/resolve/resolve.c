@@ -7,6 +7,7 @@
 #include "base/escape.h"
 #include "policy/path.h"
 #include "run/resolve/defaults.h"
+#include "run/resolve/file_rules.h"
 
 // What the host has at a requested path.
 struct found {
@@ -54,6 +55,13 @@ static int find_on_host(struct resolver *resolver, struct path_request *request,
 		return 0;
 	SCOPED_WALK struct walk host = {0};
 	int error = walk_host(request->path, &host);
+	// A missing home is made when the run starts.
+	if (error == -ENOENT && request->role == GRANT_HOME) {
+		host.mode = S_IFDIR;
+		error = 0;
+	}
+	if (error == 0 && request->role != GRANT_PLAIN && !S_ISDIR(host.mode))
+		error = -ENOTDIR;
 	request->is_missing = request->optional && (error == -ENOENT || error == -ENOTDIR);
 	if (error < 0 && !request->is_missing)
 		return error == -ENOMEM ? error
@@ -71,6 +79,17 @@ static int find_on_host(struct resolver *resolver, struct path_request *request,
 	return replace_text(&request->path, host.path);
 }
 
+// Whoever stages a path means the host to stay as it is, whatever else grants that path.
+static int prefer_staging(struct resolver *resolver, struct path_request *request, struct found *found)
+{
+	const struct settings *settings = resolver->settings;
+	for (size_t i = 0; request->use == PATH_WRITE && i < settings->path_count; i++)
+		if (settings->paths[i].use == PATH_STAGE &&
+		    strcmp(settings->paths[i].path, request->path) == 0)
+			request->use = PATH_STAGE;
+	return 0;
+}
+
 // Whether a workload that can write in `writable` could reach the request's path that way without the
 // request.
 static bool gains_nothing(const struct settings *settings, const struct path_request *request,
@@ -78,7 +97,7 @@ static bool gains_nothing(const struct settings *settings, const struct path_req
 {
 	for (size_t i = 0; request->use == PATH_WRITE && i < settings->path_count; i++) {
 		const struct path_request *other = &settings->paths[i];
-		if (other->use == PATH_READ && path_below(other->path, writable->path) &&
+		if (other->use < PATH_WRITE && path_below(other->path, writable->path) &&
 		    path_below(request->path, other->path))
 			return false;
 	}
@@ -124,6 +143,19 @@ static int check_rivals(struct resolver *resolver, const struct path_request *re
 	return 0;
 }
 
+static enum grant_access access_of(enum path_use use)
+{
+	return use == PATH_WRITE ? GRANT_WRITE : use == PATH_STAGE ? GRANT_STAGE : GRANT_READ;
+}
+
+static int place_grant(struct policy *policy, const struct path_request *request, const struct found *found)
+{
+	int error = view_add_grant(policy, request->path, found->mode, request->at, access_of(request->use));
+	if (error == 0)
+		policy->files.grants[policy->files.count - 1].role = request->role;
+	return error;
+}
+
 static int place(struct resolver *resolver, struct path_request *request, const struct found *found)
 {
 	int rival = check_rivals(resolver, request);
@@ -131,8 +163,7 @@ static int place(struct resolver *resolver, struct path_request *request, const 
 		return rival < 0 ? rival : 0;
 	request->is_placed = true;
 	if (request->use != PATH_SCRATCH)
-		return view_add_grant(resolver->policy, request->path, found->mode, request->at,
-				      request->use == PATH_WRITE ? GRANT_WRITE : GRANT_READ);
+		return place_grant(resolver->policy, request, found);
 	struct view_entry scratch = {
 		VIEW_SCRATCH,      request->at,      .mode = is_private_folder(request->at) ? 01777 : 0755,
 		.is_folder = true, .writable = true, .noexec = request->noexec};
@@ -141,7 +172,8 @@ static int place(struct resolver *resolver, struct path_request *request, const 
 
 static int place_at_own_path(struct resolver *resolver, struct path_request *request, struct found *found)
 {
-	if (request->at && !(request->path && strcmp(request->at, request->path) == 0))
+	if (request->is_placed ||
+	    (request->at && !(request->path && strcmp(request->at, request->path) == 0)))
 		return 0;
 	int error = replace_text(&request->at, request->path);
 	return error < 0 ? error : place(resolver, request, found);
@@ -179,7 +211,7 @@ static int resolve_place(struct resolver *resolver, struct path_request *request
 
 static int place_elsewhere(struct resolver *resolver, struct path_request *request, struct found *found)
 {
-	if (request->path && strcmp(request->at, request->path) == 0)
+	if (request->role != GRANT_PLAIN || (request->path && strcmp(request->at, request->path) == 0))
 		return 0;
 	int error = resolve_place(resolver, request);
 	return error < 0 ? error : place(resolver, request, found);
@@ -204,21 +236,21 @@ static bool may_grant_current_folder(const struct resolver *resolver)
 	       !is_kernel_path(folder) && !view_shows_in_place(resolver->policy, folder);
 }
 
-// Whether the deepest request that covers a host path is for writing.
-static bool is_requested_writable(const struct settings *settings, const char *path)
+// What the deepest request that covers a host path is for.
+static enum path_use requested_use(const struct settings *settings, const char *path)
 {
 	const char *deepest = NULL;
-	bool writable = false;
+	enum path_use use = PATH_READ;
 	for (size_t i = 0; i < settings->path_count; i++) {
 		const struct path_request *request = &settings->paths[i];
 		const char *rest =
 			request->path && !request->is_missing ? path_below(path, request->path) : NULL;
 		if (!rest || (deepest && rest < deepest))
 			continue;
-		writable = request->use == PATH_WRITE || (rest == deepest && writable);
+		use = rest == deepest && use > request->use ? use : request->use;
 		deepest = rest;
 	}
-	return writable;
+	return use;
 }
 
 static int grant_current_folder(struct resolver *resolver)
@@ -229,8 +261,8 @@ static int grant_current_folder(struct resolver *resolver)
 	struct file_policy *files = &resolver->policy->files;
 	int error = view_add_grant(resolver->policy, folder, S_IFDIR, folder, GRANT_READ);
 	// A default must not take writing away from a wider grant that shows the same folder elsewhere.
-	if (error == 0 && is_requested_writable(resolver->settings, folder))
-		files->grants[files->count - 1].access = GRANT_WRITE;
+	if (error == 0)
+		files->grants[files->count - 1].access = access_of(requested_use(resolver->settings, folder));
 	return error;
 }
 
@@ -271,16 +303,27 @@ static int choose_folder(struct resolver *resolver)
 	return replace_text(folder, walk.path);
 }
 
+static int place_role(struct resolver *resolver, struct path_request *request, const char *at)
+{
+	int error = replace_text(&request->at, at);
+	return error < 0 ? error
+			 : place(resolver, request, &resolver->found[request - resolver->settings->paths]);
+}
+
 static int add_defaults(struct resolver *resolver)
 {
 	const struct settings *settings = resolver->settings;
 	struct policy *policy = resolver->policy;
 	policy->workload.uid = settings->has_user ? settings->uid : resolver->caller->uid;
 	policy->workload.gid = settings->has_user ? settings->gid : resolver->caller->gid;
-	int error = default_view_add_system(policy);
+	struct path_request *image = settings_find_role(settings, GRANT_SYSTEM);
+	struct path_request *home = settings_find_role(settings, GRANT_HOME);
+	int error = image ? place_role(resolver, image, "/") : default_view_add_system(policy);
 	if (error == 0)
 		error = account_choose(resolver->caller, policy, &resolver->account);
-	return error < 0 ? error : default_view_add_own(policy, &resolver->account);
+	if (error == 0)
+		error = default_view_add_own(policy, &resolver->account);
+	return error < 0 || !home ? error : place_role(resolver, home, resolver->account.home);
 }
 
 // What is put in the view later replaces what was at the same path.
@@ -289,6 +332,8 @@ static int build_view(struct resolver *resolver)
 	int error = for_each_request(resolver, find_on_host);
 	if (error == 0)
 		error = for_each_request(resolver, check_links);
+	if (error == 0)
+		error = for_each_request(resolver, prefer_staging);
 	if (error == 0)
 		error = add_defaults(resolver);
 	if (error == 0)
@@ -313,6 +358,8 @@ int policy_resolve(struct settings *settings, const struct caller *caller, struc
 
 	struct resolver resolver = {settings, caller, out, failure, .found = found};
 	int error = build_view(&resolver);
+	if (error == 0)
+		error = file_rules_resolve(settings, caller, &out->files);
 	if (error == 0)
 		error = choose_folder(&resolver);
 	if (error == 0)

@@ -126,3 +126,13 @@ int walk_host(const char *path, struct walk *out)
 {
 	return walk_view(NULL, path, out);
 }
+
+const char *walk_find_writable_link(const struct walk *walk, const struct file_policy *files)
+{
+	for (size_t i = 0; i < walk->links.count; i += 2) {
+		const struct grant *grant = file_policy_deepest(files, walk->links.items[i]);
+		if (grant && grant->access == GRANT_WRITE)
+			return walk->links.items[i];
+	}
+	return NULL;
+}

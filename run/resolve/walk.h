@@ -19,6 +19,8 @@ void walk_free(struct walk *walk);
 // `path` is absolute and `out` starts zeroed. Each gives 0 or the errno of looking it up.
 MUST_CHECK int walk_host(const char *path, struct walk *out);
 MUST_CHECK int walk_view(const struct policy *policy, const char *path, struct walk *out);
+// The first symlink on the way that an earlier run with these grants could have made, or NULL.
+const char *walk_find_writable_link(const struct walk *walk, const struct file_policy *files);
 
 // The host's name for a clean path of the view. False if no grant serves it.
 bool view_host_path(const struct policy *policy, const char *path, char out[PATH_MAX]);

@@ -1,9 +1,11 @@
 #include "run/resolve/why.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "policy/file_rules.h"
 #include "policy/path.h"
 #include "run/resolve/walk.h"
 
@@ -13,12 +15,19 @@
 static void name_grant(const struct question *question, const struct grant *grant, struct buffer *out)
 {
 	const struct settings *settings = question->settings;
-	enum path_use use = grant->access == GRANT_WRITE ? PATH_WRITE : PATH_READ;
+	static const char *const keys[] = {
+		[PATH_READ] = "read", [PATH_STAGE] = "stage", [PATH_WRITE] = "write"};
+	enum path_use use = grant->access == GRANT_WRITE   ? PATH_WRITE
+			    : grant->access == GRANT_STAGE ? PATH_STAGE
+							   : PATH_READ;
 	for (size_t i = 0; i < settings->path_count; i++) {
 		const struct path_request *request = &settings->paths[i];
 		if (!request->is_placed || request->use != use || strcmp(request->path, grant->path) != 0)
 			continue;
-		buffer_printf(out, "files.%s %s (%s)", use == PATH_WRITE ? "write" : "read",
+		buffer_printf(out, "files.%s %s (%s)",
+			      grant->role == GRANT_HOME     ? "home"
+			      : grant->role == GRANT_SYSTEM ? "rootfs"
+							    : keys[use],
 			      escaped(grant->path).text, request->origin);
 		return;
 	}
@@ -28,12 +37,35 @@ static void name_grant(const struct question *question, const struct grant *gran
 		      escaped(grant->path).text);
 }
 
+// Whether a denial or a protection stands in the way.
+static bool explain_rule(const struct file_policy *files, const char *host, bool reaches_host,
+			 struct buffer *out)
+{
+	struct stat status;
+	bool is_folder = lstat(host, &status) == 0 && S_ISDIR(status.st_mode);
+	struct file_rule denial = file_rule_denying(files, host, is_folder);
+	struct file_rule rule =
+		denial.text || !reaches_host ? denial : file_rule_protecting(files, host, is_folder);
+	if (!rule.text)
+		return false;
+	buffer_printf(out, "%s %s%s %s", denial.text ? "refused by" : "held for review by",
+		      rule.is_built_in ? "the built-in " : "", denial.text ? "files.deny" : "files.protect",
+		      escaped(rule.text).text);
+	if (rule.is_built_in)
+		buffer_printf(out, "; add %s %s", denial.text ? "--undeny-path" : "--unprotect",
+			      escaped(host).text);
+	return true;
+}
+
 static bool explain_grant(const struct question *question, const struct view_entry *entry, const char *host,
 			  bool write, struct buffer *out)
 {
 	const struct file_policy *files = &question->policy->files;
 	const struct grant *grant = &files->grants[entry->grant];
-	bool allowed = !write || (entry->writable && file_policy_may_write(files, grant, host));
+	enum grant_access access = entry->writable ? file_policy_access(files, grant, host) : GRANT_READ;
+	if (explain_rule(files, host, write && access == GRANT_WRITE, out))
+		return false;
+	bool allowed = !write || access != GRANT_READ;
 	buffer_add_text(out, allowed ? "granted by " : "read-only under ");
 	name_grant(question, !allowed && entry->writable ? file_policy_deepest(files, host) : grant, out);
 	if (!allowed)

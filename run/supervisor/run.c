@@ -49,6 +49,9 @@ static int prepare(struct run *run, struct failure *failure)
 	if (settings->use_ptrace || settings->use_seccomp)
 		run->job.options.platform = settings->use_ptrace ? PLATFORM_PTRACE : PLATFORM_SECCOMP;
 	int error = policy_resolve(&run->settings, run->caller, &run->policy, failure);
+	if (error == 0)
+		error = workspace_prepare(&run->workspace, settings, run->caller, &run->policy.files,
+					  failure);
 	if (error < 0)
 		return error;
 	check_command(run);
@@ -124,9 +127,13 @@ void run_stop(struct run *run)
 void run_finish(struct run *run)
 {
 	run_stop(run);
+	workspace_finish(&run->workspace);
 	if (run->outcome.message.text[0])
 		log_error("%s", run->outcome.message.text);
+	if (run->workspace.remark.length)
+		log_notice("%s", buffer_text(&run->workspace.remark));
 
+	workspace_free(&run->workspace);
 	buffer_free(&run->command_check.remark);
 	policy_free(&run->policy);
 	job_free(&run->job);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "policy/settings.h"
+#include "run/changes/workspace.h"
 #include "run/resolve/command.h"
 #include "run/supervisor/outcome.h"
 #include "run/supervisor/sandbox.h"
@@ -19,6 +20,7 @@ struct run {
 	struct buffer *result; // if not NULL, run_finish adds the result to it, as one line of JSON
 
 	struct policy policy;
+	struct workspace workspace;
 	struct command_check command_check;
 	struct sandbox *sandbox; // NULL unless it runs
 	int events;              // an epoll descriptor, while there is a sandbox

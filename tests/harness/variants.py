@@ -66,6 +66,7 @@ class Stage:
         return staged
 
     def sentryrun(self, variant: Variant) -> Path:
-        for helper in (variant.build / "libexec").iterdir():
-            self.copy(helper)
+        for helper in (variant.build / "libexec").rglob("*"):
+            if helper.is_file():
+                self.copy(helper)
         return self.copy(variant.build / "sentryrun")
