@@ -1,6 +1,7 @@
 // The read and write families, lseek and copy_file_range.
 #include <unistd.h>
 
+#include "sentry/task/usage.h"
 #include "sentry/vfs/file.h"
 #include "syscalls/syscall.h"
 
@@ -30,7 +31,10 @@ static long transfer(struct task *task, const struct syscall_args *args, unsigne
 				    : io_from_user(&io, task, arg_address(args, 1), arg_ulong(args, 2));
 	if (error || ((form & VECTORED) && io_left(&io) == 0))
 		return error;
-	return (form & WRITING ? file_write : file_read)(file, &io, form & AT_OFFSET ? &offset : NULL, flags);
+	long result = (form & WRITING ? file_write : file_read)(file, &io, form & AT_OFFSET ? &offset : NULL,
+								flags);
+	task_count_transfer(task, form & WRITING, result);
+	return result;
 }
 
 long sys_read(struct task *task, const struct syscall_args *args)

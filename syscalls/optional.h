@@ -1,4 +1,4 @@
-// Results that the workload may decline, and structs that grow with the kernel.
+// Arguments and results that the workload may leave out, and structs that grow with the kernel.
 #pragma once
 
 #include "syscalls/syscall.h"
@@ -9,6 +9,9 @@ MUST_CHECK static inline int copy_to_user_if_asked(struct task *task, struct uad
 {
 	return uaddr_is_null(to) ? 0 : copy_to_user(task, to, data, size);
 }
+
+// signal_mask_during_call for calls that are short of arguments: `pair` holds the mask's address and size.
+MUST_CHECK int mask_signals_if_asked(struct task *task, struct uaddr pair);
 
 // Reads a struct of `user_size` bytes into one of `size`. What is missing reads as zero, and what is extra
 // must be zero, or it is -E2BIG; so is more than a page.

@@ -6,7 +6,7 @@
 #include "sentry/fs/event/select.h"
 #include "sentry/task/task.h"
 #include "sentry/time/user_time.h"
-#include "syscalls/syscall.h"
+#include "syscalls/optional.h"
 
 static long poll_user(struct task *task, struct uaddr address, unsigned count, nanos deadline)
 {
@@ -101,18 +101,11 @@ long sys_select(struct task *task, const struct syscall_args *args)
 
 long sys_pselect6(struct task *task, const struct syscall_args *args)
 {
-	struct {
-		struct uaddr address;
-		uint64_t size;
-	} mask = {0};
-	if (arg_ulong(args, 5) && copy_from_user(task, &mask, arg_address(args, 5), sizeof(mask)))
-		return -EFAULT;
-
 	struct uaddr timeout = arg_address(args, 4);
 	nanos deadline;
 	int error = deadline_from_user_timeout(task, timeout, &deadline);
 	if (!error)
-		error = signal_mask_during_call(task, mask.address, mask.size);
+		error = mask_signals_if_asked(task, arg_address(args, 5));
 	if (error)
 		return error;
 	return report_time_left(task, select_user(task, args, deadline), timeout, deadline, timespec_to_user);

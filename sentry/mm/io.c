@@ -7,6 +7,8 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "sentry/mm/copy.h"
+#include "sentry/mm/mm.h"
+#include "sentry/task/task.h"
 
 int io_from_user(struct io *io, struct task *task, struct uaddr base, size_t size)
 {
@@ -88,6 +90,12 @@ void io_advance(struct io *io, size_t size)
 	io->done += size;
 }
 
+static size_t put_piece(const struct io *io, struct io_segment piece, const char *source)
+{
+	return io->is_watched ? mm_write(io->task->mm, piece.base, source, piece.length)
+			      : copy_prefix_to_user(io->task, piece.base, source, piece.length);
+}
+
 // Exactly one of `source` and `target` is set: the Sentry's end of the copy.
 static long move(struct io *io, const char *source, char *target, size_t size)
 {
@@ -102,7 +110,7 @@ static long move(struct io *io, const char *source, char *target, size_t size)
 	while (moved < size) {
 		struct io_segment piece = io_next_piece(io, size - moved);
 		size_t copied =
-			source ? copy_prefix_to_user(io->task, piece.base, source + moved, piece.length)
+			source ? put_piece(io, piece, source + moved)
 			       : copy_prefix_from_user(io->task, target + moved, piece.base, piece.length);
 		io_advance(io, copied);
 		moved += copied;

@@ -19,6 +19,7 @@ struct io {
 	struct io_segment single;    // used when `segments` is NULL
 	struct io_segment *segments; // owned
 	size_t count, index, offset;
+	bool is_watched; // other threads may look at the buffers before the call returns
 };
 
 // -EFAULT for a range that leaves the user half, as Linux checks before it starts.

@@ -7,6 +7,7 @@
 #include "sentry/mm/backing.h"
 #include "sentry/mm/map.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/aio.h"
 #include "sentry/vfs/file.h"
 
 struct mm *mm_create(void)
@@ -27,6 +28,7 @@ void mm_put(struct mm *mm)
 {
 	if (!mm || !ref_put(&mm->ref))
 		return;
+	aio_release_all(mm);
 	if (mm->space)
 		space_put(mm->space);
 	list_for_each_safe(area, &mm->areas, struct area, link)

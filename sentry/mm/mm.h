@@ -51,6 +51,7 @@ struct mm {
 	uint64_t heap_shrinks;
 	struct mm_image image;
 	struct mm_totals totals;
+	struct list aio_contexts;
 };
 
 // Empty, and without a space yet; NULL on failure.

@@ -43,9 +43,14 @@ struct scheduling {
 	uint64_t affinity[16];
 };
 
+struct traffic {
+	uint64_t calls, bytes;
+};
+
 struct accounting {
 	struct usage usage;
 	uint64_t sleeps;
+	struct traffic read, written; // through descriptors
 };
 
 struct task {

@@ -3,6 +3,18 @@
 #include "base/alloc.h"
 #include "sentry/time/user_time.h"
 
+static void traffic_add(struct traffic *total, struct traffic part)
+{
+	total->calls += part.calls;
+	total->bytes += part.bytes;
+}
+
+void task_count_transfer(struct task *task, bool is_write, long result)
+{
+	traffic_add(is_write ? &task->past.written : &task->past.read,
+		    (struct traffic){1, max_i64(result, 0)});
+}
+
 void accounting_add(struct accounting *total, const struct accounting *part)
 {
 	struct usage *sum = &total->usage;
@@ -13,6 +25,8 @@ void accounting_add(struct accounting *total, const struct accounting *part)
 	sum->resident_bytes = max_size(sum->resident_bytes, part->usage.resident_bytes);
 	sum->peak_resident_bytes = max_size(sum->peak_resident_bytes, part->usage.peak_resident_bytes);
 	total->sleeps += part->sleeps;
+	traffic_add(&total->read, part->read);
+	traffic_add(&total->written, part->written);
 }
 
 struct rusage accounting_to_rusage(const struct accounting *accounting)

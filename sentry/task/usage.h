@@ -20,6 +20,9 @@ static inline long clock_ticks(nanos time)
 	return time / (SECOND / 100);
 }
 
+// Counts a read or a write that came to `result`.
+void task_count_transfer(struct task *task, bool is_write, long result);
+
 static inline nanos accounting_cpu_time(struct accounting accounting)
 {
 	return accounting.usage.user + accounting.usage.system;

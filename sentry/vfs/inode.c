@@ -2,8 +2,8 @@
 
 #include <sys/sysmacros.h>
 
-#include "base/alloc.h"
 #include "sentry/vfs/dentry.h"
+#include "sentry/vfs/lock_state.h"
 
 // Far above what a host hands out, since a host file may show its own device.
 #define FIRST_DEVICE_MINOR 0x80000
@@ -47,7 +47,7 @@ void inode_put(struct inode *inode)
 {
 	if (!inode || !ref_put(&inode->ref))
 		return;
-	mem_free(inode->locks);
+	inode_locks_free(inode);
 	inode->ops->release(inode);
 }
 

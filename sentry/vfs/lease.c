@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/alloc.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/lock_state.h"
 #include "sentry/vfs/owner.h"

@@ -1,8 +1,11 @@
 #include "sentry/vfs/lock.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/lock_state.h"
 
@@ -17,7 +20,7 @@
 struct lock {
 	struct list_node link;
 	const void *owner; // a descriptor table for a POSIX lock, else the open file
-	pid_t pid;         // -1 unless it is a POSIX lock
+	pid_t pid;         // -1 for an open file description's lock on a range
 	short type;
 	bool whole;
 	off_t first, last;
@@ -31,7 +34,31 @@ struct blocked {
 };
 
 static size_t lock_count;
-static struct list blocked_tasks;
+static struct list blocked_tasks, locked_inodes;
+
+struct inode_locks *inode_locks_of(struct inode *inode)
+{
+	if (inode->locks)
+		return inode->locks;
+	inode->locks = mem_alloc(sizeof *inode->locks);
+	if (inode->locks) {
+		inode->locks->inode = inode;
+		list_append(&locked_inodes, &inode->locks->link);
+	}
+	return inode->locks;
+}
+
+void inode_locks_free(struct inode *inode)
+{
+	if (inode->locks)
+		list_remove(&inode->locks->link);
+	mem_free(inode->locks);
+}
+
+static bool is_posix_lock(const struct lock *lock)
+{
+	return !lock->whole && lock->pid > 0;
+}
 
 static struct list *list_for(struct inode_locks *locks, const struct lock *lock)
 {
@@ -209,7 +236,7 @@ static int await_release(struct file *file, struct task *task, const struct lock
 		.owner = wanted->owner,
 		.holder = holder,
 	};
-	if (wanted->pid > 0) {
+	if (is_posix_lock(wanted)) {
 		if (would_deadlock(wanted->owner, holder))
 			return -EDEADLK;
 		list_append(&blocked_tasks, &blocked.link);
@@ -257,7 +284,8 @@ void locks_release_file(struct file *file)
 
 int lock_set_whole(struct file *file, struct task *task, short type, bool wait)
 {
-	struct lock wanted = {.owner = file, .pid = -1, .type = type, .whole = true, .last = NO_END};
+	struct lock wanted = {
+		.owner = file, .pid = task->process->pid, .type = type, .whole = true, .last = NO_END};
 	const struct inode_locks *locks = file_inode(file)->locks;
 	const struct lock *held = locks ? find_own(&locks->wholes, &wanted) : NULL;
 	if (held && held->type == type)
@@ -316,7 +344,7 @@ int lock_set_range(struct file *file, struct task *task, int fd, int command, co
 		return -EBADF;
 	error = acquire(file, task, &wanted, command == F_SETLKW || command == F_OFD_SETLKW);
 	// Another thread closed the descriptor meanwhile, so no later close would drop this lock.
-	if (!error && wanted.pid > 0 && fd_table_peek(task->files, fd) != file) {
+	if (!error && is_posix_lock(&wanted) && fd_table_peek(task->files, fd) != file) {
 		locks_release_owner(file, task->files);
 		return -EBADF;
 	}
@@ -365,4 +393,28 @@ int lock_test_range(struct file *file, struct task *task, int command, struct fl
 	}
 	describe(request, found->type, found->first, length_of(found->first, found->last), found->pid);
 	return 0;
+}
+
+static void report_list(struct buffer *out, const struct attributes *file, const struct list *list,
+			size_t *count)
+{
+	list_for_each(lock, list, struct lock, link) {
+		const char *range_kind = is_posix_lock(lock) ? "POSIX" : "OFDLCK";
+		buffer_printf(out, "%zu: %-6s ADVISORY  %s %d %02x:%02x:%" PRIu64 " %" PRId64 " ", ++*count,
+			      lock->whole ? "FLOCK" : range_kind, lock->type == F_WRLCK ? "WRITE" : "READ",
+			      lock->pid, major(file->device), minor(file->device), file->number, lock->first);
+		if (lock->last == NO_END)
+			buffer_add_text(out, "EOF\n");
+		else
+			buffer_printf(out, "%" PRId64 "\n", lock->last);
+	}
+}
+
+void locks_report(struct buffer *out)
+{
+	size_t count = 0;
+	list_for_each(locks, &locked_inodes, struct inode_locks, link) {
+		report_list(out, &locks->inode->attributes, &locks->ranges, &count);
+		report_list(out, &locks->inode->attributes, &locks->wholes, &count);
+	}
 }

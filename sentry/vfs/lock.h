@@ -16,3 +16,6 @@ MUST_CHECK int lock_set_whole(struct file *file, struct task *task, short type, 
 void locks_release_owner(struct file *file, const struct fd_table *table);
 // Drops the locks that the open file itself holds.
 void locks_release_file(struct file *file);
+
+// Adds the lines of /proc/locks, for the locks that are held inside. Does not sleep.
+void locks_report(struct buffer *out);

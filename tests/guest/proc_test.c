@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -209,6 +210,52 @@ static void the_memory_devices_work(void **state)
 	assert_memory_not_equal(first, second, sizeof(first));
 }
 
+static void io_counts_what_children_wrote_too(void **state)
+{
+	long before = number_after(file_text("/proc/self/io"), "wchar:");
+	int sink = open("/dev/null", O_WRONLY);
+	pid_t child = fork_child();
+	assert_int_equal(write(sink, "seven..", 7), 7);
+	if (child == 0)
+		_exit(0);
+	assert_int_equal(outcome_of(child), 0);
+	assert_int_equal(number_after(file_text("/proc/self/io"), "wchar:"), before + 14);
+}
+
+static void the_rollup_counts_touched_memory(void **state)
+{
+	const size_t size = 2048 * PAGE;
+	long before = number_after(file_text("/proc/self/smaps_rollup"), "Anonymous:");
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	memset(memory, 1, size);
+	const char *rollup = file_text("/proc/self/smaps_rollup");
+	assert_non_null(strstr(rollup, "[rollup]\nRss:"));
+	assert_true(number_after(rollup, "Anonymous:") >= before + (long)(size / 1024));
+	munmap(memory, size);
+}
+
+static void assert_lock_listed(int fd, const char *kind, pid_t pid, const char *range)
+{
+	struct stat status;
+	assert_int_equal(fstat(fd, &status), 0);
+	const char *line = formatted(": %s %d %02x:%02x:%lu %s\n", kind, pid, major(status.st_dev),
+				     minor(status.st_dev), status.st_ino, range);
+	assert_non_null(strstr(file_text("/proc/locks"), line));
+}
+
+static void locks_of_each_kind_are_listed(void **state)
+{
+	int fd = memfd_create("locked", 0);
+	assert_int_equal(fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_start = 2, .l_len = 3}), 0);
+	assert_int_equal(fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_start = 9}), 0);
+	assert_int_equal(flock(fd, LOCK_EX), 0);
+	assert_lock_listed(fd, "POSIX  ADVISORY  WRITE", getpid(), "2 4");
+	assert_lock_listed(fd, "OFDLCK ADVISORY  READ", -1, "9 EOF");
+	assert_lock_listed(fd, "FLOCK  ADVISORY  WRITE", getpid(), "0 EOF");
+	close(fd);
+	assert_null(strstr(file_text("/proc/locks"), formatted("WRITE %d ", getpid())));
+}
+
 int main(int count, char **arguments)
 {
 	program = arguments[0];
@@ -220,6 +267,9 @@ int main(int count, char **arguments)
 		cmocka_unit_test(threads_are_listed_and_can_be_named),
 		cmocka_unit_test(a_descriptor_opens_again_even_without_a_name),
 		cmocka_unit_test(maps_show_a_mapping_and_mem_reaches_it),
+		cmocka_unit_test(io_counts_what_children_wrote_too),
+		cmocka_unit_test(the_rollup_counts_touched_memory),
+		cmocka_unit_test(locks_of_each_kind_are_listed),
 		cmocka_unit_test(the_machine_is_the_same_everywhere),
 		cmocka_unit_test(the_memory_devices_work),
 	};

@@ -95,3 +95,15 @@ int eventfd_open(uint32_t count, int flags, struct file **out)
 		*out = TAKE(file);
 	return error;
 }
+
+bool file_is_eventfd(const struct file *file)
+{
+	return file->ops == &counter_ops;
+}
+
+void eventfd_count_one(struct file *file)
+{
+	struct counter *counter = as_counter(file);
+	counter->count += counter->count < HIGHEST_COUNT;
+	wait_queue_wake(&counter->queue, POLLIN);
+}

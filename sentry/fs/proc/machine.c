@@ -9,6 +9,7 @@
 #include "sentry/fs/tmp/tmpfs.h"
 #include "sentry/ipc/report.h"
 #include "sentry/task/usage.h"
+#include "sentry/vfs/lock.h"
 
 // What every process has used, past and present. Its resident bytes are the sum over those that run.
 static int measure_all(bool detail, struct accounting *total)
@@ -194,6 +195,12 @@ static const struct entry ipc_entries[] = {
 	{0},
 };
 
+static int show_locks(const struct query *query, struct buffer *out)
+{
+	locks_report(out);
+	return 0;
+}
+
 const struct entry proc_machine_entries[] = {
 	ENTRY_FILE("cpuinfo", proc_show_cpuinfo),
 	ENTRY_FILE("meminfo", show_memory),
@@ -201,6 +208,7 @@ const struct entry proc_machine_entries[] = {
 	ENTRY_FILE("stat", show_stat),
 	ENTRY_FILE("uptime", show_uptime),
 	ENTRY_FILE("loadavg", show_load),
+	ENTRY_FILE("locks", show_locks),
 	ENTRY_FILE("version", show_version),
 	ENTRY_FILE("config.gz", proc_show_config),
 	ENTRY_FILE("filesystems", proc_show_filesystems),

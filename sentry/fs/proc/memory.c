@@ -10,6 +10,7 @@
 #include "sentry/fs/proc/tables.h"
 #include "sentry/fs/synthetic/text_file.h"
 #include "sentry/mm/mm.h"
+#include "sentry/task/usage.h"
 
 // The column at which a mapping's name starts.
 #define NAME_COLUMN 73
@@ -71,34 +72,52 @@ static uint64_t resident_bytes(struct task *reader, const struct mm *mm, struct 
 	return resident;
 }
 
+// In bytes.
+struct residency {
+	uint64_t total, anonymous, locked;
+};
+
 // The region's file is not to be used after this, which sleeps.
+static void count_residency(struct residency *sum, struct task *reader, const struct mm *mm,
+			    const struct mm_region *region)
+{
+	uint64_t resident = resident_bytes(reader, mm, *region);
+	sum->total += resident;
+	sum->anonymous += !region->file && !region->shared ? resident : 0;
+	sum->locked += region->locked ? resident : 0;
+}
+
+static void add_size(struct buffer *out, const char *name, uint64_t bytes)
+{
+	buffer_printf(out, "%-16s%8" PRIu64 " kB\n", name, bytes / KIB);
+}
+
+static void add_residency(struct buffer *out, struct residency resident)
+{
+	add_size(out, "Rss:", resident.total);
+	add_size(out, "Pss:", resident.total);
+	add_size(out, "Shared_Clean:", resident.total - resident.anonymous);
+	add_size(out, "Shared_Dirty:", 0);
+	add_size(out, "Private_Clean:", 0);
+	add_size(out, "Private_Dirty:", resident.anonymous);
+	add_size(out, "Referenced:", resident.total);
+	add_size(out, "Anonymous:", resident.anonymous);
+	add_size(out, "AnonHugePages:", 0);
+	add_size(out, "Swap:", 0);
+	add_size(out, "SwapPss:", 0);
+	add_size(out, "Locked:", resident.locked);
+}
+
+// Sleeps, as count_residency does.
 static void add_region_details(struct buffer *out, struct task *reader, const struct mm *mm,
 			       const struct mm_region *region)
 {
-	bool anonymous = !region->file && !region->shared;
-	uint64_t resident = resident_bytes(reader, mm, *region);
-	const struct {
-		const char *name;
-		uint64_t bytes;
-	} sizes[] = {
-		{"Size:", region->end - region->start},
-		{"KernelPageSize:", GUEST_PAGE_SIZE},
-		{"MMUPageSize:", GUEST_PAGE_SIZE},
-		{"Rss:", resident},
-		{"Pss:", resident},
-		{"Shared_Clean:", anonymous ? 0 : resident},
-		{"Shared_Dirty:", 0},
-		{"Private_Clean:", 0},
-		{"Private_Dirty:", anonymous ? resident : 0},
-		{"Referenced:", resident},
-		{"Anonymous:", anonymous ? resident : 0},
-		{"AnonHugePages:", 0},
-		{"Swap:", 0},
-		{"SwapPss:", 0},
-		{"Locked:", region->locked ? resident : 0},
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
-		buffer_printf(out, "%-16s%8" PRIu64 " kB\n", sizes[i].name, sizes[i].bytes / KIB);
+	struct residency resident = {0};
+	count_residency(&resident, reader, mm, region);
+	add_size(out, "Size:", region->end - region->start);
+	add_size(out, "KernelPageSize:", GUEST_PAGE_SIZE);
+	add_size(out, "MMUPageSize:", GUEST_PAGE_SIZE);
+	add_residency(out, resident);
 	buffer_printf(out, "VmFlags: %s%s%s%s%s%s%s\n", region->protection & PROT_READ ? "rd " : "",
 		      region->protection & PROT_WRITE ? "wr " : "",
 		      region->protection & PROT_EXEC ? "ex " : "", region->shared ? "sh " : "",
@@ -127,6 +146,32 @@ int proc_show_maps(const struct query *query, struct buffer *out)
 int proc_show_smaps(const struct query *query, struct buffer *out)
 {
 	return show_regions(query, out, true);
+}
+
+// Of another process only the total is known, and all of it is taken to be its own.
+static struct residency residency_of_other(const struct query *query)
+{
+	SCOPED_TASK struct task *task = task_get(subject_holder(query));
+	uint64_t resident = task_usage(task, true).usage.resident_bytes;
+	return (struct residency){.total = resident, .anonymous = resident};
+}
+
+int proc_show_smaps_rollup(const struct query *query, struct buffer *out)
+{
+	SCOPED_MM struct mm *mm = NULL;
+	int error = subject_memory(query, &mm);
+	if (!mm)
+		return error ? error : -ESRCH;
+	struct residency resident = mm == query->task->mm ? (struct residency){0} : residency_of_other(query);
+	struct mm_region whole = {.name = "[rollup]"};
+	for (struct mm_region region; mm_next_region(mm, whole.end, &region); whole.end = region.end) {
+		if (!whole.end)
+			whole.start = region.start;
+		count_residency(&resident, query->task, mm, &region);
+	}
+	add_region(out, query->task, &whole);
+	add_residency(out, resident);
+	return 0;
 }
 
 // ---- PROCMAP_QUERY, which the headers of older systems lack

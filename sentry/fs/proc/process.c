@@ -7,6 +7,7 @@
 #include "sentry/fs/proc/subject.h"
 #include "sentry/fs/proc/tables.h"
 #include "sentry/net/network.h"
+#include "sentry/task/usage.h"
 
 #define OOM_SCORE_LIMIT 1000
 // What loginuid and sessionid hold without auditing.
@@ -138,6 +139,24 @@ static int show_personality(const struct query *query, struct buffer *out)
 	return error;
 }
 
+// What reaches a disk is known to the host alone, and reads as 0.
+static int show_traffic(const struct query *query, struct buffer *out)
+{
+	struct task *task;
+	int error = subject_inspect(query, &task);
+	if (error)
+		return error;
+	struct accounting used = task->past;
+	if (subject_is_process(query)) {
+		used = process_usage_recorded(task->process);
+		accounting_add(&used, &task->process->reaped_children);
+	}
+	buffer_printf(out, "rchar: %" PRIu64 "\nwchar: %" PRIu64 "\nsyscr: %" PRIu64 "\nsyscw: %" PRIu64 "\n",
+		      used.read.bytes, used.written.bytes, used.read.calls, used.written.calls);
+	buffer_add_text(out, "read_bytes: 0\nwrite_bytes: 0\ncancelled_write_bytes: 0\n");
+	return 0;
+}
+
 static int show_network_report(const struct query *query, struct buffer *out)
 {
 	for (const struct network_report *report = network_reports; report->name; report++)
@@ -179,9 +198,11 @@ const struct entry proc_task_entries[] = {
 	ENTRY_FILE("cmdline", proc_show_cmdline),
 	{.name = "maps", .mode = S_IFREG | 0444, .show = proc_show_maps, .ioctl = proc_maps_ioctl},
 	ENTRY_FILE("smaps", proc_show_smaps),
+	ENTRY_FILE("smaps_rollup", proc_show_smaps_rollup),
 	{.name = "mem", .mode = S_IFREG | 0600, .open = proc_open_memory},
 	{.name = "pagemap", .mode = S_IFREG | 0400, .open = proc_open_page_map},
 	ENTRY_PRIVATE("environ", proc_show_environ),
+	ENTRY_PRIVATE("io", show_traffic),
 	ENTRY_PRIVATE("auxv", proc_show_auxv),
 	ENTRY_PRIVATE("personality", show_personality),
 	ENTRY_FILE("mounts", proc_show_mounts),

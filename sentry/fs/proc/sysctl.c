@@ -15,6 +15,7 @@
 #include "sentry/net/limits.h"
 #include "sentry/task/machine.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/aio.h"
 #include "sentry/vfs/fd_table.h"
 
 #define UUID_SIZE 16
@@ -159,7 +160,15 @@ static const struct entry mqueue_entries[] = {
 	{0},
 };
 
+static int show_aio_events(const struct query *query, struct buffer *out)
+{
+	buffer_printf(out, "%zu\n", aio_reserved_events());
+	return 0;
+}
+
 static const struct entry fs_entries[] = {
+	ENTRY_FILE("aio-nr", show_aio_events),
+	ENTRY_NUMBER("aio-max-nr", AIO_MAX_EVENTS),
 	ENTRY_NUMBER("nr_open", FD_MAX),
 	ENTRY_NUMBER("file-max", INT64_MAX),
 	ENTRY_NUMBER("pipe-max-size", PIPE_MAX_CAPACITY),

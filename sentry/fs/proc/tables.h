@@ -16,6 +16,7 @@ int proc_show_limits(const struct query *query, struct buffer *out);
 // memory.c
 int proc_show_maps(const struct query *query, struct buffer *out);
 int proc_show_smaps(const struct query *query, struct buffer *out);
+int proc_show_smaps_rollup(const struct query *query, struct buffer *out);
 int proc_show_cmdline(const struct query *query, struct buffer *out);
 int proc_show_environ(const struct query *query, struct buffer *out);
 int proc_show_auxv(const struct query *query, struct buffer *out);
