@@ -3,33 +3,57 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "base/alloc.h"
 #include "base/host.h"
+#include "base/passing.h"
 
 void job_encode(const struct job *job, struct buffer *out)
 {
 	buffer_add(out, &job->options, sizeof(job->options));
 	strings_encode(&job->command, out);
+	strings_encode(&job->variables, out);
+	strings_encode(&job->collect, out);
+	buffer_add_string(out, job->folder ? job->folder : "");
+	buffer_add_blob(out, buffer_text(&job->files), job->files.length);
+	out->failed |= job->files.failed;
 }
 
 int job_decode(struct cursor *cursor, struct job *out)
 {
 	cursor_copy(cursor, &out->options, sizeof(out->options));
 	int error = strings_decode(cursor, &out->command);
-	return error == 0 && out->command.count == 0 ? -EPROTO : error;
+	if (error == 0)
+		error = strings_decode(cursor, &out->variables);
+	if (error == 0)
+		error = strings_decode(cursor, &out->collect);
+	const char *folder = cursor_string(cursor);
+	struct cursor files = cursor_blob(cursor);
+	if (error < 0 || cursor->failed)
+		return error < 0 ? error : -EPROTO;
+	out->folder = *folder ? mem_strdup(folder) : NULL;
+	if (files.left > 0)
+		buffer_add(&out->files, files.at, files.left);
+	return out->files.failed || (*folder && !out->folder) ? -ENOMEM : 0;
 }
 
 void job_free(struct job *job)
 {
 	strings_free(&job->command);
+	strings_free(&job->variables);
+	strings_free(&job->collect);
+	buffer_free(&job->files);
+	mem_free(TAKE(job->folder));
 }
 
-int note_receive(int fd, struct note_reader *reader, struct note *out)
+static int receive(int fd, struct note_reader *reader, struct note *out, int *descriptor, int flags)
 {
 	while (reader->filled < sizeof(reader->note)) {
-		struct iovec rest = {(char *)&reader->note + reader->filled,
-				     sizeof(reader->note) - reader->filled};
-		struct msghdr message = {.msg_iov = &rest, .msg_iovlen = 1};
-		long got = host_result(recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
+		char *rest = (char *)&reader->note + reader->filled;
+		size_t size = sizeof(reader->note) - reader->filled;
+		long got = descriptor ? read_with_descriptor(fd, rest, size, flags, descriptor)
+				      : host_result(recv(fd, rest, size, flags));
+		if (got == -EINTR)
+			continue;
 		if (got == -EAGAIN)
 			return 0;
 		if (got <= 0)
@@ -41,10 +65,57 @@ int note_receive(int fd, struct note_reader *reader, struct note *out)
 	return 1;
 }
 
-int note_send(int fd, enum note_kind kind, int value)
+int note_receive(int fd, struct note_reader *reader, struct note *out, int *descriptor)
 {
-	struct note note = {kind, value};
-	struct msghdr message = {.msg_iov = &(struct iovec){&note, sizeof(note)}, .msg_iovlen = 1};
+	return receive(fd, reader, out, descriptor, MSG_DONTWAIT);
+}
+
+int note_await(int fd, struct note *out, struct buffer *body, size_t body_limit, int *descriptor)
+{
+	int got = receive(fd, &(struct note_reader){0}, out, descriptor, 0);
+	if (got <= 0)
+		return got < 0 ? got : -ETIMEDOUT;
+	if (out->kind != NOTE_JOB && out->kind != NOTE_TEXT && out->kind != NOTE_DESCRIPTION)
+		return 0;
+	size_t size = (uint32_t)out->value;
+	if (size > body_limit)
+		return -EMSGSIZE;
+	buffer_reset(body);
+	void *bytes = buffer_extend(body, size);
+	return bytes ? host_read_all(fd, bytes, size) : -ENOMEM;
+}
+
+static int send_at_once(int fd, struct note note, struct iovec body, int descriptor)
+{
+	struct iovec parts[] = {{&note, sizeof(note)}, body};
+	struct msghdr message = {.msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts)};
+	union descriptor_message control;
+	if (descriptor >= 0)
+		attach_descriptor(&message, &control, descriptor);
 	long sent = host_result(sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
 	return sent < 0 ? (int)sent : 0;
+}
+
+int note_send(int fd, enum note_kind kind, int value)
+{
+	return note_send_descriptor(fd, kind, value, -1);
+}
+
+int note_send_descriptor(int fd, enum note_kind kind, int value, int descriptor)
+{
+	return send_at_once(fd, (struct note){kind, value}, (struct iovec){0}, descriptor);
+}
+
+int note_send_short(int fd, enum note_kind kind, const void *body, size_t size)
+{
+	size = min_size(size, NOTE_SHORT_BODY);
+	return send_at_once(fd, (struct note){kind, (int32_t)size}, (struct iovec){(void *)body, size}, -1);
+}
+
+int note_send_long(int fd, enum note_kind kind, const struct buffer *body)
+{
+	if (body->failed || body->length > INT32_MAX)
+		return body->failed ? -ENOMEM : -EMSGSIZE;
+	int error = note_send(fd, kind, (int)body->length);
+	return error < 0 ? error : socket_send_all(fd, body->data, body->length);
 }

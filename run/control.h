@@ -1,4 +1,4 @@
-// What the supervisor and the Sentry say to each other: the job in the launch message, then fixed-size notes
+// What the supervisor and the Sentry say to each other: the job in the launch message, then notes
 // both ways. The supervisor believes a note only as far as the workload could have caused it anyway.
 #pragma once
 
@@ -7,21 +7,28 @@
 #include "base/strings.h"
 #include "platform/platform.h"
 
+#define PARCEL_OVERHEAD 64
+
 // What to run, and what a program inherits from its caller besides descriptors and environment.
 struct job {
-	struct strings command;
+	struct strings command; // empty for a session
+	char *folder; // where to start, if not in the policy's folder, from which it may be relative
+	struct strings variables; // NAME=VALUE, over the policy's
+	struct buffer files;      // for the home: each is a string, its relative name, and a blob
+	struct strings collect;   // globs
 	struct job_options {
 		uint32_t platform; // enum platform_kind
 		uint32_t umask;
 		uint64_t ignored_signals; // bit 0 is signal 1
 		struct rlimit limits[RLIM_NLIMITS];
+		uint64_t collect_limit; // bytes; each file also counts its name and PARCEL_OVERHEAD
 		bool trace, stats;
 		bool can_suspend; // the caller does job control
 	} options;
 };
 
 void job_encode(const struct job *job, struct buffer *out);
-// 0, -EPROTO or -ENOMEM.
+// 0, -EPROTO or -ENOMEM. Free it either way.
 MUST_CHECK int job_decode(struct cursor *cursor, struct job *out);
 void job_free(struct job *job);
 
@@ -34,19 +41,47 @@ enum note_kind {
 	NOTE_NOT_STARTED, // with the errno of executing the command
 	NOTE_STOPPED,     // with the signal
 	NOTE_ENDED,       // with the status, as wait gives it
+
+	// A connection to a session opens with one of these three, which its supervisor reads.
+	NOTE_DESCRIBE,
+	NOTE_STOP,
+	NOTE_COMMAND, // is passed on to the Sentry, with the connection as its descriptor
+	// The Sentry then reads these from it, and from there on it serves as that command's control channel.
+	NOTE_DESCRIPTOR, // with an enum command_descriptor, and the descriptor
+	NOTE_JOB,        // with the encoded job as its body
+	// To whoever is connected.
+	NOTE_DESCRIPTION, // with a struct session_description as its body
+	NOTE_TEXT,        // with a body for stderr
+	NOTE_ABORTED,     // with the status to exit with
 };
 
+// After stdin, stdout and stderr.
+enum command_descriptor {
+	COMMAND_TERMINAL = 3,
+	COMMAND_DESCRIPTOR_COUNT,
+};
+
+// The value of one with a body is the size of that.
 struct note {
 	uint32_t kind;
 	int32_t value;
 };
 
-// Neither waits. Zero a reader first; it keeps a note that has only partly arrived.
+// Zero a reader first; it keeps a note that has only partly arrived.
 struct note_reader {
 	struct note note;
 	size_t filled;
 };
 
-// 1 with a note, 0 if none has come yet, or a negative errno: -EPIPE if the other side is gone.
-MUST_CHECK int note_receive(int fd, struct note_reader *reader, struct note *out);
+// These never wait. Receiving gives 1 with a note, 0 if none has come yet, or a negative errno: -EPIPE if the
+// other side is gone. With `descriptor` NULL, one that came along is dropped.
+MUST_CHECK int note_receive(int fd, struct note_reader *reader, struct note *out, int *descriptor);
 int note_send(int fd, enum note_kind kind, int value);
+int note_send_descriptor(int fd, enum note_kind kind, int value, int descriptor);
+// Sends all of a body of up to NOTE_SHORT_BODY bytes or nothing, even if another process writes there too.
+int note_send_short(int fd, enum note_kind kind, const void *body, size_t size);
+#define NOTE_SHORT_BODY (2 * KIB)
+
+// These wait. A body replaces the content of `body`; one above `body_limit` is -EMSGSIZE.
+MUST_CHECK int note_await(int fd, struct note *out, struct buffer *body, size_t body_limit, int *descriptor);
+MUST_CHECK int note_send_long(int fd, enum note_kind kind, const struct buffer *body);

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "base/log.h"
+#include "base/passing.h"
 
 struct launch_header {
 	uint32_t size;
@@ -15,28 +15,14 @@ struct launch_header {
 	uint32_t quiet;
 };
 
-// Unlike write, this raises no SIGPIPE in the supervisor if the helper has died.
-static int send_all(int fd, const char *data, size_t size)
-{
-	while (size > 0) {
-		long sent = host_result(send(fd, data, size, MSG_NOSIGNAL));
-		if (sent == -EINTR)
-			continue;
-		if (sent < 0)
-			return (int)sent;
-		data += sent;
-		size -= (size_t)sent;
-	}
-	return 0;
-}
-
 int helper_send_launch(int control, int32_t sentry_pid, bool quiet, const struct buffer *part)
 {
 	SCOPED_BUFFER struct buffer message = {0};
 	struct launch_header header = {(uint32_t)part->length, sentry_pid, quiet};
 	buffer_add(&message, &header, sizeof(header));
 	buffer_add(&message, buffer_text(part), part->length);
-	return part->failed || message.failed ? -ENOMEM : send_all(control, message.data, message.length);
+	return part->failed || message.failed ? -ENOMEM
+					      : socket_send_all(control, message.data, message.length);
 }
 
 static int receive_launch(struct helper_launch *launch)

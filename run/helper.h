@@ -16,6 +16,8 @@ enum {
 	HELPER_NET_FD,
 	// In the Sentry, if the caller has a terminal: where to ask the supervisor about it.
 	HELPER_TERMINAL_FD,
+	// In the Sentry, if the job collects files: where to write them.
+	HELPER_COLLECTION_FD,
 	// In the Sentry: the workload's stdin, stdout and stderr, as far as the caller has them.
 	HELPER_STDIO_FD,
 	HELPER_FD_COUNT = HELPER_STDIO_FD + 3,

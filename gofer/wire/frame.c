@@ -7,28 +7,13 @@
 #include <unistd.h>
 
 #include "base/host.h"
-
-union descriptor_message {
-	struct cmsghdr header;
-	char space[CMSG_SPACE(sizeof(int))];
-};
+#include "base/passing.h"
 
 int wire_connect(int ends[2])
 {
 	// A reader of a stream socket is also woken whenever its own bytes are consumed, which would add two
 	// task switches to each call.
 	return (int)host_result(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
-}
-
-static void attach_descriptor(struct msghdr *message, union descriptor_message *control, int descriptor)
-{
-	memset(control, 0, sizeof *control);
-	control->header.cmsg_len = CMSG_LEN(sizeof descriptor);
-	control->header.cmsg_level = SOL_SOCKET;
-	control->header.cmsg_type = SCM_RIGHTS;
-	memcpy(CMSG_DATA(&control->header), &descriptor, sizeof descriptor);
-	message->msg_control = control;
-	message->msg_controllen = sizeof *control;
 }
 
 static void skip_bytes(struct iovec *part, size_t *count)
@@ -69,35 +54,13 @@ int wire_send(int fd, enum wire_transport transport, int32_t code, const struct 
 	return 0;
 }
 
-static long read_with_descriptor(int fd, void *data, size_t size, int *descriptor)
-{
-	union descriptor_message control;
-	struct iovec part = {data, size};
-	// The length leaves out the padding, in which the host would fit a second descriptor.
-	struct msghdr message = {.msg_iov = &part,
-				 .msg_iovlen = 1,
-				 .msg_control = &control,
-				 .msg_controllen = CMSG_LEN(sizeof(int))};
-	long got = host_result(recvmsg(fd, &message, MSG_CMSG_CLOEXEC));
-	if (got < 0)
-		return got;
-	struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-	if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof(int))) {
-		host_close(descriptor);
-		memcpy(descriptor, CMSG_DATA(header), sizeof *descriptor);
-	} else if ((message.msg_flags & MSG_CTRUNC) && *descriptor < 0) {
-		*descriptor = -EMFILE;
-	}
-	return got;
-}
-
 static int read_frame(int fd, struct wire_frame *frame, int *descriptor)
 {
 	size_t have = 0;
 	while (have < sizeof frame->header || have < sizeof frame->header + frame->header.length) {
 		char *room = (char *)frame + have;
 		size_t size = sizeof *frame - have;
-		long got = descriptor ? read_with_descriptor(fd, room, size, descriptor)
+		long got = descriptor ? read_with_descriptor(fd, room, size, 0, descriptor)
 				      : host_result(read(fd, room, size));
 		if (got == -EINTR)
 			continue;

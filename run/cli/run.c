@@ -31,7 +31,9 @@ static void run_in_foreground(struct run *run, const struct inheritance *inherit
 	    supervisor_become(&run->job.options, &failure) < 0)
 		run_end(run, outcome_of_failure("launch", &failure));
 	run->job.options.can_suspend = true;
-	run_launch(run, inheritance->stdio, foreground.terminal_channel);
+	const int *stdio = inheritance->stdio;
+	run_launch(run, (struct lent_descriptors){
+				{stdio[0], stdio[1], stdio[2]}, foreground.terminal_channel, -1});
 
 	struct foreground_command command = {run, run->events, poll_run, send_note, freeze};
 	if (!run_has_ended(run) && !foreground_follow(&foreground, &command))

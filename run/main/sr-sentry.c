@@ -13,8 +13,8 @@
 #include "run/helper.h"
 #include "run/sentry/command.h"
 #include "run/sentry/mounts.h"
+#include "run/sentry/session.h"
 #include "sentry/fs/gofer/gofer.h"
-#include "sentry/fs/host/stdio.h"
 #include "sentry/fs/tmp/tmpfs.h"
 #include "sentry/net/network.h"
 #include "sentry/task/init.h"
@@ -31,7 +31,7 @@ struct boot {
 	struct command_plan command;
 	struct gofer_identity identity;
 	struct init_options init;
-	int net_gofer, terminal;
+	int net_gofer;
 };
 
 static void require(int result, const char *action)
@@ -61,9 +61,10 @@ static void note_descriptors(struct boot *boot)
 {
 	boot->command.control = HELPER_CONTROL_FD;
 	for (int i = 0; i < 3; i++)
-		boot->command.stdio[i] = if_given(HELPER_STDIO_FD + i);
+		boot->command.descriptors[i] = if_given(HELPER_STDIO_FD + i);
 	boot->net_gofer = if_given(HELPER_NET_FD);
-	boot->terminal = if_given(HELPER_TERMINAL_FD);
+	boot->command.descriptors[COMMAND_TERMINAL] = if_given(HELPER_TERMINAL_FD);
+	boot->command.collection = if_given(HELPER_COLLECTION_FD);
 }
 
 static void describe_host(struct boot *boot)
@@ -106,14 +107,15 @@ static void run_kernel(void *argument)
 	require(gofer_connect(HELPER_PEER_FD, WIRE_SOCKET, boot->identity), "reach the file gofer");
 	require(init_start(&boot->init), "start init");
 	network_boot(boot->net_gofer);
-	stdio_set_terminal_channel(boot->terminal);
 	if (boot->job.options.trace)
 		syscall_trace_enable();
 
 	struct failure failure;
 	int error = mounts_build(&boot->policy, &failure);
 	if (error == 0)
-		error = command_run(&boot->command, &failure);
+		error = boot->job.command.count > 0
+				? command_run(&boot->command, &failure)
+				: session_serve(&boot->policy, HELPER_CONTROL_FD, &failure);
 	if (error < 0)
 		log_error("%s", failure.text);
 	_exit(error < 0 ? EXIT_REFUSED : 0);

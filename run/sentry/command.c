@@ -5,10 +5,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/escape.h"
+#include "base/host.h"
+#include "policy/path.h"
 #include "policy/variables.h"
 #include "run/helper.h"
 #include "run/search_path.h"
+#include "run/sentry/parcels.h"
 #include "sentry/fs/host/stdio.h"
 #include "sentry/loader/exec.h"
 #include "sentry/task/init.h"
@@ -18,7 +22,9 @@
 #include "syscalls/stats.h"
 
 struct running_command {
-	const struct command_plan *plan;
+	struct command_plan *plan;
+	struct stdio stdio;
+	struct strings environment;
 	struct failure *failure;
 	bool is_prepared; // so an error is the program's, not ours
 	struct process *process;
@@ -33,33 +39,64 @@ static int enter_folder(struct task *task, const char *folder)
 	return error < 0 ? error : fs_context_set_cwd(task->fs, NULL, &path);
 }
 
-static int open_stdio(struct task *task, const int host_fds[3])
+static int open_stdio(struct task *task, struct running_command *command)
 {
+	int *host_fds = command->plan->descriptors;
 	for (int fd = 0; fd < 3; fd++) {
 		if (host_fds[fd] < 0)
 			continue;
 		SCOPED_FILE struct file *file = NULL;
-		int error = stdio_open(task, host_fds[fd], &file);
+		int error = stdio_open(&command->stdio, task, take_fd(&host_fds[fd]), &file);
 		if (error == 0)
 			error = fd_table_set(task->files, fd, file, false);
 		if (error < 0)
 			return error;
 	}
-	stdio_attach_terminal(task);
+	stdio_attach_terminal(&command->stdio, task);
 	return 0;
 }
 
-static int prepare(struct task *task, const struct command_plan *plan, struct failure *failure)
+static const char *home_of(const struct command_plan *plan)
 {
+	const char *home = variables_get(plan->policy->environment.items, "HOME");
+	return home ? home : plan->policy->folder;
+}
+
+static int build_environment(const struct command_plan *plan, struct strings *out)
+{
+	int error = 0;
+	for (size_t i = 0; error == 0 && i < plan->policy->environment.count; i++)
+		error = strings_add(out, plan->policy->environment.items[i]);
+	for (size_t i = 0; error == 0 && i < plan->job->variables.count; i++)
+		error = variables_put(out, plan->job->variables.items[i]);
+	return error;
+}
+
+static char *start_folder(const struct command_plan *plan)
+{
+	const char *folder = plan->job->folder ? plan->job->folder : ".";
+	if (strcmp(folder, "~") == 0 || strncmp(folder, "~/", 2) == 0)
+		return mem_printf("%s%s", home_of(plan), folder + 1);
+	return path_clean(plan->policy->folder, folder);
+}
+
+static int prepare(struct task *task, struct running_command *command)
+{
+	const struct command_plan *plan = command->plan;
+	struct failure *failure = command->failure;
+	SCOPED_MEM char *folder = start_folder(plan);
 	task->fs = fs_context_new(plan->job->options.umask);
 	task->files = fd_table_new();
-	if (!task->fs || !task->files)
+	if (!folder || !task->fs || !task->files || build_environment(plan, &command->environment) < 0)
 		return out_of_memory(failure);
-	int error = enter_folder(task, plan->policy->folder);
+	int error = parcels_place(task, plan->job, home_of(plan), failure);
+	if (error < 0)
+		return error;
+	error = enter_folder(task, folder);
 	if (error < 0)
 		return refuse(failure, "cannot start in %s: %s; choose another folder with -C",
-			      escaped(plan->policy->folder).text, strerror(-error));
-	error = open_stdio(task, plan->stdio);
+			      escaped(folder).text, strerror(-error));
+	error = open_stdio(task, command);
 	return error < 0 ? refuse(failure, "cannot use stdin, stdout or stderr: %s", strerror(-error)) : 0;
 }
 
@@ -82,25 +119,40 @@ static int execute(struct task *task, char *const *arguments, char *const *envir
 static int start(struct task *task, void *argument)
 {
 	struct running_command *command = argument;
-	const struct command_plan *plan = command->plan;
-	int error = prepare(task, plan, command->failure);
+	const struct strings *words = &command->plan->job->command;
+	int error = prepare(task, command);
 	if (error < 0)
 		return error;
 	command->is_prepared = true;
-	return execute(task, plan->job->command.items, plan->policy->environment.items);
+	return words->count > 0 ? execute(task, words->items, command->environment.items) : -ENOENT;
 }
 
-static void obey(struct process *process, struct note note)
+static void obey(struct running_command *command, struct note note)
 {
+	struct process *process = command->process;
+	if (note.kind > NOTE_CONTINUE || (note.kind != NOTE_CONTINUE && !signal_is_valid(note.value)))
+		return;
 	siginfo_t info = signal_from_kernel(note.kind == NOTE_CONTINUE ? SIGCONT : note.value);
 	if (note.kind == NOTE_SIGNAL) {
 		// As Linux shows a sender outside the receiver's pid namespace.
 		info.si_code = SI_USER;
 		signal_send_process(process, &info);
-	} else if (note.kind == NOTE_CONTINUE || !stdio_terminal_signal(note.value)) {
+	} else if (note.kind == NOTE_CONTINUE || !stdio_terminal_signal(&command->stdio, note.value)) {
 		if (process->group)
 			signal_send_group(process->group, &info);
 	}
+}
+
+// A command does not outlive whoever stands in for it, and nor does the job that it has in the foreground.
+static void abandon(struct running_command *command)
+{
+	if (!command->plan->in_session)
+		_exit(EXIT_REFUSED);
+	siginfo_t info = signal_from_kernel(SIGKILL);
+	stdio_terminal_signal(&command->stdio, SIGKILL);
+	if (command->process->group)
+		signal_send_group(command->process->group, &info);
+	signal_send_process(command->process, &info);
 }
 
 static void read_notes(struct host_watch *watch, uint32_t events)
@@ -108,44 +160,54 @@ static void read_notes(struct host_watch *watch, uint32_t events)
 	struct running_command *command = container_of(watch, struct running_command, control);
 	struct note note;
 	int got;
-	while ((got = note_receive(command->plan->control, &command->notes, &note)) > 0)
-		obey(command->process, note);
+	while ((got = note_receive(command->plan->control, &command->notes, &note, NULL)) > 0)
+		obey(command, note);
 	if (got < 0)
-		_exit(EXIT_REFUSED);
+		abandon(command);
 }
 
+// Gives the command's status.
 static int follow(struct running_command *command)
 {
 	int control = command->plan->control;
 	command->control.ready = read_notes;
 	int error = host_watch_start(&command->control, control, EPOLLIN);
 	if (error < 0)
-		return refuse(command->failure, "cannot listen to the supervisor: %s", strerror(-error));
+		abandon(command);
 	int status;
 	while (status = init_wait(command->process), WIFSTOPPED(status))
 		note_send(control, NOTE_STOPPED, WSTOPSIG(status));
 	host_watch_stop(&command->control);
-	if (command->plan->job->options.stats)
-		stats_print();
-	note_send(control, NOTE_ENDED, status);
-	return 0;
+	return error < 0 ? refuse(command->failure, "cannot listen for signals: %s", strerror(-error))
+			 : status;
 }
 
-int command_run(const struct command_plan *plan, struct failure *failure)
+int command_run(struct command_plan *plan, struct failure *failure)
 {
-	struct running_command running = {.plan = plan, .failure = failure};
+	struct running_command running = {
+		.plan = plan, .stdio = {take_fd(&plan->descriptors[COMMAND_TERMINAL])}, .failure = failure};
 	struct command command = {.start = start,
 				  .argument = &running,
 				  .ignored = plan->job->options.ignored_signals,
-				  .can_suspend = plan->job->options.can_suspend};
+				  .can_suspend = plan->job->options.can_suspend,
+				  .leads_session = plan->in_session};
 	failure_set(failure, "out of memory");
 	int error = init_spawn(&command, &running.process);
-	if (error == 0) {
-		error = follow(&running);
+	strings_free(&running.environment);
+	int status = error == 0 ? follow(&running) : error;
+	if (error == 0)
 		process_put(running.process);
-	} else if (running.is_prepared) {
+	stdio_revoke(&running.stdio);
+	if (plan->collection >= 0)
+		parcels_collect(plan->job, home_of(plan), plan->collection);
+	if (plan->job->options.stats)
+		stats_print();
+
+	if (status >= 0)
+		note_send(plan->control, NOTE_ENDED, status);
+	else if (error < 0 && (running.is_prepared || error == -EAGAIN))
 		note_send(plan->control, NOTE_NOT_STARTED, -error);
-		error = 0;
-	}
-	return error;
+	else
+		return status;
+	return 0;
 }

@@ -1,4 +1,5 @@
-// The command's life in the Sentry: its start, the supervisor's signals to it, and the reports of its end.
+// A command's life in the Sentry: its start, the signals that are passed on to it, and the reports of its
+// end.
 #pragma once
 
 #include "base/failure.h"
@@ -8,10 +9,13 @@
 struct command_plan {
 	const struct job *job;
 	const struct workload_policy *policy;
-	int stdio[3]; // host descriptors, which the command takes over; -1 for one it shall not have
+	// The host's; -1 for one that it shall not have. Each becomes -1 once the command has taken it over.
+	int descriptors[COMMAND_DESCRIPTOR_COUNT];
 	int control;
+	int collection;  // where job->collect goes, or -1
+	bool in_session; // the sandbox outlives it
 };
 
-// Returns once the supervisor has been told that the command ended, or could not be executed. A failure is
-// the sandbox's own. Call it in a fiber that is not a task's.
-MUST_CHECK int command_run(const struct command_plan *plan, struct failure *failure);
+// Returns once `control` has been told that the command ended, or could not be executed. A failure is the
+// sandbox's own. A job with no command only tries the set-up. Call it in a fiber that is not a task's.
+MUST_CHECK int command_run(struct command_plan *plan, struct failure *failure);

@@ -5,17 +5,15 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "policy/path.h"
+#include "run/supervisor/spawn.h"
 
 char *child_find_folder(void)
 {
@@ -24,56 +22,6 @@ char *child_find_folder(void)
 		return NULL;
 	bool is_helper = strncmp(basename(program), "sr-", 3) == 0;
 	return path_clean(program, is_helper ? ".." : "../libexec");
-}
-
-// Copies the descriptors above all their targets first, so that placing one cannot overwrite another.
-static int plan_descriptors(posix_spawn_file_actions_t *actions, const int *descriptors, int *copies)
-{
-	int error = 0;
-	for (int target = HELPER_CONTROL_FD; error == 0 && target < HELPER_FD_COUNT; target++) {
-		if (descriptors[target] < 0) {
-			error = -posix_spawn_file_actions_addclose(actions, target);
-			continue;
-		}
-		copies[target] =
-			(int)host_result(fcntl(descriptors[target], F_DUPFD_CLOEXEC, HELPER_FD_COUNT));
-		error = copies[target] < 0
-				? copies[target]
-				: -posix_spawn_file_actions_adddup2(actions, copies[target], target);
-	}
-	if (error == 0)
-		error = -posix_spawn_file_actions_addclosefrom_np(actions, HELPER_FD_COUNT);
-	if (error == 0)
-		error = -posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-	return error < 0 ? error : -posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO);
-}
-
-static int spawn(struct child *child, const char *path, const int *descriptors)
-{
-	sigset_t none, all;
-	sigemptyset(&none);
-	sigfillset(&all);
-	posix_spawnattr_t attributes;
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setflags(&attributes,
-				 POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-	int copies[HELPER_FD_COUNT];
-	for (size_t i = 0; i < HELPER_FD_COUNT; i++)
-		copies[i] = -1;
-	posix_spawn_file_actions_t actions;
-	posix_spawn_file_actions_init(&actions);
-	int error = plan_descriptors(&actions, descriptors, copies);
-	if (error == 0)
-		error = -posix_spawn(&child->pid, path, &actions, &attributes,
-				     (char *[]){(char *)child->name, NULL}, (char *[]){NULL});
-	for (size_t i = 0; i < HELPER_FD_COUNT; i++)
-		host_close(&copies[i]);
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	return error;
 }
 
 // Makes a pipe that signals the child's group when either end is closed.
@@ -101,19 +49,7 @@ static void fire_pipe(int ends[2])
 
 int child_start(struct child *child, const char *folder, const int descriptors[HELPER_FD_COUNT])
 {
-	SCOPED_MEM char *path = mem_printf("%s/%s", folder, child->name);
-	if (!path)
-		return -ENOMEM;
-	int control[2];
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) < 0)
-		return host_error();
-	child->control = control[0];
-	SCOPED_FD int childs_end = control[1];
-
-	int given[HELPER_FD_COUNT];
-	for (int i = 0; i < HELPER_FD_COUNT; i++)
-		given[i] = i == HELPER_CONTROL_FD ? childs_end : descriptors[i];
-	int error = spawn(child, path, given);
+	int error = spawn_helper(folder, child->name, descriptors, &child->pid, &child->control);
 	if (error < 0)
 		return error;
 	child->pidfd = (int)host_result(syscall(SYS_pidfd_open, child->pid, 0));

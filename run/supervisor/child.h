@@ -26,8 +26,8 @@ static inline struct child child_named(const char *name)
 
 // The libexec folder that belongs to this program, or NULL. The caller frees it.
 char *child_find_folder(void);
-// Starts `folder`/NAME. descriptors[n] becomes its descriptor n, for those after the control channel; -1
-// leaves one closed. The child waits for its launch message, and ends by itself if none comes.
+// Starts `folder`/NAME, as spawn_helper does. The child waits for its launch message, and ends by itself if
+// none comes.
 MUST_CHECK int child_start(struct child *child, const char *folder, const int descriptors[HELPER_FD_COUNT]);
 // Each does nothing to a child that is not there.
 void child_signal_group(const struct child *child, int signal);

@@ -67,13 +67,10 @@ void run_prepare(struct run *run)
 		run_end(run, outcome_of_failure("policy", &failure));
 }
 
-static int start_sandbox(struct run *run, const int stdio[3], int terminal_channel, struct failure *failure)
+static int start_sandbox(struct run *run, struct lent_descriptors lent, struct failure *failure)
 {
-	struct launch launch = {.policy = &run->policy,
-				.job = &run->job,
-				.terminal_channel = terminal_channel,
-				.quiet = run->settings.quiet};
-	memcpy(launch.stdio, stdio, sizeof(launch.stdio));
+	struct launch launch = {
+		.policy = &run->policy, .job = &run->job, .lent = lent, .quiet = run->settings.quiet};
 	int error = sandbox_start(&launch, &run->sandbox, failure);
 	if (error < 0)
 		return error;
@@ -81,10 +78,10 @@ static int start_sandbox(struct run *run, const int stdio[3], int terminal_chann
 	return 0;
 }
 
-void run_launch(struct run *run, const int stdio[3], int terminal_channel)
+void run_launch(struct run *run, struct lent_descriptors lent)
 {
 	struct failure failure;
-	if (!run_has_ended(run) && start_sandbox(run, stdio, terminal_channel, &failure) < 0)
+	if (!run_has_ended(run) && start_sandbox(run, lent, &failure) < 0)
 		run_end(run, outcome_of_failure("launch", &failure));
 }
 

@@ -29,8 +29,7 @@ struct run {
 
 // Resolves the policy, and sets up whatever must exist before the sandbox does.
 void run_prepare(struct run *run);
-// Starts the sandbox. The descriptors are as in struct launch.
-void run_launch(struct run *run, const int stdio[3], int terminal_channel);
+void run_launch(struct run *run, struct lent_descriptors lent);
 // Does what is due, and never waits. Gives the signal that has stopped the command, or 0.
 int run_poll(struct run *run);
 // Decides the outcome, unless that is decided already. The sandbox lives until run_stop.

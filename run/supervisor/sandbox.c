@@ -110,8 +110,9 @@ static int start_helpers(struct sandbox *sandbox, const struct launch *launch, s
 
 	struct descriptor_set sentry = descriptors_with_peer(files.ends[0]);
 	sentry.numbers[HELPER_NET_FD] = network.ends[0];
-	sentry.numbers[HELPER_TERMINAL_FD] = launch->terminal_channel;
-	memcpy(&sentry.numbers[HELPER_STDIO_FD], launch->stdio, sizeof(launch->stdio));
+	sentry.numbers[HELPER_TERMINAL_FD] = launch->lent.terminal_channel;
+	sentry.numbers[HELPER_COLLECTION_FD] = launch->lent.collection;
+	memcpy(&sentry.numbers[HELPER_STDIO_FD], launch->lent.stdio, sizeof(launch->lent.stdio));
 	int error = start_helper(sandbox, launch, SENTRY, sentry, failure);
 	if (error == 0)
 		error = start_helper(sandbox, launch, FILE_GOFER, descriptors_with_peer(files.ends[1]),
@@ -171,7 +172,7 @@ struct sandbox_event sandbox_poll(struct sandbox *sandbox)
 		any_ended |= sandbox->ended_first[i];
 	}
 	struct note note;
-	int got = note_receive(sandbox->helpers[SENTRY].control, &sandbox->notes, &note);
+	int got = note_receive(sandbox->helpers[SENTRY].control, &sandbox->notes, &note, NULL);
 	struct sandbox_event event = {got < 0 || any_ended ? SANDBOX_BROKEN : SANDBOX_RUNNING, 0};
 	if (got > 0)
 		event = event_of_note(note);
@@ -182,6 +183,11 @@ struct sandbox_event sandbox_poll(struct sandbox *sandbox)
 void sandbox_send(struct sandbox *sandbox, enum note_kind kind, int value)
 {
 	note_send(sandbox->helpers[SENTRY].control, kind, value);
+}
+
+int sandbox_pass_connection(struct sandbox *sandbox, int connection)
+{
+	return note_send_descriptor(sandbox->helpers[SENTRY].control, NOTE_COMMAND, 0, connection);
 }
 
 void sandbox_freeze(struct sandbox *sandbox, bool frozen)

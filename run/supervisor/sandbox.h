@@ -7,12 +7,18 @@
 
 struct sandbox;
 
+// What the Sentry gets from the caller, borrowed for the length of the launch; -1 for one that it shall not
+// have.
+struct lent_descriptors {
+	int stdio[3];
+	int terminal_channel;
+	int collection;
+};
+
 struct launch {
 	const struct policy *policy;
 	const struct job *job;
-	// Borrowed for the length of the call; -1 for one that the workload shall not have.
-	int stdio[3];
-	int terminal_channel;
+	struct lent_descriptors lent;
 	bool quiet;
 };
 
@@ -38,6 +44,8 @@ struct sandbox_event sandbox_poll(struct sandbox *sandbox);
 
 // One of the notes to the Sentry.
 void sandbox_send(struct sandbox *sandbox, enum note_kind kind, int value);
+// Gives a session a connection on which a command will come. -EAGAIN if too many are waiting.
+MUST_CHECK int sandbox_pass_connection(struct sandbox *sandbox, int connection);
 // Stops or continues the workload on the host, which it cannot tell.
 void sandbox_freeze(struct sandbox *sandbox, bool frozen);
 

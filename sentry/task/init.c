@@ -70,7 +70,8 @@ static void run_command(void *argument)
 	struct launch *launch = argument;
 	struct task *task = launch->task;
 	struct process *process = task->process;
-	int error = process_set_group(process, 0, 0);
+	int error = launch->command->leads_session ? process_start_session(process)
+						   : process_set_group(process, 0, 0);
 	if (!error)
 		error = launch->command->start(task, launch->command->argument);
 	if (error) {

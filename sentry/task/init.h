@@ -32,6 +32,7 @@ struct command {
 	signal_set ignored; // what the caller ignores, as under nohup
 	// Whether someone will continue it after a Ctrl-Z. If not, its group counts as orphaned.
 	bool can_suspend;
+	bool leads_session; // so that it can have a terminal apart from other commands
 };
 
 // Sleeps until `start` has returned, and gives its error, or a reference to the running process. Signal that

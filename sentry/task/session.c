@@ -65,10 +65,10 @@ void membership_move(struct process *process, struct process_group *group)
 bool membership_anchors_group(const struct process *process)
 {
 	const struct process *parent = process->parent;
-	if (!parent || parent->group == process->group || parent->group->session != process->group->session)
+	if (!parent || parent->group == process->group)
 		return false;
 	// Init continues nobody, but whoever started a command may.
-	return parent->parent || process->can_suspend;
+	return parent->parent ? parent->group->session == process->group->session : process->can_suspend;
 }
 
 bool process_group_is_orphaned(const struct process_group *group)

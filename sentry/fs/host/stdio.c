@@ -22,6 +22,7 @@ struct shared_inode {
 	struct inode inode;
 	struct host_stream stream; // only its descriptor is used, unless `is_stream`
 	struct wait_queue queue;
+	struct list_node link; // in stdio->streams
 	bool is_stream;
 	int access; // O_RDONLY, O_WRONLY or O_RDWR: no file on it gets more
 };
@@ -232,6 +233,8 @@ static void take_status(struct attributes *attributes, const struct stat *status
 
 static int shared_refresh(struct task *task, struct dentry *dentry)
 {
+	if (shared_of(dentry->inode)->stream.revoked)
+		return 0;
 	struct stat status;
 	int error = (int)host_result(fstat(shared_of(dentry->inode)->stream.fd, &status));
 	if (!error)
@@ -243,6 +246,8 @@ static int shared_change(struct task *task, struct dentry *dentry, const struct 
 {
 	if (!(change->fields & CHANGE_SIZE))
 		return -EPERM;
+	if (shared_of(dentry->inode)->is_stream)
+		return -EINVAL;
 	int fd = shared_of(dentry->inode)->stream.fd;
 	host_call_begin();
 	long result = host_result(ftruncate(fd, change->size));
@@ -252,6 +257,7 @@ static int shared_change(struct task *task, struct dentry *dentry, const struct 
 
 static void shared_release(struct inode *inode)
 {
+	list_remove(&shared_of(inode)->link);
 	host_stream_close(&shared_of(inode)->stream);
 	mem_free(shared_of(inode));
 }
@@ -297,7 +303,7 @@ static int attach(struct file *file, struct inode *inode)
 	return file_attach_inode(file, inode, name);
 }
 
-int stdio_open(struct task *task, int host_fd, struct file **out)
+int stdio_open(struct stdio *stdio, struct task *task, int host_fd, struct file **out)
 {
 	SCOPED_FD int fd = host_fd;
 	struct stat status;
@@ -309,13 +315,15 @@ int stdio_open(struct task *task, int host_fd, struct file **out)
 	flags &= O_ACCMODE | O_APPEND | O_NONBLOCK;
 	if (S_ISCHR(status.st_mode) && status.st_rdev == DEVICE_NULL)
 		return path_open(location_at_cwd(task, "/dev/null"), flags, 0, out);
-	if (is_caller_terminal(fd, &status))
-		return caller_terminal_open(task, take_fd(&fd), flags, out);
+	if (is_caller_terminal(stdio, fd, &status))
+		return caller_terminal_open(stdio, task, take_fd(&fd), flags, out);
 
 	struct shared_inode *shared = shared_new(task, fd, flags, &status);
 	if (!shared)
 		return -ENOMEM;
 	take_fd(&fd);
+	if (shared->is_stream)
+		list_append(&stdio->streams, &shared->link);
 	SCOPED_INODE struct inode *inode = &shared->inode;
 	SCOPED_FILE struct file *file = NULL;
 	int error = new_file(shared, &plain_ops, flags, &file);
@@ -324,4 +332,13 @@ int stdio_open(struct task *task, int host_fd, struct file **out)
 	if (!error)
 		*out = TAKE(file);
 	return error;
+}
+
+void stdio_revoke(struct stdio *stdio)
+{
+	list_for_each_safe(shared, &stdio->streams, struct shared_inode, link) {
+		list_remove(&shared->link);
+		host_stream_revoke(&shared->stream);
+	}
+	caller_terminal_revoke(stdio);
 }

@@ -23,7 +23,7 @@ static void became_ready(struct host_watch *watch, uint32_t events)
 // A watch that starts on a ready descriptor is called, so nothing is missed by starting late.
 static int watch(struct host_stream *stream)
 {
-	if (stream->watch.generation)
+	if (stream->watch.generation || stream->revoked)
 		return 0;
 	stream->watch.ready = became_ready;
 	return host_watch_start(&stream->watch, stream->fd, ALL_EVENTS);
@@ -31,6 +31,8 @@ static int watch(struct host_stream *stream)
 
 static uint32_t host_readiness(const struct host_stream *stream)
 {
+	if (stream->revoked)
+		return POLLIN | POLLRDNORM | POLLOUT | POLLWRNORM;
 	struct pollfd request = {.fd = stream->fd, .events = ALL_EVENTS};
 	return poll(&request, 1, 0) > 0 ? (uint16_t)request.revents : 0;
 }
@@ -40,15 +42,20 @@ static long transfer_if_ready(struct host_stream *stream, bool writes, struct io
 {
 	if (!(host_readiness(stream) & ((writes ? POLLOUT : POLLIN) | POLLHUP | POLLERR)))
 		return -EAGAIN;
+	stream->calls++;
 	host_call_begin();
 	long moved = host_result(writes ? write(stream->fd, bytes.iov_base, min_size(bytes.iov_len, PIPE_BUF))
 					: read(stream->fd, bytes.iov_base, bytes.iov_len));
 	host_call_end();
+	if (--stream->calls == 0 && stream->revoked)
+		host_close(&stream->fd);
 	return moved;
 }
 
 static long transfer(struct host_stream *stream, bool writes, struct iovec bytes)
 {
+	if (stream->revoked)
+		return writes ? (long)bytes.iov_len : 0;
 	long moved = -EOPNOTSUPP;
 	if (!stream->lacks_nowait)
 		moved = host_result((writes ? pwritev2 : preadv2)(stream->fd, &bytes, 1, -1, RWF_NOWAIT));
@@ -106,7 +113,7 @@ uint32_t host_stream_poll(struct host_stream *stream)
 int host_stream_readable_bytes(struct host_stream *stream)
 {
 	int count = 0;
-	int error = (int)host_result(ioctl(stream->fd, FIONREAD, &count));
+	int error = stream->revoked ? 0 : (int)host_result(ioctl(stream->fd, FIONREAD, &count));
 	return error ? error : count + (int)stream->unread.length;
 }
 
@@ -115,4 +122,13 @@ void host_stream_close(struct host_stream *stream)
 	host_watch_stop(&stream->watch);
 	byte_queue_clear(&stream->unread);
 	host_close(&stream->fd);
+}
+
+void host_stream_revoke(struct host_stream *stream)
+{
+	stream->revoked = true;
+	host_watch_stop(&stream->watch);
+	if (stream->calls == 0)
+		host_close(&stream->fd);
+	wait_queue_wake(stream->queue, ALL_EVENTS);
 }

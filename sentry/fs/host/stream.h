@@ -14,6 +14,8 @@ struct host_stream {
 	struct host_watch watch;  // started once anyone might wait
 	struct byte_queue unread; // taken from the host for a read whose buffer then faulted
 	bool lacks_nowait;        // the host has no RWF_NOWAIT for it
+	bool revoked;
+	unsigned calls; // in progress on the host
 };
 
 // Each gives a count, or -EAGAIN where it would wait. They sleep.
@@ -23,3 +25,5 @@ uint32_t host_stream_poll(struct host_stream *stream);
 int host_stream_readable_bytes(struct host_stream *stream);
 // Closes the descriptor too.
 void host_stream_close(struct host_stream *stream);
+// Gives the descriptor back early. From then on reads find the end, and what is written is dropped.
+void host_stream_revoke(struct host_stream *stream);

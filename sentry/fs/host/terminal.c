@@ -4,52 +4,53 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/host.h"
 #include "sentry/fs/dev/numbers.h"
-#include "sentry/fs/host/stdio.h"
 #include "sentry/fs/host/stream.h"
 #include "sentry/fs/host/terminal_wire.h"
 #include "sentry/fs/tty/job_control.h"
+#include "sentry/task/session.h"
 #include "sentry/task/task.h"
 
 // Long enough for a signal that was sent to the stopped run to arrive before the run stops again.
 #define PAUSE_AFTER_STOP (20 * MILLISECOND)
 
-static struct {
+struct caller_terminal {
 	struct tty tty;
-	dev_t device;
 	// stdin may be open for reading only, and stdout for writing only. Usually both are the first.
 	struct host_stream streams[2];
 	struct host_stream *input, *output;
 	int channel;
 	struct fiber_mutex asking;
-} caller = {.channel = -1};
+	bool taken;
+};
 
-void stdio_set_terminal_channel(int channel)
+static struct caller_terminal *caller_of(struct tty *tty)
 {
-	caller.channel = channel;
+	return container_of(tty, struct caller_terminal, tty);
 }
 
-static int exchange(const struct terminal_request *request)
+static int exchange(struct caller_terminal *caller, const struct terminal_request *request)
 {
 	int32_t answer = 0;
-	fiber_mutex_lock(&caller.asking);
+	fiber_mutex_lock(&caller->asking);
 	host_call_begin();
-	int error = host_write_all(caller.channel, request, sizeof(*request));
+	int error = host_write_all(caller->channel, request, sizeof(*request));
 	if (!error)
-		error = host_read_all(caller.channel, &answer, sizeof(answer));
+		error = host_read_all(caller->channel, &answer, sizeof(answer));
 	host_call_end();
-	fiber_mutex_unlock(&caller.asking);
+	fiber_mutex_unlock(&caller->asking);
 	return error ? -EIO : answer;
 }
 
-static int ask_supervisor(struct task *task, struct terminal_request request)
+static int ask_supervisor(struct tty *tty, struct task *task, struct terminal_request request)
 {
 	// A shell ignores SIGTTOU, but waits to be in the foreground before it takes the terminal.
 	int signal = request.kind == TERMINAL_MAY_READ ? SIGTTIN : SIGTTOU;
 	request.may_stop = request.kind == TERMINAL_TAKE || !signal_is_blocked_or_ignored(task, signal);
 	int answer;
-	while ((answer = exchange(&request)) == -EINTR)
+	while ((answer = exchange(caller_of(tty), &request)) == -EINTR)
 		if (task_block(task, deadline_after(PAUSE_AFTER_STOP)) == -ERESTARTSYS)
 			return -ERESTARTSYS;
 	return answer;
@@ -57,53 +58,61 @@ static int ask_supervisor(struct task *task, struct terminal_request request)
 
 static long caller_read(struct tty *tty, struct io *io)
 {
-	if (!caller.input)
+	if (!caller_of(tty)->input)
 		return -EIO;
-	int error = ask_supervisor(io->task, (struct terminal_request){.kind = TERMINAL_MAY_READ});
+	int error = ask_supervisor(tty, io->task, (struct terminal_request){.kind = TERMINAL_MAY_READ});
 	// The task may have lost the foreground while it asked.
 	if (!error)
 		error = tty_permit_access(tty, io->task, SIGTTIN);
-	return error ? error : host_stream_read(caller.input, io);
+	return error ? error : host_stream_read(caller_of(tty)->input, io);
 }
 
 static long caller_write(struct tty *tty, struct io *io)
 {
-	return caller.output ? host_stream_write(caller.output, io) : -EIO;
+	return caller_of(tty)->output ? host_stream_write(caller_of(tty)->output, io) : -EIO;
 }
 
 static uint32_t caller_poll(struct tty *tty)
 {
-	return host_stream_poll(&caller.streams[0]);
+	return host_stream_poll(&caller_of(tty)->streams[0]);
 }
 
 static int caller_readable_bytes(struct tty *tty)
 {
-	return host_stream_readable_bytes(caller.input ? caller.input : caller.streams);
+	struct caller_terminal *caller = caller_of(tty);
+	return host_stream_readable_bytes(caller->input ? caller->input : caller->streams);
+}
+
+static int query(struct tty *tty, unsigned long request, void *out)
+{
+	const struct host_stream *stream = &caller_of(tty)->streams[0];
+	return stream->revoked ? -EIO : (int)host_result(ioctl(stream->fd, request, out));
 }
 
 static int caller_get_modes(struct tty *tty, struct terminal_modes *out)
 {
-	return (int)host_result(ioctl(caller.streams[0].fd, TERMINAL_GET_MODES2, out));
+	return query(tty, TERMINAL_GET_MODES2, out);
 }
 
 static int caller_set_modes(struct tty *tty, struct task *task, const struct terminal_modes *modes)
 {
-	return ask_supervisor(task, (struct terminal_request){.kind = TERMINAL_SET_MODES, .modes = *modes});
+	return ask_supervisor(tty, task,
+			      (struct terminal_request){.kind = TERMINAL_SET_MODES, .modes = *modes});
 }
 
 static int caller_get_size(struct tty *tty, struct winsize *out)
 {
-	return (int)host_result(ioctl(caller.streams[0].fd, TIOCGWINSZ, out));
+	return query(tty, TIOCGWINSZ, out);
 }
 
 static int caller_set_size(struct tty *tty, struct task *task, const struct winsize *size)
 {
-	return ask_supervisor(task, (struct terminal_request){.kind = TERMINAL_SET_SIZE, .size = *size});
+	return ask_supervisor(tty, task, (struct terminal_request){.kind = TERMINAL_SET_SIZE, .size = *size});
 }
 
 static int caller_flush_input(struct tty *tty, struct task *task)
 {
-	return ask_supervisor(task, (struct terminal_request){.kind = TERMINAL_FLUSH_INPUT});
+	return ask_supervisor(tty, task, (struct terminal_request){.kind = TERMINAL_FLUSH_INPUT});
 }
 
 // Its output cannot be suspended from inside, so there is never anything to resume.
@@ -114,10 +123,20 @@ static int caller_flow(struct tty *tty, int action)
 
 static int caller_begin_job_control(struct tty *tty, struct task *task)
 {
-	static bool taken;
-	int error = taken ? 0 : ask_supervisor(task, (struct terminal_request){.kind = TERMINAL_TAKE});
-	taken = !error;
+	int error = caller_of(tty)->taken
+			    ? 0
+			    : ask_supervisor(tty, task, (struct terminal_request){.kind = TERMINAL_TAKE});
+	caller_of(tty)->taken = !error;
 	return error;
+}
+
+static void caller_release(struct tty *tty)
+{
+	struct caller_terminal *caller = caller_of(tty);
+	for (size_t i = 0; i < ARRAY_SIZE(caller->streams); i++)
+		host_stream_close(&caller->streams[i]);
+	host_close(&caller->channel);
+	mem_free(caller);
 }
 
 static const struct tty_driver caller_driver = {
@@ -132,50 +151,87 @@ static const struct tty_driver caller_driver = {
 	.flush_input = caller_flush_input,
 	.flow = caller_flow,
 	.begin_job_control = caller_begin_job_control,
+	.release = caller_release,
 };
 
-bool is_caller_terminal(int host_fd, const struct stat *status)
+bool is_caller_terminal(struct stdio *stdio, int host_fd, const struct stat *status)
 {
 	struct terminal_modes modes;
-	if (caller.channel < 0 || !S_ISCHR(status->st_mode) ||
+	if ((stdio->terminal_channel < 0 && !stdio->terminal) || !S_ISCHR(status->st_mode) ||
 	    ioctl(host_fd, TERMINAL_GET_MODES2, &modes) != 0)
 		return false;
 	// /dev/tty is another name for whichever terminal the caller has.
-	if (!caller.device || caller.device == DEVICE_TTY)
-		caller.device = status->st_rdev;
-	return status->st_rdev == caller.device || status->st_rdev == DEVICE_TTY;
+	if (!stdio->terminal_device || stdio->terminal_device == DEVICE_TTY)
+		stdio->terminal_device = status->st_rdev;
+	return status->st_rdev == stdio->terminal_device || status->st_rdev == DEVICE_TTY;
 }
 
 // Keeps the descriptor if it can do something that the earlier ones cannot.
-static void adopt(int host_fd, int access)
+static void adopt(struct caller_terminal *caller, int *host_fd, int access)
 {
-	bool reads = access != O_WRONLY && !caller.input, writes = access != O_RDONLY && !caller.output;
-	if (!reads && !writes) {
-		host_close(&host_fd);
+	bool reads = access != O_WRONLY && !caller->input, writes = access != O_RDONLY && !caller->output;
+	if (!reads && !writes)
 		return;
-	}
-	struct host_stream *stream = &caller.streams[caller.input || caller.output];
-	*stream = (struct host_stream){.fd = host_fd, .queue = &caller.tty.queue, .lacks_nowait = true};
+	struct host_stream *stream = &caller->streams[caller->input || caller->output];
+	stream->fd = take_fd(host_fd);
 	if (reads)
-		caller.input = stream;
+		caller->input = stream;
 	if (writes)
-		caller.output = stream;
+		caller->output = stream;
 }
 
-int caller_terminal_open(struct task *task, int host_fd, int flags, struct file **out)
+static int create(struct stdio *stdio, struct task *owner)
 {
-	adopt(host_fd, flags & O_ACCMODE);
-	int error = caller.tty.driver ? 0 : tty_register(&caller.tty, &caller_driver, task);
-	return error ? error : tty_open_by_name(&caller.tty, task, flags | O_NOCTTY, out);
+	SCOPED_MEM struct caller_terminal *caller = mem_alloc(sizeof(*caller));
+	int error = caller ? tty_register(&caller->tty, &caller_driver, owner) : -ENOMEM;
+	if (error)
+		return error;
+	for (size_t i = 0; i < ARRAY_SIZE(caller->streams); i++)
+		caller->streams[i] =
+			(struct host_stream){.fd = -1, .queue = &caller->tty.queue, .lacks_nowait = true};
+	caller->channel = take_fd(&stdio->terminal_channel);
+	stdio->terminal = TAKE(caller);
+	return 0;
 }
 
-void stdio_attach_terminal(struct task *command)
+int caller_terminal_open(struct stdio *stdio, struct task *task, int host_fd, int flags, struct file **out)
 {
-	if (caller.tty.driver)
-		tty_attach(&caller.tty, command->process);
+	SCOPED_FD int fd = host_fd;
+	int error = stdio->terminal ? 0 : create(stdio, task);
+	if (error)
+		return error;
+	adopt(stdio->terminal, &fd, flags & O_ACCMODE);
+	return tty_open_by_name(&stdio->terminal->tty, task, flags | O_NOCTTY, out);
 }
 
-bool stdio_terminal_signal(int signal)
+void caller_terminal_revoke(struct stdio *stdio)
 {
-	return tty_signal_foreground(&caller.tty, signal);
+	struct caller_terminal *caller = TAKE(stdio->terminal);
+	host_close(&stdio->terminal_channel);
+	if (!caller)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(caller->streams); i++)
+		host_stream_revoke(&caller->streams[i]);
+	caller->tty.locked = true;
+	tty_detach(&caller->tty);
+	tty_put(&caller->tty);
+}
+
+// The end of a command hangs up on nobody, so that what it has left in the background lives on.
+static void detach_quietly(struct session *session)
+{
+	tty_detach(session->tty);
+}
+
+void stdio_attach_terminal(struct stdio *stdio, struct task *command)
+{
+	if (!stdio->terminal)
+		return;
+	tty_attach(&stdio->terminal->tty, command->process);
+	process_session(command->process)->leader_exited = detach_quietly;
+}
+
+bool stdio_terminal_signal(struct stdio *stdio, int signal)
+{
+	return stdio->terminal && tty_signal_foreground(&stdio->terminal->tty, signal);
 }

@@ -4,9 +4,12 @@
 
 #include <sys/stat.h>
 
-#include "sentry/vfs/file.h"
+#include "sentry/fs/host/stdio.h"
 
 // Whether the descriptor is that terminal. The first terminal that is asked about becomes it.
-bool is_caller_terminal(int host_fd, const struct stat *status);
+bool is_caller_terminal(struct stdio *stdio, int host_fd, const struct stat *status);
 // Takes over `host_fd`, whose status flags are `flags`.
-MUST_CHECK int caller_terminal_open(struct task *task, int host_fd, int flags, struct file **out);
+MUST_CHECK int caller_terminal_open(struct stdio *stdio, struct task *task, int host_fd, int flags,
+				    struct file **out);
+// The terminal's part of stdio_revoke.
+void caller_terminal_revoke(struct stdio *stdio);

@@ -14,9 +14,10 @@ static void set_foreground(struct tty *tty, struct process_group *group)
 	process_group_put(previous);
 }
 
-// May free the terminal.
-static void detach(struct tty *tty)
+void tty_detach(struct tty *tty)
 {
+	if (!tty->session)
+		return;
 	struct session *session = TAKE(tty->session);
 	session->tty = NULL;
 	session->leader_exited = NULL;
@@ -29,7 +30,7 @@ static void end_session(struct session *session)
 {
 	tty_signal_foreground(session->tty, SIGHUP);
 	tty_signal_foreground(session->tty, SIGCONT);
-	detach(session->tty);
+	tty_detach(session->tty);
 }
 
 void tty_attach(struct tty *tty, struct process *process)
@@ -37,9 +38,8 @@ void tty_attach(struct tty *tty, struct process *process)
 	struct session *session = process_session(process);
 	tty_get(tty);
 	if (session->tty)
-		detach(session->tty);
-	if (tty->session)
-		detach(tty);
+		tty_detach(session->tty);
+	tty_detach(tty);
 	session->tty = tty;
 	session->leader_exited = end_session;
 	tty->session = session_get(session);

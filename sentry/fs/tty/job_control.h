@@ -8,6 +8,8 @@ struct process;
 
 // Makes it the terminal of the process's session, with the process's group in the foreground.
 void tty_attach(struct tty *tty, struct process *process);
+// Takes it from its session, if it has one, with no signal. May free the terminal.
+void tty_detach(struct tty *tty);
 // False if no process is in the foreground.
 bool tty_signal_foreground(struct tty *tty, int signal);
 // The other side is gone for good.

@@ -1,0 +1,111 @@
+#include "run/sentry/session.h"
+
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "platform/fiber.h"
+#include "run/helper.h"
+#include "run/sentry/command.h"
+
+// Well above what execve takes.
+#define MAX_JOB_BYTES (16 * MIB)
+
+struct session_command {
+	struct job job;
+	struct command_plan plan;
+};
+
+struct listener {
+	struct host_watch watch;
+	struct fiber *fiber;
+};
+
+static int read_request(struct session_command *command)
+{
+	SCOPED_BUFFER struct buffer body = {0};
+	for (;;) {
+		struct note note;
+		SCOPED_FD int descriptor = -1;
+		host_call_begin();
+		int error = note_await(command->plan.control, &note, &body, MAX_JOB_BYTES, &descriptor);
+		host_call_end();
+		if (error < 0)
+			return error;
+		if (note.kind == NOTE_JOB) {
+			struct cursor cursor = cursor_over(body.data, body.length);
+			return job_decode(&cursor, &command->job);
+		}
+		if (note.kind != NOTE_DESCRIPTOR || (uint32_t)note.value >= COMMAND_DESCRIPTOR_COUNT)
+			return -EPROTO;
+		if (descriptor < 0)
+			return -EMFILE;
+		host_close(&command->plan.descriptors[note.value]);
+		command->plan.descriptors[note.value] = take_fd(&descriptor);
+	}
+}
+
+static void refuse_connection(int connection, const struct failure *failure)
+{
+	SCOPED_BUFFER struct buffer line = {0};
+	buffer_printf(&line, "sentryrun: %s\n", failure->text);
+	note_send_short(connection, NOTE_TEXT, buffer_text(&line), line.length);
+	note_send(connection, NOTE_ABORTED, EXIT_REFUSED);
+}
+
+static void serve_command(void *argument)
+{
+	SCOPED_MEM struct session_command *command = argument;
+	struct command_plan *plan = &command->plan;
+	struct failure failure;
+	int error = read_request(command);
+	if (error < 0)
+		failure_set(&failure, "the session cannot take the command: %s", strerror(-error));
+	else
+		error = command_run(plan, &failure);
+	if (error < 0)
+		refuse_connection(plan->control, &failure);
+	for (size_t i = 0; i < COMMAND_DESCRIPTOR_COUNT; i++)
+		host_close(&plan->descriptors[i]);
+	host_close(&plan->control);
+	job_free(&command->job);
+}
+
+static void accept_command(const struct workload_policy *policy, int *connection)
+{
+	struct session_command *command = mem_alloc(sizeof(*command));
+	if (command && fiber_start(serve_command, command)) {
+		command->plan =
+			(struct command_plan){&command->job,       policy,           {-1, -1, -1, -1},
+					      take_fd(connection), .collection = -1, .in_session = true};
+		return;
+	}
+	struct failure failure;
+	out_of_memory(&failure);
+	refuse_connection(*connection, &failure);
+	mem_free(command);
+}
+
+static void wake_listener(struct host_watch *watch, uint32_t events)
+{
+	fiber_wake(container_of(watch, struct listener, watch)->fiber);
+}
+
+int session_serve(const struct workload_policy *policy, int control, struct failure *failure)
+{
+	struct listener listener = {{.ready = wake_listener}, fiber_self()};
+	struct note_reader reader = {0};
+	int got = host_watch_start(&listener.watch, control, EPOLLIN);
+	while (got >= 0) {
+		struct note note;
+		SCOPED_FD int connection = -1;
+		got = note_receive(control, &reader, &note, &connection);
+		if (got == 0)
+			fiber_sleep(NEVER);
+		else if (got > 0 && note.kind == NOTE_COMMAND && connection >= 0)
+			accept_command(policy, &connection);
+	}
+	host_watch_stop(&listener.watch);
+	return refuse(failure, "cannot listen to the supervisor: %s", strerror(-got));
+}

@@ -1,0 +1,82 @@
+#include "run/supervisor/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+
+// Copies the descriptors above all their targets first, so that placing one cannot overwrite another.
+static int plan_descriptors(posix_spawn_file_actions_t *actions, const int *descriptors, int *copies)
+{
+	int error = 0;
+	for (int target = HELPER_CONTROL_FD; error == 0 && target < HELPER_FD_COUNT; target++) {
+		if (descriptors[target] < 0) {
+			error = -posix_spawn_file_actions_addclose(actions, target);
+			continue;
+		}
+		copies[target] =
+			(int)host_result(fcntl(descriptors[target], F_DUPFD_CLOEXEC, HELPER_FD_COUNT));
+		error = copies[target] < 0
+				? copies[target]
+				: -posix_spawn_file_actions_adddup2(actions, copies[target], target);
+	}
+	if (error == 0)
+		error = -posix_spawn_file_actions_addclosefrom_np(actions, HELPER_FD_COUNT);
+	if (error == 0)
+		error = -posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
+	return error < 0 ? error : -posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO);
+}
+
+static int spawn(const char *path, const char *name, const int *descriptors, pid_t *pid)
+{
+	sigset_t none, all;
+	sigemptyset(&none);
+	sigfillset(&all);
+	posix_spawnattr_t attributes;
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setsigdefault(&attributes, &all);
+	posix_spawnattr_setflags(&attributes,
+				 POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+	int copies[HELPER_FD_COUNT];
+	for (size_t i = 0; i < HELPER_FD_COUNT; i++)
+		copies[i] = -1;
+	posix_spawn_file_actions_t actions;
+	posix_spawn_file_actions_init(&actions);
+	int error = plan_descriptors(&actions, descriptors, copies);
+	if (error == 0)
+		error = -posix_spawn(pid, path, &actions, &attributes, (char *[]){(char *)name, NULL},
+				     (char *[]){NULL});
+	for (size_t i = 0; i < HELPER_FD_COUNT; i++)
+		host_close(&copies[i]);
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return error;
+}
+
+int spawn_helper(const char *folder, const char *name, const int descriptors[HELPER_FD_COUNT], pid_t *pid,
+		 int *control)
+{
+	SCOPED_MEM char *path = mem_printf("%s/%s", folder, name);
+	if (!path)
+		return -ENOMEM;
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return host_error();
+	SCOPED_FD int our_end = ends[0];
+	SCOPED_FD int childs_end = ends[1];
+
+	int given[HELPER_FD_COUNT];
+	for (int i = 0; i < HELPER_FD_COUNT; i++)
+		given[i] = i == HELPER_CONTROL_FD ? childs_end : descriptors[i];
+	int error = spawn(path, name, given, pid);
+	if (error == 0)
+		*control = take_fd(&our_end);
+	return error;
+}
