@@ -54,4 +54,6 @@ struct host_stamp {
 	uint32_t mode, links;
 	uint64_t inode, size;
 	int64_t modified, changed; // in nanoseconds
+	uint64_t object; // into which it was copied, or 0. In a staged grant its other hard links show that
+			 // too.
 };
