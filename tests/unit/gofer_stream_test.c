@@ -11,7 +11,7 @@
 #include "sentry/vfs/mount.h"
 #include "sentry/vfs/names.h"
 #include "tests/unit/gofer_peer.h"
-#include "tests/unit/in_fiber.h"
+#include "tests/unit/in_child.h"
 
 static struct location at(const char *path)
 {
@@ -58,7 +58,7 @@ static void transfer(void)
 
 static void reads_and_writes_go_by_handle(void **state)
 {
-	assert_int_equal(run_in_fiber(transfer), 0);
+	assert_int_equal(run_in_child(transfer), 0);
 	assert_text("work/moved", "by handle");
 }
 
@@ -76,7 +76,7 @@ static void map(void)
 
 static void a_private_mapping_is_made_from_a_copy(void **state)
 {
-	assert_int_equal(run_in_fiber(map), 0);
+	assert_int_equal(run_in_child(map), 0);
 }
 
 static void lock(void)
@@ -93,7 +93,7 @@ static void lock(void)
 
 static void locks_reach_the_host(void **state)
 {
-	assert_int_equal(run_in_fiber(lock), 0);
+	assert_int_equal(run_in_child(lock), 0);
 }
 
 static void watch(void)
@@ -114,7 +114,7 @@ static void watch(void)
 
 static void host_changes_are_heard(void **state)
 {
-	assert_int_equal(run_in_fiber(watch), 0);
+	assert_int_equal(run_in_child(watch), 0);
 }
 
 static void open_many(void)
@@ -126,7 +126,7 @@ static void open_many(void)
 
 static void closed_files_give_their_handles_back(void **state)
 {
-	assert_int_equal(run_in_fiber(open_many), 0);
+	assert_int_equal(run_in_child(open_many), 0);
 	assert_int_equal(peer.gofer.handles.count, 1);
 }
 

@@ -1,6 +1,8 @@
-// Runs a test's body as the first fiber of a child process, since the scheduler never returns.
+// Runs a test's body as the first fiber of a child process, since the scheduler never returns and a fiber
+// may change threads, which cmocka cannot follow.
 #pragma once
 
+#include "base/log.h"
 #include "platform/platform.h"
 
 // Gives the child's exit status: 0 if the body returned. Bodies check with ASSERT, which ends the child.

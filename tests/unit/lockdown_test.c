@@ -37,7 +37,7 @@
 #define CANARY_MODE 0600
 #define CANARY_TIME 1000000
 
-extern const struct filter sentry_filter, net_filter;
+extern const struct filter sentry_filter, file_gofer_filter, net_filter;
 
 struct outcome {
 	int status; // what the child's function returned, or CRASH_EXIT_STATUS
@@ -239,6 +239,30 @@ static void sentry_cannot_open_or_connect(void **state)
 	};
 	filter_under_test = &sentry_filter;
 	assert_forbidden(attempts, ARRAY_SIZE(attempts));
+}
+
+static void file_gofer_cannot_leave_its_process(void **state)
+{
+	assert_cannot_leave_its_process(&file_gofer_filter);
+}
+
+static void file_gofer_makes_only_plain_files(void **state)
+{
+	const struct attempt attempts[] = {
+		ATTEMPT(mknodat, AT_FDCWD, (long)"made", S_IFIFO | 0600),
+		ATTEMPT(openat, AT_FDCWD, (long)"made", O_WRONLY | O_CREAT, S_ISUID | 0700),
+		ATTEMPT(fchmodat, AT_FDCWD, (long)CANARY, S_ISUID | CANARY_MODE),
+		ATTEMPT(fchownat, AT_FDCWD, (long)CANARY, -1, -1),
+		ATTEMPT(renameat2, AT_FDCWD, (long)CANARY, AT_FDCWD, (long)"made", RENAME_WHITEOUT),
+		ATTEMPT(socket, AF_INET, SOCK_STREAM),
+		ATTEMPT(connect, canary_fd),
+		ATTEMPT(process_vm_readv, bystander),
+	};
+	filter_under_test = &file_gofer_filter;
+	assert_forbidden(attempts, ARRAY_SIZE(attempts));
+	assert_int_equal(access("made", F_OK), -1);
+	const struct attempt allowed = ATTEMPT(fchmodat, AT_FDCWD, (long)CANARY, CANARY_MODE);
+	assert_int_equal(in_child(make_call_under_filter, &allowed).status, 0);
 }
 
 static void net_gofer_cannot_leave_its_process(void **state)
@@ -493,6 +517,8 @@ int main(void)
 		cmocka_unit_test(sentry_cannot_change_files),
 		cmocka_unit_test(sentry_cannot_open_or_connect),
 		cmocka_unit_test(sentry_can_start_threads_and_use_memory_files),
+		cmocka_unit_test(file_gofer_cannot_leave_its_process),
+		cmocka_unit_test(file_gofer_makes_only_plain_files),
 		cmocka_unit_test(net_gofer_cannot_leave_its_process),
 		cmocka_unit_test(net_gofer_cannot_change_files),
 		cmocka_unit_test(net_gofer_makes_only_outbound_sockets),

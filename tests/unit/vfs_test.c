@@ -7,7 +7,7 @@
 #include "sentry/vfs/mount.h"
 #include "sentry/vfs/names.h"
 #include "tests/guest/expect.h"
-#include "tests/unit/in_fiber.h"
+#include "tests/unit/in_child.h"
 
 static struct filesystem counting = {.type = "counting", .name_lifetime = NEVER};
 static struct inode any_folder;
@@ -167,7 +167,7 @@ static void each_allocation_may_fail_without_a_leak(void)
 
 static void run(void **state)
 {
-	assert_int_equal(run_in_fiber(*state), 0);
+	assert_int_equal(run_in_child(*state), 0);
 }
 
 #define fiber_test(body) \

@@ -12,7 +12,7 @@
 #include "gofer/wire/client.h"
 #include "gofer/wire/server.h"
 #include "platform/fiber.h"
-#include "tests/unit/in_fiber.h"
+#include "tests/unit/in_child.h"
 
 #include <cmocka.h>
 
@@ -135,7 +135,7 @@ static void overtake(void)
 
 static void slow_calls_delay_no_other(void **state)
 {
-	assert_int_equal(run_in_fiber(overtake), 0);
+	assert_int_equal(run_in_child(overtake), 0);
 }
 
 static void send_large(void)
@@ -147,7 +147,7 @@ static void send_large(void)
 
 static void the_largest_body_travels_both_ways(void **state)
 {
-	assert_int_equal(run_in_fiber(send_large), 0);
+	assert_int_equal(run_in_child(send_large), 0);
 }
 
 static void call_nobody(void)
@@ -159,7 +159,7 @@ static void call_nobody(void)
 static void calls_fail_once_the_server_is_gone(void **state)
 {
 	host_close(&ends[1]);
-	assert_int_equal(run_in_fiber(call_nobody), 0);
+	assert_int_equal(run_in_child(call_nobody), 0);
 }
 
 #define CONNECTED(test) cmocka_unit_test_setup_teardown(test, connect_ends, close_ends)
