@@ -98,6 +98,12 @@ const char *buffer_text(const struct buffer *buffer)
 	return buffer->data ? buffer->data : "";
 }
 
+bool buffer_equal(const struct buffer *a, const struct buffer *b)
+{
+	return !a->failed && !b->failed && a->length == b->length &&
+	       memcmp(buffer_text(a), buffer_text(b), a->length) == 0;
+}
+
 void buffer_truncate(struct buffer *buffer, size_t length)
 {
 	if (length >= buffer->length)

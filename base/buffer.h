@@ -28,6 +28,8 @@ void buffer_add_string(struct buffer *buffer, const char *text);
 
 // Never NULL.
 const char *buffer_text(const struct buffer *buffer);
+// False if either has failed.
+bool buffer_equal(const struct buffer *a, const struct buffer *b);
 void buffer_truncate(struct buffer *buffer, size_t length);
 // Empties it and forgets a failure, but keeps the memory.
 void buffer_reset(struct buffer *buffer);

@@ -245,3 +245,37 @@ bool file_rules_may_protect_below(const struct file_policy *policy, const char *
 		return true;
 	return guarded_grant(policy, folder) && (!*find_packages(folder) || covering_name(policy, folder));
 }
+
+static bool starts_protected_name(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(protected_names); i++)
+		if (glob_same_name(name, strlen(name), protected_names[i], strcspn(protected_names[i], "/")))
+			return true;
+	return false;
+}
+
+// A glob that matches at any depth leads through no folder in particular.
+static bool glob_leads_through(const struct file_policy *policy, const char *glob, const char *path)
+{
+	if (glob[0] == '!' || !glob_is_anchored(glob))
+		return false;
+	if (glob[0] == '/')
+		return glob_may_match_below(glob, path + 1, GLOB_IGNORE_CASE);
+	for (size_t i = 0; i < policy->count; i++) {
+		const char *rest = seen_from(&policy->grants[i], path);
+		if (rest && glob_may_match_below(glob, rest, GLOB_IGNORE_CASE))
+			return true;
+	}
+	return false;
+}
+
+bool file_rules_guard_link(const struct file_policy *policy, const char *path)
+{
+	for (size_t i = 0; i < policy->protect.count; i++)
+		if (glob_leads_through(policy, policy->protect.items[i], path))
+			return true;
+	bool is_built_in =
+		touches(&policy->own_files, path) || (guarded_grant(policy, path) && !*find_packages(path) &&
+						      starts_protected_name(strrchr(path, '/') + 1));
+	return is_built_in && !file_rules_unprotect(policy, path, true);
+}

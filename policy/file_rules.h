@@ -20,6 +20,8 @@ struct file_rule file_rule_denying(const struct file_policy *policy, const char 
 struct file_rule file_rule_protecting(const struct file_policy *policy, const char *path, bool is_folder);
 // Whether files.unprotect covers the path.
 bool file_rules_unprotect(const struct file_policy *policy, const char *path, bool is_folder);
+// Whether a symlink here would decide where a protected path leads, as one named .github would.
+bool file_rules_guard_link(const struct file_policy *policy, const char *path);
 
 // For moving a folder. False is certain: nothing in it, at any depth, is denied or protected. After true, its
 // content must be judged name by name.

@@ -221,6 +221,13 @@ bool glob_may_match_below(const char *glob, const char *folder, unsigned flags)
 	return pattern.at < pattern.end;
 }
 
+bool glob_is_anchored(const char *glob)
+{
+	bool is_anchored;
+	struct reader pattern = open_glob(glob, 0, &is_anchored);
+	return is_anchored && !is_double_star(take_name(&pattern));
+}
+
 bool glob_same_name(const char *a, size_t a_length, const char *b, size_t b_length)
 {
 	struct reader first = {a, a + a_length, NULL, true}, second = {b, b + b_length, NULL, true};

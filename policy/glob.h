@@ -15,6 +15,8 @@ enum glob_flags {
 bool glob_matches(const char *glob, const char *path, size_t length, unsigned flags);
 // Whether it could match something strictly below that folder, which may be "".
 bool glob_may_match_below(const char *glob, const char *folder, unsigned flags);
+// Whether its first name must lie right at the anchor.
+bool glob_is_anchored(const char *glob);
 // Whether two names are one to a file system that folds case.
 bool glob_same_name(const char *a, size_t a_length, const char *b, size_t b_length);
 

@@ -7,7 +7,7 @@ set -eu
 
 packages_of() {
 	case $1 in
-	build) echo gcc make libc6-dev libseccomp-dev libjansson-dev libelf-dev libunwind-dev libc-ares-dev ;;
+	build) echo gcc make libc6-dev libseccomp-dev libjansson-dev libelf-dev libunwind-dev libc-ares-dev libgit2-dev ;;
 	demo) echo python3 curl ;;
 	test)
 		echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-pytest-timeout python3-venv \
@@ -29,7 +29,7 @@ check() {
 	compiler=${CC:-cc}
 	missing=
 	for pair in stdio.h:libc6-dev seccomp.h:libseccomp-dev jansson.h:libjansson-dev libelf.h:libelf-dev \
-		libunwind.h:libunwind-dev ares.h:libc-ares-dev; do
+		libunwind.h:libunwind-dev ares.h:libc-ares-dev git2.h:libgit2-dev; do
 		# shellcheck disable=SC2086 # each holds several words
 		echo "#include <${pair%:*}>" | $compiler ${CPPFLAGS:-} -E - >/dev/null 2>&1 || missing="$missing ${pair#*:}"
 	done

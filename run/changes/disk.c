@@ -5,11 +5,13 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/host.h"
 
 static int open_short(int folder, const char *path, int flags)
@@ -68,13 +70,77 @@ int disk_make_folders(const char *path)
 	return folder < 0 ? folder : open_short(folder, "", O_RDONLY | O_DIRECTORY);
 }
 
-int disk_stat(int folder, const char *path, struct stat *out)
+int disk_stamp(int folder, const char *path, struct host_stamp *out)
 {
-	*out = (struct stat){0};
+	*out = (struct host_stamp){0};
 	SCOPED_FD int file = disk_open(folder, path, O_PATH);
 	if (file < 0)
 		return file == -ENOENT || file == -ENOTDIR || file == -ELOOP ? 0 : file;
-	return (int)host_result(fstat(file, out));
+	struct stat status;
+	if (fstat(file, &status) < 0)
+		return host_error();
+	*out = (struct host_stamp){.mode = status.st_mode,
+				   .links = (uint32_t)status.st_nlink,
+				   .inode = status.st_ino,
+				   .size = (uint64_t)status.st_size,
+				   .modified = nanos_from_timespec(status.st_mtim),
+				   .changed = nanos_from_timespec(status.st_ctim)};
+	return 0;
+}
+
+bool stamps_are_equal(const struct host_stamp *a, const struct host_stamp *b)
+{
+	return a->mode == b->mode && (!a->mode || (a->inode == b->inode && a->size == b->size &&
+						   a->modified == b->modified && a->changed == b->changed));
+}
+
+struct disk_alias disk_alias_of(int fd)
+{
+	struct disk_alias alias;
+	snprintf(alias.text, sizeof(alias.text), "/proc/self/fd/%d", fd);
+	return alias;
+}
+
+int disk_open_file(int folder, const char *path)
+{
+	SCOPED_FD int found = disk_open(folder, path, O_PATH);
+	struct stat status;
+	if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode))
+		return found < 0 ? found : -EINVAL;
+	return (int)host_result(open(disk_alias_of(found).text, O_RDONLY | O_CLOEXEC));
+}
+
+static int read_target(int folder, const char *path, struct buffer *out)
+{
+	SCOPED_FD int link = disk_open(folder, path, O_PATH);
+	char target[PATH_MAX];
+	long length = link < 0 ? link : host_result(readlinkat(link, "", target, sizeof(target)));
+	if (length < 0)
+		return (int)length;
+	buffer_add(out, target, (size_t)length);
+	return out->failed ? -ENOMEM : 0;
+}
+
+int disk_read(int folder, const char *path, uint64_t limit, struct buffer *out)
+{
+	SCOPED_FD int file = disk_open_file(folder, path);
+	if (file < 0)
+		return file == -EINVAL ? read_target(folder, path, out) : file;
+	struct stat status;
+	if (fstat(file, &status) < 0 || (uint64_t)status.st_size > limit)
+		return -EFBIG;
+	void *room = buffer_extend(out, (size_t)status.st_size);
+	return room ? host_read_all(file, room, (size_t)status.st_size) : -ENOMEM;
+}
+
+int disk_write(int folder, const char *name, const struct buffer *bytes)
+{
+	if (bytes->failed)
+		return -ENOMEM;
+	SCOPED_FD int file =
+		(int)host_result(openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+	int error = file < 0 ? file : host_write_all(file, bytes->data, bytes->length);
+	return error < 0 ? error : (int)host_result(close(take_fd(&file)));
 }
 
 int disk_list(int folder, const char *path, struct strings *out)

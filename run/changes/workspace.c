@@ -1,6 +1,5 @@
 #include "run/changes/workspace.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,9 +15,14 @@
 #include "policy/path.h"
 #include "policy/variables.h"
 #include "run/changes/disk.h"
+#include "run/changes/protection.h"
+#include "run/changes/store.h"
 #include "run/resolve/file_rules.h"
 #include "run/resolve/walk.h"
 
+#define RUNNING "running"
+#define KEPT "changes"
+#define MAX_TRIES 8
 // A younger folder may belong to a run that is about to lock it.
 #define ABANDONED_AFTER_SECONDS 5
 
@@ -79,16 +83,34 @@ static int take_named_folder(struct workspace *workspace, const char *path, cons
 	return 0;
 }
 
+// `state` may lie in a folder that others can write in, so it must be ours alone.
 static int take_new_folder(struct workspace *workspace, const char *state)
 {
-	SCOPED_WALK struct walk walk = {0};
-	int error = walk_host(state, &walk);
-	SCOPED_FD int folder = error < 0 && error != -ENOENT ? error : disk_make_folders(walk.path);
+	SCOPED_FD int folder = disk_make_folders(state);
 	struct stat status;
 	if (folder < 0 || fstat(folder, &status) < 0 || status.st_uid != geteuid() || (status.st_mode & 0022))
 		return folder < 0 ? folder : -EACCES;
-	SCOPED_MEM char *path = mem_printf("%s/running/%08x", walk.path, arc4random());
+	SCOPED_MEM char *path = mem_printf("%s/" RUNNING "/%08x", state, arc4random());
 	return path ? take_folder(workspace, path) : -ENOMEM;
+}
+
+static size_t existing_length(const char *path)
+{
+	char start[PATH_MAX];
+	snprintf(start, sizeof(start), "%s", path);
+	while (*start && access(start, F_OK) != 0)
+		*strrchr(start, '/') = '\0';
+	return strlen(start);
+}
+
+// Another run that ends may remove the folders on the way while they are being made.
+static int take_folder_in(struct workspace *workspace, const char *state)
+{
+	workspace->found_length = existing_length(state);
+	int error = -ENOENT;
+	for (int i = 0; error == -ENOENT && i < MAX_TRIES; i++)
+		error = take_new_folder(workspace, state);
+	return error;
 }
 
 // The caller's home need not exist, or be writable.
@@ -100,16 +122,18 @@ static int take_default_folder(struct workspace *workspace, const struct caller 
 	bool is_named = named && named[0] == '/';
 	SCOPED_MEM char *state = mem_printf("%s/%ssentryrun", is_named ? named : caller->home,
 					    is_named ? "" : ".local/state/");
+	SCOPED_WALK struct walk real = {0};
+	int error = state ? walk_host(state, &real) : -ENOMEM;
+	if (error == 0 || (error == -ENOENT && (is_named || access(caller->home, F_OK) == 0)))
+		error = take_folder_in(workspace, real.path);
+	if (error == 0 || !state)
+		return state ? 0 : out_of_memory(failure);
+
 	SCOPED_WALK struct walk shared = {0};
-	int error = walk_host(temporary && temporary[0] == '/' ? temporary : "/tmp", &shared);
+	bool has_temporary = temporary && temporary[0] == '/' && walk_host(temporary, &shared) == 0;
 	SCOPED_MEM char *fallback =
-		mem_printf("%s/sentryrun-%u", error < 0 ? "/tmp" : shared.path, caller->uid);
-	if (!state || !fallback)
-		return out_of_memory(failure);
-	error = is_named || access(caller->home, F_OK) == 0 ? take_new_folder(workspace, state) : -ENOENT;
-	// Anyone can put a symlink in a shared folder, so the fallback is first opened without following one.
-	SCOPED_FD int own = error < 0 ? disk_make_folders(fallback) : -1;
-	if (error < 0 && (own < 0 || take_new_folder(workspace, fallback) < 0))
+		mem_printf("%s/sentryrun-%u", has_temporary ? shared.path : "/tmp", caller->uid);
+	if (!fallback || take_folder_in(workspace, fallback) < 0)
 		return refuse(
 			failure,
 			"cannot make a folder for changes in %s: %s; set XDG_STATE_HOME or give --changes",
@@ -140,16 +164,97 @@ int workspace_prepare(struct workspace *workspace, const struct settings *settin
 	files->keeps_staged = named;
 	// The state folder holds what other runs left for review.
 	SCOPED_MEM char *own = path_clean(workspace->folder, named ? "." : "../..");
-	return !files->changes || !own || file_rules_add_own(files, own) < 0 ? out_of_memory(failure) : 0;
+	if (!files->changes || !own || file_rules_add_own(files, own) < 0)
+		return out_of_memory(failure);
+	error = named ? protection_save(workspace->lock, files) : 0;
+	return error < 0 ? refuse(failure, "--changes: cannot write in %s: %s", escaped(named).text,
+				  strerror(-error))
+			 : 0;
+}
+
+// Adds the names of what is held. False if the folder holds nothing of worth; if in doubt, it does.
+static bool holds_changes(const char *path, struct buffer *held)
+{
+	struct failure failure;
+	SCOPED_CHANGE_SET struct change_set set = NO_CHANGE_SET;
+	if (change_set_open(&set, path, &failure) < 0 || change_set_compare(&set, true, &failure) < 0)
+		return true;
+	bool has_staged = false;
+	list_for_each(grant, &set.grants, struct replayed_grant, node)
+		has_staged |= grant->is_staged && !entry_is_idle(&grant->entries.root);
+	return change_set_name_some(&set, held) > 0 || has_staged;
+}
+
+// Moves a folder from running/ to changes/, under a name that starts with the time. Gives its new path.
+static char *keep_folder(const char *path)
+{
+	char moment[32];
+	struct tm parts;
+	strftime(moment, sizeof(moment), "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &parts));
+	SCOPED_MEM char *kept = path_clean(path, "../../" KEPT);
+	SCOPED_FD int folder = kept ? disk_make_folders(kept) : -1;
+	SCOPED_MEM char *new_path =
+		folder < 0 ? NULL : mem_printf("%s/%s-%s", kept, moment, strrchr(path, '/') + 1);
+	return new_path && rename(path, new_path) == 0 ? TAKE(new_path) : NULL;
+}
+
+// Does for runs that were killed what they would have done at their end.
+static void sweep_beside(const char *own)
+{
+	SCOPED_MEM char *running = path_clean(own, "..");
+	SCOPED_STRINGS struct strings names = {0};
+	if (!running || disk_list(AT_FDCWD, running, &names) < 0)
+		return;
+	for (size_t i = 0; i < names.count; i++) {
+		SCOPED_MEM char *path = path_clean(running, names.items[i]);
+		SCOPED_FD int folder = path ? disk_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY) : -1;
+		SCOPED_BUFFER struct buffer held = {0};
+		struct stat status;
+		if (folder < 0 || fstat(folder, &status) < 0 ||
+		    time(NULL) - status.st_mtime < ABANDONED_AFTER_SECONDS ||
+		    flock(folder, LOCK_EX | LOCK_NB) < 0)
+			continue;
+		if (holds_changes(path, &held))
+			mem_free(keep_folder(path));
+		else if (store_empty(folder) == 0)
+			rmdir(path);
+	}
+}
+
+// A run that holds nothing leaves no trace, not even the folders that led to its own.
+static void remove_default_folder(struct workspace *workspace)
+{
+	SCOPED_MEM char *path = TAKE(workspace->folder);
+	while (strlen(path) > workspace->found_length && rmdir(path) == 0)
+		*strrchr(path, '/') = '\0';
 }
 
 void workspace_finish(struct workspace *workspace)
 {
 	if (!workspace->folder)
 		return;
-	if (!workspace->is_named && rmdir(workspace->folder) == 0)
-		mem_free(TAKE(workspace->folder));
+	SCOPED_BUFFER struct buffer held = {0};
+	bool is_kept = holds_changes(workspace->folder, &held) || store_empty(workspace->lock) < 0;
+	if (!workspace->is_named)
+		sweep_beside(workspace->folder);
+	char *new_path = is_kept && !workspace->is_named ? keep_folder(workspace->folder) : NULL;
+	if (new_path) {
+		mem_free(workspace->folder);
+		workspace->folder = new_path;
+	}
+	if (is_kept)
+		buffer_printf(&workspace->remark, "%s%s; see `sentryrun changes diff %s`",
+			      held.length ? "held for review: " : "the changes are staged",
+			      buffer_text(&held), escaped(workspace->folder).text);
+	else if (!workspace->is_named)
+		remove_default_folder(workspace);
 	host_close(&workspace->lock);
+}
+
+bool workspace_is_default_folder(const char *path)
+{
+	const char *found = strstr(path, "/sentryrun/" KEPT "/");
+	return found && !strchr(found + strlen("/sentryrun/" KEPT "/"), '/');
 }
 
 void workspace_free(struct workspace *workspace)

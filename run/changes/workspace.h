@@ -10,6 +10,7 @@
 struct workspace {
 	char *folder; // after workspace_finish: where changes wait, or NULL
 	int lock;
+	size_t found_length;  // of the start of its path that existed before the run
 	bool is_named;        // by the user
 	struct buffer remark; // after workspace_finish: a line on what waits there, if anything does
 };
@@ -21,3 +22,6 @@ MUST_CHECK int workspace_prepare(struct workspace *workspace, const struct setti
 // Once the gofer is gone: keeps the folder, or removes it.
 void workspace_finish(struct workspace *workspace);
 void workspace_free(struct workspace *workspace);
+
+// Whether a real path is one that workspace_finish chose, and so nobody else will remove.
+bool workspace_is_default_folder(const char *path);

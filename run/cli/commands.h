@@ -12,9 +12,11 @@ struct invocation {
 
 int run_command(const struct invocation *invocation);
 int policy_command(const struct invocation *invocation);
+int changes_command(const struct invocation *invocation);
 int help_command(const struct invocation *invocation);
 int version_command(const struct invocation *invocation);
 
+bool asks_for_help(char *const *words);
 // Logs the failure, unless it is empty, and gives the status for a refusal.
 int report_failure(const struct failure *failure);
 // Writes to stdout, and gives `status` unless that fails.

@@ -7,6 +7,7 @@ static const char introduction[] =
 	"Usage: sentryrun [run] [OPTIONS] [--] COMMAND [ARG...]\n"
 	"       sentryrun policy check FILE\n"
 	"       sentryrun policy why [OPTIONS] read|write|connect TARGET\n"
+	"       sentryrun changes diff DIR [--json|--stat] | apply DIR [PATH...] | discard DIR\n"
 	"       sentryrun help | version\n"
 	"\n"
 	"Runs COMMAND on a kernel of its own. By default it can read the host's programs and\n"

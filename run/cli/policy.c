@@ -49,7 +49,7 @@ static int why(char *const *words, const struct caller *caller, struct buffer *o
 	return allowed < 0 ? allowed : !allowed;
 }
 
-static bool asks_for_help(char *const *words)
+bool asks_for_help(char *const *words)
 {
 	for (; *words; words++)
 		if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)

@@ -12,11 +12,16 @@ static const struct {
 	const char *name;
 	int (*run)(const struct invocation *invocation);
 } subcommands[] = {
-	{"run", run_command},   {"policy", policy_command},
-	{"help", help_command}, {"version", version_command},
-	{"changes", NULL},      {"session", NULL},
-	{"batch", NULL},        {"doctor", NULL},
-	{"bench", NULL},        {"image", NULL},
+	{"run", run_command},
+	{"policy", policy_command},
+	{"help", help_command},
+	{"version", version_command},
+	{"changes", changes_command},
+	{"session", NULL},
+	{"batch", NULL},
+	{"doctor", NULL},
+	{"bench", NULL},
+	{"image", NULL},
 };
 
 static int dispatch(struct invocation *invocation)

@@ -50,6 +50,7 @@ static const char *const system_paths[] = {
 	"/etc/maven/logging",
 	"/etc/R",
 	"/etc/vim",
+	"/etc/chromium.d",
 };
 
 static const struct view_entry own_entries[] = {

@@ -1,0 +1,164 @@
+#include "run/changes/git_files.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "gofer/fs/git/check.h"
+#include "policy/file_rules.h"
+#include "policy/path.h"
+#include "run/changes/content.h"
+#include "run/changes/disk.h"
+
+struct pointer {
+	const struct change_set *set;
+	const char *path;
+};
+
+// The host's mode for a path, or with `after` the mode that applying would leave.
+static uint32_t mode_at(const struct change_set *set, const char *path, bool after)
+{
+	const struct change *change = after ? change_find(set, path) : NULL;
+	struct host_stamp stamp = {0};
+	if (change)
+		return change->after.mode;
+	return disk_stamp(AT_FDCWD, path, &stamp) == 0 ? stamp.mode : 0;
+}
+
+static unsigned markers_in(const struct change_set *set, const char *path, size_t length, bool after)
+{
+	unsigned markers = 0;
+	for (unsigned i = 0; i < GIT_MARKER_COUNT; i++) {
+		SCOPED_MEM char *marker = mem_printf("%.*s/%s", (int)length, path, git_marker_names[i]);
+		markers |= !marker || mode_at(set, marker, after) ? 1U << i : 0;
+	}
+	return markers;
+}
+
+// Some changes may land without others, so a marker counts if it is there before or after.
+static bool has_markers(void *set, const char *path, size_t length)
+{
+	return git_markers_suffice(markers_in(set, path, length, false) |
+				   markers_in(set, path, length, true));
+}
+
+size_t git_folder_length(const struct change_set *set, const char *path)
+{
+	for (const char *end = path; *end;) {
+		end = strchrnul(end + 1, '/');
+		if (git_path_ends_with(path, (size_t)(end - path), ".git"))
+			return (size_t)(end - path);
+	}
+	return 0;
+}
+
+static enum git_role role_of(const struct change_set *set, const char *path, mode_t type)
+{
+	if (!type || file_rules_unprotect(&set->rules, path, S_ISDIR(type)))
+		return GIT_PLAIN;
+	return git_name_of(path, type & S_IFMT, has_markers, (void *)set).role;
+}
+
+bool git_file_has_role(const struct change_set *set, const char *path, mode_t type)
+{
+	return role_of(set, path, type) != GIT_PLAIN;
+}
+
+static bool leads_through_symlink(const struct change_set *set, char *path)
+{
+	for (char *end = path; *end;) {
+		end = strchrnul(end + 1, '/');
+		char kept = *end;
+		*end = '\0';
+		bool is_link = S_ISLNK(mode_at(set, path, false)) || S_ISLNK(mode_at(set, path, true));
+		*end = kept;
+		if (is_link)
+			return true;
+	}
+	return false;
+}
+
+static bool may_point_to(void *context, enum git_role role, const char *target)
+{
+	const struct pointer *pointer = context;
+	const char *rest = target;
+	while (strncmp(rest, "../", 3) == 0)
+		rest += 3;
+	// Further on, ".." could undo a symlink that is no longer seen in the clean path.
+	if (strstr(rest, "/.."))
+		return false;
+	SCOPED_MEM char *start = path_clean(pointer->path, role == GIT_ALTERNATES ? "../.." : "..");
+	SCOPED_MEM char *path = start ? path_clean(start, target) : NULL;
+	if (!path || !file_policy_deepest(&pointer->set->rules, path) ||
+	    leads_through_symlink(pointer->set, path))
+		return false;
+	return (role != GIT_FILE && role != GIT_COMMON) ||
+	       has_markers((void *)pointer->set, path, strlen(path));
+}
+
+// Gives 1 if the checked copy is the whole, 0 if it is less, and -1 if there is none.
+static int check(const struct change_set *set, const struct change *change, enum git_role role,
+		 struct buffer *present, struct buffer *out)
+{
+	SCOPED_BUFFER struct buffer wanted = {0};
+	struct pointer pointer = {set, change->path};
+	if (role == GIT_HOOK || !S_ISREG(change->after.mode) ||
+	    (change->current.mode && !S_ISREG(change->current.mode)) ||
+	    content_read(set, change, GIT_MAX_CHECKED_SIZE, &wanted) < 0 ||
+	    (change->current.mode && disk_read(AT_FDCWD, change->path, GIT_MAX_CHECKED_SIZE, present) < 0) ||
+	    !git_checked_copy(&(struct git_check){role, may_point_to, &pointer}, &wanted, present, out) ||
+	    out->failed)
+		return -1;
+	return buffer_equal(&wanted, out);
+}
+
+// A new marker would turn a folder that the host has, with whatever lies in it, into a git folder.
+static bool adopts_unchecked_files(const struct change_set *set, const struct change *change)
+{
+	size_t length = (size_t)(strrchr(change->path, '/') - change->path);
+	if (change->current.mode || !git_marker_of(change->path) ||
+	    git_path_ends_with(change->path, length, ".git") ||
+	    git_markers_suffice(markers_in(set, change->path, length, false)) ||
+	    !has_markers((void *)set, change->path, length))
+		return false;
+	static const char *const names[] = {"../config", "../hooks", "../commondir"};
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		SCOPED_MEM char *path = path_clean(change->path, names[i]);
+		if (!path || (mode_at(set, path, false) && !change_find(set, path)))
+			return true;
+	}
+	return false;
+}
+
+// Removing a repository takes its hooks and settings with it.
+static bool goes_with_its_repository(const struct change_set *set, const struct change *change)
+{
+	size_t length = git_name_of(change->path, change->current.mode & S_IFMT, has_markers, (void *)set)
+				.folder_length;
+	return !git_markers_suffice(markers_in(set, change->path, length, true));
+}
+
+bool git_file_judge(const struct change_set *set, struct change *change)
+{
+	enum git_role role = role_of(set, change->path, change->after.mode);
+	if (role == GIT_PLAIN) {
+		role = role_of(set, change->path, change->current.mode);
+		if (role == GIT_HOOK || role == GIT_CONFIG)
+			return !goes_with_its_repository(set, change);
+		return adopts_unchecked_files(set, change);
+	}
+	SCOPED_BUFFER struct buffer present = {0};
+	SCOPED_BUFFER struct buffer checked = {0};
+	int verdict = check(set, change, role, &present, &checked);
+	if (verdict == 0 && role == GIT_CONFIG && set->is_resuming && buffer_equal(&present, &checked))
+		change->is_conflict = false;
+	return verdict != 1;
+}
+
+bool git_file_harmless_part(const struct change_set *set, const struct change *change, struct buffer *out)
+{
+	SCOPED_BUFFER struct buffer present = {0};
+	return change->grant->is_staged && role_of(set, change->path, change->after.mode) == GIT_CONFIG &&
+	       !file_rule_protecting(&set->rules, change->path, false).text &&
+	       check(set, change, GIT_CONFIG, &present, out) == 0 && !buffer_equal(&present, out);
+}

@@ -1,0 +1,13 @@
+// Which changes land only when they are named. The journal is not asked: the names are judged again, by the
+// built-in rules, by git's, and by those that the run added.
+#pragma once
+
+#include "run/changes/change_set.h"
+
+// Each gives 0 or a negative errno.
+MUST_CHECK int protection_save(int folder, const struct file_policy *files);
+MUST_CHECK int protection_load(struct change_set *set);
+// Sets is_protected and git_folder_length in every change. They must be sorted.
+MUST_CHECK int protection_judge(struct change_set *set);
+// Whether naming this host path names the protected changes in it too.
+bool protection_covers(const struct change_set *set, const char *path);
