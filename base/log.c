@@ -3,21 +3,33 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
+#define PREFIX "sentryrun: "
+
 static bool notices_dropped;
+static void (*error_listener)(const char *text);
+
+void log_copy_errors_to(void (*listener)(const char *text))
+{
+	error_listener = listener;
+}
 
 void log_set_quiet(bool quiet)
 {
 	notices_dropped = quiet;
 }
 
-PRINTF_LIKE(2, 0) static void write_line(const char *kind, const char *format, va_list arguments)
+PRINTF_LIKE(3, 0)
+static void write_line(const char *kind, bool is_error, const char *format, va_list arguments)
 {
 	char line[2048];
-	size_t length = (size_t)snprintf(line, sizeof line, "sentryrun: %s", kind);
+	size_t length = (size_t)snprintf(line, sizeof line, PREFIX "%s", kind);
 	int added = vsnprintf(line + length, sizeof line - length, format, arguments);
 	length = min_size(length + (size_t)max_i64(added, 0), sizeof line - 1);
+	if (is_error && error_listener)
+		error_listener(line + strlen(PREFIX));
 	line[length++] = '\n';
 	while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
 		continue;
@@ -29,7 +41,7 @@ void log_notice(const char *format, ...)
 		return;
 	va_list arguments;
 	va_start(arguments, format);
-	write_line("", format, arguments);
+	write_line("", false, format, arguments);
 	va_end(arguments);
 }
 
@@ -37,7 +49,7 @@ void log_error(const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	write_line("", format, arguments);
+	write_line("", true, format, arguments);
 	va_end(arguments);
 }
 
@@ -45,7 +57,7 @@ void panic(const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	write_line("internal error: ", format, arguments);
+	write_line("internal error: ", true, format, arguments);
 	va_end(arguments);
 	__builtin_trap();
 }

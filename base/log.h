@@ -7,6 +7,8 @@ void log_set_quiet(bool quiet);
 // Dropped when quiet.
 PRINTF_LIKE(1, 2) void log_notice(const char *format, ...);
 PRINTF_LIKE(1, 2) void log_error(const char *format, ...);
+// Has each later error told to `listener` too, without its prefix and newline.
+void log_copy_errors_to(void (*listener)(const char *text));
 // Logs, then traps, so that the crash handler prints a backtrace.
 PRINTF_LIKE(1, 2) _Noreturn void panic(const char *format, ...);
 

@@ -111,13 +111,37 @@ static int apply_flags(char *const *words, struct source source, bool first)
 	return found < 0 ? found : (int)(reader.word - words);
 }
 
+// A launch that is refused has a result too, wherever the flag for that stands. What follows an unknown flag
+// is taken for its value only if the command is known to begin later.
+static void find_result_flag(char *const *words, struct source source)
+{
+	struct failure ignored;
+	source.failure = &ignored;
+	char *const *end = words;
+	while (*end && strcmp(*end, "--") != 0)
+		end++;
+	struct flag_reader reader = {words, "", &ignored};
+	struct flag flag;
+	for (int found; reader.word <= end && (found = read_flag(&reader, &flag)) != 0;) {
+		if (found > 0 && strcmp(flag.row->flag, "--result") == 0)
+			flag.row->apply(&source, flag.argument);
+		if (found < 0) {
+			reader.letters = "";
+			reader.word += *end && reader.word < end && **reader.word != '-';
+		}
+	}
+}
+
 int flags_parse(char *const *words, const struct caller *caller, struct settings *settings,
 		struct failure *failure)
 {
 	struct source source = {
 		.settings = settings, .caller = caller, .folder = caller->folder, .failure = failure};
 	int error = apply_flags(words, source, true);
-	return error < 0 ? error : apply_flags(words, source, false);
+	int result = error < 0 ? error : apply_flags(words, source, false);
+	if (result < 0)
+		find_result_flag(words, source);
+	return result;
 }
 
 void flags_describe(struct buffer *out)

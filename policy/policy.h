@@ -4,6 +4,7 @@
 
 #include "base/strings.h"
 #include "policy/files.h"
+#include "policy/limits.h"
 #include "policy/network.h"
 #include "policy/view.h"
 
@@ -17,6 +18,7 @@ struct workload_policy {
 	struct strings environment; // NAME=VALUE
 	char *folder;               // where it starts
 	uint32_t uid, gid;          // who it believes it is
+	struct limits limits;
 };
 
 struct policy {

@@ -186,10 +186,12 @@ int policy_print(const struct settings *settings, const struct policy *policy, s
 	json_t *files = files_section(settings, policy);
 	json_t *hosts = json_pack("{so so so}", "allow", allow_list(network), "hosts", pin_map(network),
 				  "dns", resolver_list(network));
-	json_t *root = json_pack("{si so so so so}", "version", 1, "files", files, "network", hosts, "env",
-				 environment_section(settings), "user",
-				 json_sprintf("%u:%u", policy->workload.uid, policy->workload.gid));
-	int result = json_dump_callback(root, add_chunk, out, JSON_INDENT(2));
+	json_t *root =
+		json_pack("{si so so so so ss so}", "version", 1, "files", files, "network", hosts, "env",
+			  environment_section(settings), "limits", limits_to_json(&policy->workload.limits),
+			  "on_deny", settings->kills_on_deny ? "kill" : "continue", "user",
+			  json_sprintf("%u:%u", policy->workload.uid, policy->workload.gid));
+	int result = json_dump_callback(root, add_chunk, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
 	json_decref(root);
 	if (result < 0)
 		return refuse(failure, "the policy is valid, but cannot be printed: a path in it is not "

@@ -5,6 +5,7 @@
 #include "base/failure.h"
 #include "base/strings.h"
 #include "policy/files.h"
+#include "policy/limits.h"
 #include "policy/network.h"
 
 #define SETTINGS_MAX_PATHS 512
@@ -39,6 +40,13 @@ struct file_settings {
 	unsigned policy_files;                           // how many were read
 };
 
+enum denials_mode {
+	DENIALS_IF_FAILED, // and stderr is a terminal
+	DENIALS_LIVE,
+	DENIALS_END,
+	DENIALS_OFF,
+};
+
 struct settings {
 	struct path_request *paths;
 	size_t path_count;
@@ -46,6 +54,8 @@ struct settings {
 	struct network_policy network;
 	struct strings passed_variables; // NAME
 	struct strings set_variables;    // NAME=VALUE, one for each name
+	struct limits limits;
+	bool kills_on_deny;
 	bool has_user;
 	uint32_t uid, gid;
 	size_t value_count;
@@ -55,6 +65,8 @@ struct settings {
 	bool no_cwd;
 	char *folder;
 	bool use_seccomp, use_ptrace;
+	char *result_path, *audit_path;
+	enum denials_mode denials;
 	bool trace;
 	bool stats;
 	bool quiet;

@@ -8,6 +8,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/passing.h"
+#include "run/record/inbox.h"
 
 struct launch_header {
 	uint32_t size;
@@ -45,6 +46,8 @@ void helper_start(struct helper_launch *launch)
 	signal(SIGPIPE, SIG_IGN);
 	*launch = (struct helper_launch){0};
 	int error = receive_launch(launch);
+	if (error == 0)
+		error = inbox_join(HELPER_REPORT_FD);
 	if (error == 0)
 		return;
 	if (error == -EBADF || error == -ENOTSOCK)

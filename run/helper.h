@@ -7,6 +7,13 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 
+enum helper {
+	SENTRY,
+	FILE_GOFER,
+	NET_GOFER,
+	HELPER_COUNT
+};
+
 enum {
 	// A stream socket to the supervisor, which first carries the launch message.
 	HELPER_CONTROL_FD = 3,
@@ -18,6 +25,8 @@ enum {
 	HELPER_TERMINAL_FD,
 	// In the Sentry, if the job collects files: where to write them.
 	HELPER_COLLECTION_FD,
+	// Where its reports to the supervisor go.
+	HELPER_REPORT_FD,
 	// In the Sentry: the workload's stdin, stdout and stderr, as far as the caller has them.
 	HELPER_STDIO_FD,
 	HELPER_FD_COUNT = HELPER_STDIO_FD + 3,
@@ -33,8 +42,8 @@ struct helper_launch {
 	struct buffer storage; // what `part` points into
 };
 
-// The first call of a helper's main: waits for the launch message, applies -q and ignores SIGPIPE. Exits on
-// failure.
+// The first call of a helper's main: waits for the launch message, applies -q, starts its reports and ignores
+// SIGPIPE. Exits on failure.
 void helper_start(struct helper_launch *launch);
 
 // The supervisor's side: sends that message.

@@ -64,7 +64,7 @@ struct wire_client *wire_client_create(int fd, enum wire_transport transport)
 // Gives the code to send.
 static int32_t add_actor(struct wire_call *call)
 {
-	if (!report_is_started() || call->request.length > WIRE_MAX_BODY - sizeof(struct actor))
+	if (!report_is_wanted(REPORT_DENY) || call->request.length > WIRE_MAX_BODY - sizeof(struct actor))
 		return call->operation;
 	struct actor actor = report_actor();
 	buffer_add(&call->request, &actor, sizeof actor);

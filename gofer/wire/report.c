@@ -2,41 +2,40 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/host.h"
 
 #define TEXT_COUNT 5
 
 // The texts follow it, each with a NUL.
 struct report_header {
+	nanos sent_at;
 	int64_t value;
 	uint32_t kind;
 	struct actor actor;
 };
 
 static int report_channel = -1;
-static uint32_t wanted_kinds;
-static _Atomic uint64_t *shared_tallies;
+static struct report_wishes kinds;
+static struct report_page *shared_page;
 static struct actor (*actor_source)(void);
 static _Thread_local struct actor thread_actor;
 
-void report_start(int channel, uint32_t wanted, _Atomic uint64_t tallies[TALLY_COUNT])
+void report_start(int channel, struct report_wishes wishes, struct report_page *page)
 {
 	report_channel = channel;
-	wanted_kinds = wanted;
-	shared_tallies = tallies;
-}
-
-bool report_is_started(void)
-{
-	return wanted_kinds != 0;
+	kinds = wishes;
+	shared_page = page;
 }
 
 bool report_is_wanted(enum report_kind kind)
 {
-	return wanted_kinds & REPORT_BIT(kind);
+	return kinds.wanted & REPORT_BIT(kind);
 }
 
 void report_set_actor_source(struct actor (*source)(void))
@@ -56,8 +55,8 @@ struct actor report_actor(void)
 
 void report_count(enum tally tally, uint64_t amount)
 {
-	if (shared_tallies)
-		atomic_fetch_add_explicit(&shared_tallies[tally], amount, memory_order_relaxed);
+	if (shared_page)
+		atomic_fetch_add_explicit(&shared_page->tallies[tally], amount, memory_order_relaxed);
 }
 
 // Allocates nothing, so that a report cannot be lost by using up a gofer's memory.
@@ -65,7 +64,7 @@ void report_send(const struct report *report)
 {
 	if (!report_is_wanted(report->kind))
 		return;
-	struct report_header header = {report->value, report->kind,
+	struct report_header header = {clock_now(), report->value, report->kind,
 				       report->actor ? *report->actor : report_actor()};
 	const char *texts[TEXT_COUNT] = {report->op, report->target, report->detail, report->rule,
 					 report->fix};
@@ -78,6 +77,23 @@ void report_send(const struct report *report)
 	struct msghdr message = {.msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts)};
 	while (host_result(sendmsg(report_channel, &message, MSG_NOSIGNAL)) == -EINTR)
 		continue;
+	if (kinds.fatal & REPORT_BIT(report->kind))
+		report_halt();
+}
+
+// Nothing more is ever sent to us, so the read ends only with the supervisor.
+void report_halt(void)
+{
+	while (host_result(read(report_channel, &(char){0}, 1)) == -EINTR)
+		continue;
+	_exit(EXIT_FAILURE);
+}
+
+void report_activity(void)
+{
+	if (shared_page && shared_page->awaits_activity &&
+	    atomic_exchange(&shared_page->awaits_activity, false))
+		report_send(&(struct report){.kind = REPORT_ACTIVE});
 }
 
 static const char *take_text(struct cursor *message)

@@ -35,25 +35,30 @@ static struct denial *add_entry(struct denials *denials, const struct report *re
 	denial->rule = append_text(&room, report->rule);
 	denial->fix = append_text(&room, report->fix);
 	denial->actor = *report->actor;
-	denial->count = 1;
 	denial->is_miss = is_miss;
 	list_append(is_miss ? &denials->misses : &denials->refusals, &denial->link);
 	hash_insert(&denials->index, &denial->node, hash);
 	return denial;
 }
 
-const struct denial *denials_add(struct denials *denials, const struct report *report)
+const struct denial *denials_add(struct denials *denials, const struct report *report, bool *is_first)
 {
+	uint64_t count = report->kind == REPORT_MISS ? (uint32_t)report->value : 1;
+	*is_first = false;
 	uint64_t hash = hash_bytes(report->target, strlen(report->target), report->kind);
 	hash_for_each_match(denial, &denials->index, hash, struct denial, node) {
 		if (strcmp(denial->op, report->op) == 0 && strcmp(denial->target, report->target) == 0 &&
 		    strcmp(denial->rule, report->rule) == 0) {
-			denial->count++;
+			denial->count += count;
 			return denial;
 		}
 	}
-	const struct denial *denial = add_entry(denials, report, hash);
-	denials->dropped += !denial;
+	struct denial *denial = add_entry(denials, report, hash);
+	if (denial)
+		denial->count = count;
+	else
+		denials->dropped++;
+	*is_first = denial;
 	return denial;
 }
 

@@ -26,7 +26,7 @@ struct denials {
 };
 
 // Counts a REPORT_DENY or REPORT_MISS, and gives its entry; NULL if it was dropped.
-const struct denial *denials_add(struct denials *denials, const struct report *report);
+const struct denial *denials_add(struct denials *denials, const struct report *report, bool *is_first);
 // The refusals, then the misses; the first if `after` is NULL.
 const struct denial *denials_next(const struct denials *denials, const struct denial *after);
 void denials_free(struct denials *denials);

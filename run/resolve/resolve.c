@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "policy/path.h"
+#include "run/limits/host_size.h"
 #include "run/resolve/defaults.h"
 #include "run/resolve/file_rules.h"
 
@@ -350,6 +351,8 @@ static int build_view(struct resolver *resolver)
 int policy_resolve(struct settings *settings, const struct caller *caller, struct policy *out,
 		   struct failure *failure)
 {
+	out->workload.limits = settings->limits;
+	limits_apply_defaults(&out->workload.limits, host_memory_bytes());
 	out->network = settings->network;
 	settings->network = (struct network_policy){0};
 	SCOPED_MEM struct found *found = mem_alloc_array(settings->path_count, sizeof(*found));

@@ -63,19 +63,28 @@ void run_prepare(struct run *run)
 {
 	struct failure failure;
 	log_set_quiet(run->settings.quiet);
+	if (oversight_open(run, &failure) < 0)
+		run_end(run, outcome_of_failure("launch", &failure));
 	if (!run_has_ended(run) && prepare(run, &failure) < 0)
 		run_end(run, outcome_of_failure("policy", &failure));
 }
 
 static int start_sandbox(struct run *run, struct lent_descriptors lent, struct failure *failure)
 {
-	struct launch launch = {
-		.policy = &run->policy, .job = &run->job, .lent = lent, .quiet = run->settings.quiet};
-	int error = sandbox_start(&launch, &run->sandbox, failure);
+	int error = oversight_start(run, failure);
+	if (error < 0)
+		return error;
+	struct launch launch = {.record = &run->oversight.record,
+				.watchdog = run->oversight.watchdog,
+				.policy = &run->policy,
+				.job = &run->job,
+				.lent = lent,
+				.quiet = run->settings.quiet};
+	error = sandbox_start(&launch, &run->sandbox, failure);
 	if (error < 0)
 		return error;
 	run->events = sandbox_descriptor(run->sandbox);
-	return 0;
+	return oversight_watch(run, failure);
 }
 
 void run_launch(struct run *run, struct lent_descriptors lent)
@@ -103,6 +112,8 @@ static struct outcome explain_exec_error(const struct run *run, int error)
 
 int run_poll(struct run *run)
 {
+	if (!run_has_ended(run))
+		oversight_poll(run);
 	if (run_has_ended(run))
 		return 0;
 	struct sandbox_event event = sandbox_poll(run->sandbox);
@@ -117,14 +128,19 @@ int run_poll(struct run *run)
 
 void run_stop(struct run *run)
 {
-	if (run->sandbox)
-		sandbox_finish(TAKE(run->sandbox), &run->outcome.message);
+	if (!run->sandbox)
+		return;
+	sandbox_finish(TAKE(run->sandbox), &run->outcome.message);
+	oversight_stop(run);
 }
 
 void run_finish(struct run *run)
 {
 	run_stop(run);
 	workspace_finish(&run->workspace);
+	record_conclude(&run->oversight.record,
+			run->outcome.exit_code != 0 && run->outcome.status != OUTCOME_DENIED);
+	oversight_finish(run, run->workspace.folder);
 	if (run->outcome.message.text[0])
 		log_error("%s", run->outcome.message.text);
 	if (run->workspace.remark.length)

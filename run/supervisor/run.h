@@ -10,6 +10,7 @@
 #include "run/changes/workspace.h"
 #include "run/resolve/command.h"
 #include "run/supervisor/outcome.h"
+#include "run/supervisor/oversight.h"
 #include "run/supervisor/sandbox.h"
 
 struct run {
@@ -24,6 +25,7 @@ struct run {
 	struct command_check command_check;
 	struct sandbox *sandbox; // NULL unless it runs
 	int events;              // an epoll descriptor, while there is a sandbox
+	struct oversight oversight;
 	struct outcome outcome;
 };
 

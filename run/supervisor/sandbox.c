@@ -9,17 +9,12 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/host.h"
+#include "run/limits/watchdog.h"
+#include "run/record/record.h"
 #include "run/supervisor/child.h"
 
 // How long the net gofer may take to deliver what the workload had already sent when it ended.
 #define NET_DRAIN_MILLISECONDS 1000
-
-enum helper {
-	SENTRY,
-	FILE_GOFER,
-	NET_GOFER,
-	HELPER_COUNT
-};
 
 struct sandbox {
 	struct child helpers[HELPER_COUNT];
@@ -66,7 +61,11 @@ static int start_helper(struct sandbox *sandbox, const struct launch *launch, en
 	struct child *child = &sandbox->helpers[helper];
 	SCOPED_BUFFER struct buffer part = {0};
 	encode_part(launch, helper, &part);
-	int error = child_start(child, sandbox->helper_folder, descriptors.numbers);
+	SCOPED_FD int reports = record_connect(launch->record, helper);
+	descriptors.numbers[HELPER_REPORT_FD] = reports;
+	int error = reports < 0 ? reports : child_start(child, sandbox->helper_folder, descriptors.numbers);
+	if (error == 0)
+		error = watchdog_admit(launch->watchdog, child->pid);
 	if (error == 0)
 		error = watch(sandbox, child->pidfd);
 	if (error == 0)

@@ -5,7 +5,9 @@
 #include "policy/policy.h"
 #include "run/control.h"
 
+struct record;
 struct sandbox;
+struct watchdog;
 
 // What the Sentry gets from the caller, borrowed for the length of the launch; -1 for one that it shall not
 // have.
@@ -18,6 +20,8 @@ struct lent_descriptors {
 struct launch {
 	const struct policy *policy;
 	const struct job *job;
+	struct record *record;
+	struct watchdog *watchdog;
 	struct lent_descriptors lent;
 	bool quiet;
 };

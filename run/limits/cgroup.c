@@ -1,0 +1,127 @@
+#include "run/limits/cgroup.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "base/host.h"
+#include "run/limits/host_text.h"
+
+#define MOUNT_POINT "/sys/fs/cgroup"
+#define NAME_PREFIX "sentryrun-"
+#define CPU_PERIOD_MICROSECONDS 100000
+// Our own threads and spare stubs count as tasks on the host.
+#define HELPER_TASKS 1024
+
+static bool is_cgroup(const char *path)
+{
+	struct statfs filesystem;
+	return statfs(path, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+char *cgroup_find_delegated(const char *named)
+{
+	if (named && *named)
+		return is_cgroup(named) ? mem_strdup(named) : NULL;
+	struct host_text own;
+	if (!is_cgroup(MOUNT_POINT) || !host_text_read(AT_FDCWD, "/proc/self/cgroup", &own) ||
+	    strncmp(own.text, "0::/", strlen("0::/")) != 0)
+		return NULL;
+	const char *path = own.text + strlen("0::");
+	SCOPED_MEM char *parent = mem_printf(MOUNT_POINT "%.*s", (int)(strrchr(path, '/') - path), path);
+	char mark = 0;
+	bool is_delegated = parent && getxattr(parent, "user.delegate", &mark, 1) == 1 && mark == '1';
+	return is_delegated && access(parent, W_OK) == 0 ? TAKE(parent) : NULL;
+}
+
+// What a supervisor that was killed has left. Linux refuses to remove one that holds a process.
+static void remove_abandoned(const char *parent)
+{
+	DIR *entries = opendir(parent);
+	if (!entries)
+		return;
+	for (const struct dirent *entry; (entry = readdir(entries));) {
+		if (strncmp(entry->d_name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0)
+			continue;
+		char *end;
+		pid_t owner = (pid_t)strtol(entry->d_name + strlen(NAME_PREFIX), &end, 10);
+		if (!*end && owner > 0 && (owner == getpid() || getsid(owner) < 0))
+			unlinkat(dirfd(entries), entry->d_name, AT_REMOVEDIR);
+	}
+	closedir(entries);
+}
+
+static bool set_limit(const struct cgroup *cgroup, const char *file, uint64_t value)
+{
+	return (value == UNLIMITED ? host_text_write(cgroup->folder, file, "max")
+				   : host_text_write(cgroup->folder, file, "%" PRIu64, value)) == 0;
+}
+
+bool cgroup_set_limits(struct cgroup *cgroup, const struct limits *limits)
+{
+	uint64_t cpus = limits->value[LIMIT_CPUS], tasks = limits->value[LIMIT_PROCESSES];
+	cgroup->holds_cpus = cpus != UNLIMITED && host_text_write(cgroup->folder, "cpu.max", "%" PRIu64 " %d",
+								  cpus * (CPU_PERIOD_MICROSECONDS / ONE_CORE),
+								  CPU_PERIOD_MICROSECONDS) == 0;
+	set_limit(cgroup, "pids.max", tasks == UNLIMITED ? UNLIMITED : tasks + HELPER_TASKS);
+	if (limits->value[LIMIT_MEMORY] != UNLIMITED)
+		set_limit(cgroup, "memory.swap.max", 0);
+	set_limit(cgroup, "memory.oom.group", 1);
+	return set_limit(cgroup, "memory.max", limits->value[LIMIT_MEMORY]);
+}
+
+// Gives why it could not, or NULL.
+static const char *create_in(struct cgroup *cgroup, const char *parent, const struct limits *limits)
+{
+	remove_abandoned(parent);
+	SCOPED_MEM char *path = mem_printf("%s/" NAME_PREFIX "%d", parent, getpid());
+	if (!path || mkdir(path, 0755) < 0)
+		return strerror(errno);
+	cgroup->path = TAKE(path);
+	cgroup->folder = open(cgroup->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (cgroup_set_limits(cgroup, limits))
+		return NULL;
+	cgroup_remove(cgroup);
+	return "its cgroup.subtree_control lacks the memory controller";
+}
+
+int cgroup_create(struct cgroup *cgroup, const char *named, const struct limits *limits,
+		  struct failure *failure)
+{
+	SCOPED_MEM char *parent = cgroup_find_delegated(named);
+	const char *problem = parent ? create_in(cgroup, parent, limits) : "it is not a cgroup v2 folder";
+	if (problem && named && *named)
+		return refuse(failure, "cannot use SENTRYRUN_CGROUP=%s: %s", escaped(named).text, problem);
+	return 0;
+}
+
+int cgroup_admit(const struct cgroup *cgroup, pid_t pid)
+{
+	return cgroup->path ? host_text_write(cgroup->folder, "cgroup.procs", "%d", pid) : 0;
+}
+
+bool cgroup_ran_out_of_memory(const struct cgroup *cgroup)
+{
+	struct host_text events;
+	return cgroup->path && host_text_read(cgroup->folder, "memory.events", &events) &&
+	       host_text_number(&events, "oom_kill ") > 0;
+}
+
+void cgroup_remove(struct cgroup *cgroup)
+{
+	if (!cgroup->path)
+		return;
+	host_close(&cgroup->folder);
+	rmdir(cgroup->path);
+	mem_free(cgroup->path);
+	*cgroup = (struct cgroup){0};
+}
