@@ -17,13 +17,15 @@ struct doorbell {
 	// A futex. While it is 1, a worker will look at `groups` before it sleeps.
 	_Alignas(2048) _Atomic uint32_t attended;
 	_Atomic uint32_t staffed; // this CPU has a worker
+	volatile uint32_t calls;  // by stubs on this CPU; a rough count
 	_Atomic uint64_t groups;  // which parts of `marks` are worth reading
 	_Atomic uint64_t marks[DOORBELL_SLOTS / 64];
 };
 
 struct doorbells {
-	_Atomic uint32_t fallback; // a staffed bell, for stubs on other CPUs
-	_Atomic uint32_t polled;   // 1 + the bell whose worker spins on an idle CPU, or 0
+	_Atomic uint32_t fallback;  // a staffed bell, for stubs on other CPUs
+	_Atomic uint32_t polled;    // 1 + the bell whose worker spins on an idle CPU, or 0
+	_Atomic uint32_t displaced; // polling ended because a stub came to that CPU
 	struct doorbell bell[DOORBELL_COUNT];
 };
 

@@ -44,6 +44,7 @@ struct thread {
 	struct fiber *fiber;
 	_Atomic uint32_t *wakes[16];
 	size_t wake_count;
+	bool may_linger;
 };
 
 // ---- fiber.c

@@ -11,9 +11,15 @@
 #define SHORTEST_PAUSE_TICKS (2000 * TICKS_PER_MICROSECOND)
 #define LONGEST_PAUSE_TICKS (128000 * TICKS_PER_MICROSECOND)
 
+// What these save makes up for one lost time slice.
+enum {
+	SUCCESSES_TO_FORGIVE = 256
+};
+
 struct patience {
 	uint64_t paused_at;
 	uint64_t pause;
+	uint64_t successes; // since the last setback
 };
 
 static inline bool patience_allows(const struct patience *patience, uint64_t now)
@@ -23,8 +29,9 @@ static inline bool patience_allows(const struct patience *patience, uint64_t now
 
 static inline void patience_setback(struct patience *patience, uint64_t now)
 {
-	bool repeated = now - patience->paused_at < 2 * patience->pause + 4 * SHORTEST_PAUSE_TICKS;
+	bool repeated = patience->successes < SUCCESSES_TO_FORGIVE;
 	uint64_t pause = repeated && patience->pause ? 4 * patience->pause : SHORTEST_PAUSE_TICKS;
 	patience->pause = pause < LONGEST_PAUSE_TICKS ? pause : LONGEST_PAUSE_TICKS;
 	patience->paused_at = now;
+	patience->successes = 0;
 }

@@ -5,9 +5,8 @@
 
 #include "platform/sched/internal.h"
 
-#define GIVE_UP_TICKS (60 * TICKS_PER_MICROSECOND)
+#define GIVE_UP_TICKS (150 * TICKS_PER_MICROSECOND)
 #define OFFER_CPU_TICKS (20 * TICKS_PER_MICROSECOND)
-#define CPU_WANTED_TICKS (150 * TICKS_PER_MICROSECOND)
 
 static struct station *poller;
 static bool announced;
@@ -58,7 +57,7 @@ static enum outcome spin(struct doorbell *bell)
 		if (now - offered > OFFER_CPU_TICKS) {
 			sched_yield();
 			offered = cpu_ticks();
-			if (offered - now > CPU_WANTED_TICKS)
+			if (offered - now > SETBACK_TICKS)
 				return CPU_WANTED;
 		}
 		cpu_relax();
@@ -72,23 +71,22 @@ bool polling_take_turn(struct thread *thread)
 	if (poller != station)
 		return false;
 	// A stub withdraws the announcement when it had to wait for us, or finds itself on our CPU.
-	if (announced && !atomic_load(&doorbells()->polled)) {
+	if ((announced && !atomic_load(&doorbells()->polled)) || !cpu_to_spare()) {
 		stop_polling();
 		return false;
 	}
-	if (!cpu_to_spare()) {
-		stop_polling();
-		return false;
-	}
-	if (!announced)
+	if (!announced) {
+		atomic_store(&doorbells()->displaced, 0);
 		atomic_store(&doorbells()->polled, 1 + (uint32_t)station->cpu % DOORBELL_COUNT);
+	}
 	announced = true;
 	atomic_store(&station->bell->attended, 1);
 
 	kernel_unlock(thread);
 	enum outcome outcome = spin(station->bell);
 	kernel_lock();
-	if (outcome == CPU_WANTED)
+	patience.successes += outcome == RUNG;
+	if (outcome == CPU_WANTED && !atomic_load(&doorbells()->displaced))
 		patience_setback(&patience, cpu_ticks());
 	if (outcome != RUNG && poller == station)
 		stop_polling();

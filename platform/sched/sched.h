@@ -19,6 +19,9 @@ void sched_staff_cpu(uint32_t cpu);
 // Wakes a shared futex once the lock is dropped: the woken thread may take this CPU at once.
 void sched_wake_later(_Atomic uint32_t *word);
 
+// Tells this worker that a stub on `cpu` is yielding to it, and will do so again.
+void sched_expect_call(uint32_t cpu);
+
 // Counts the contexts that are running workload code, so that polling never takes a CPU from one.
 void sched_count_running(int change);
 // Asks for a worker on another, idle CPU to spin on its doorbell while calls keep coming.

@@ -17,6 +17,7 @@ enum {
 	WORKER_STACK_SIZE = 128 * KIB,
 	// A busy worker drops the lock this often, so that alarms ring and woken stubs run.
 	FIBERS_PER_TURN = 8,
+	LINGERING_YIELDS = 2,
 };
 
 static struct doorbells *bells;
@@ -89,6 +90,28 @@ static void sleep_until_rung(struct thread *thread)
 	station->idle--;
 }
 
+// A stub that was awake for its answer will yield back with its next call, which is half the price of a
+// futex.
+static bool linger(struct thread *thread)
+{
+	struct doorbell *bell = thread->station->bell;
+	if (!thread->may_linger)
+		return false;
+	thread->may_linger = false;
+	atomic_store(&bell->attended, 1);
+	kernel_unlock(thread);
+	for (int yields = 0; yields < LINGERING_YIELDS && !atomic_load(&bell->groups); yields++)
+		sched_yield();
+	kernel_lock();
+	return true;
+}
+
+void sched_expect_call(uint32_t cpu)
+{
+	struct thread *thread = thread_self();
+	thread->may_linger |= thread->station && (uint32_t)thread->station->cpu == cpu;
+}
+
 static void *work(void *argument)
 {
 	struct station *station = argument;
@@ -106,7 +129,7 @@ static void *work(void *argument)
 	for (unsigned turn = 1;; turn++) {
 		collect_marks(station->bell);
 		if (!thread_run_fiber(&thread)) {
-			if (!polling_take_turn(&thread))
+			if (!polling_take_turn(&thread) && !linger(&thread))
 				sleep_until_rung(&thread);
 			turn = 0;
 		} else if (turn % FIBERS_PER_TURN == 0) {

@@ -11,7 +11,7 @@
 #define QUICK_CALL_TICKS (25 * TICKS_PER_MICROSECOND)
 
 enum {
-	QUICK_CALLS_BEFORE_POLLING = 16,
+	QUICK_CALLS_BEFORE_POLLING = 6,
 	// Rewriting a site costs about as much as this many traps.
 	TRAPS_BEFORE_SHORTCUT = 32,
 };

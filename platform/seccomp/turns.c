@@ -14,6 +14,8 @@ void turn_give(struct seated_context *stub, enum mailbox_message command, uint64
 	mailbox->value = value;
 	if (atomic_exchange(&mailbox->turn, TURN_STUB) == TURN_SENTRY_STUB_ASLEEP)
 		sched_wake_later(&mailbox->turn);
+	else if (patience_allows(&mailbox->patience, stub->answered_at))
+		sched_expect_call(READ_ONCE(mailbox->cpu));
 }
 
 static bool take_turn(struct seated_context *stub)

@@ -72,29 +72,37 @@ static bool ask_poller(struct mailbox *mailbox, uint32_t cpu, uint64_t start)
 		ring(&doorbells()->bell[(polled - 1) % DOORBELL_COUNT], mailbox->slot);
 		if (spin_for_poller(mailbox, start))
 			return true;
+	} else {
+		atomic_store(&doorbells()->displaced, 1);
 	}
 	atomic_store(&doorbells()->polled, 0);
 	return false;
 }
 
-static void yield_for_answer(struct mailbox *mailbox, uint64_t start)
+// Time that the Sentry spent on our call was not lost, and other stubs that make calls hand the CPU back
+// soon.
+static bool lost_to_neighbour(struct mailbox *mailbox, uint64_t now, uint64_t away, uint32_t other_calls)
+{
+	uint64_t served = 0;
+	if (mailbox->taken && !mailbox->blocked)
+		served = (answered(mailbox) ? mailbox->answered_at : now) - mailbox->taken_at;
+	return away > served + SETBACK_TICKS * (1 + other_calls);
+}
+
+static void yield_for_answer(struct mailbox *mailbox, const struct doorbell *bell, uint64_t start)
 {
 	uint64_t now = cpu_ticks();
 	if (!patience_allows(&mailbox->patience, now))
 		return;
+	mailbox->patience.successes++;
 	for (int yields = 0; yields < MAX_YIELDS && !answered(mailbox); yields++) {
 		if (now - start > (mailbox->blocked ? BLOCKED_TICKS : YIELD_TICKS))
 			return;
 		uint64_t before = now;
+		uint32_t calls = bell->calls;
 		stub_host_call(&(struct host_call){.number = SYS_sched_yield});
 		now = cpu_ticks();
-		if (now - before < SETBACK_TICKS)
-			continue;
-		// Time that the Sentry spent on our call was not lost.
-		uint64_t served = 0;
-		if (mailbox->taken && !mailbox->blocked)
-			served = (answered(mailbox) ? mailbox->answered_at : now) - mailbox->taken_at;
-		if (now - before > served + SETBACK_TICKS)
+		if (lost_to_neighbour(mailbox, now, now - before, bell->calls - calls))
 			patience_setback(&mailbox->patience, now);
 	}
 }
@@ -113,6 +121,8 @@ void hand_over(struct mailbox *mailbox, enum mailbox_message event, bool nearby)
 {
 	uint32_t cpu = cpu_number();
 	uint64_t start = cpu_ticks();
+	struct doorbell *bell = &doorbells()->bell[cpu % DOORBELL_COUNT];
+	bell->calls++;
 	mailbox->message = event;
 	mailbox->cpu = cpu;
 	atomic_store_explicit(&mailbox->taken, 0, memory_order_relaxed);
@@ -122,6 +132,6 @@ void hand_over(struct mailbox *mailbox, enum mailbox_message event, bool nearby)
 	if (!mailbox->watched && (nearby || !ask_poller(mailbox, cpu, start)))
 		ring_cpu(cpu, mailbox->slot);
 	if (!answered(mailbox))
-		yield_for_answer(mailbox, start);
+		yield_for_answer(mailbox, bell, start);
 	sleep_for_answer(mailbox);
 }
