@@ -51,7 +51,7 @@ void hash_insert(struct hash_table *table, struct hash_node *node, uint64_t hash
 {
 	if (!table->buckets)
 		table->buckets = &table->only_bucket;
-	if (table->count > 2 * table->mask + 4)
+	if (table->count > table->mask + 4)
 		grow(table);
 	node->hash = hash;
 	push(&table->buckets[hash & table->mask], node);

@@ -40,7 +40,7 @@ MUST_CHECK int context_create(struct context **out);
 // A copy of the stopped `parent`, registers and FPU included, in the same space or in a host fork of it.
 // Sleeps.
 MUST_CHECK int context_clone(struct context *parent, bool same_space, struct context **out);
-// Does not sleep.
+// Sleeps.
 void context_destroy(struct context *context);
 
 // Borrowed.
@@ -151,3 +151,6 @@ typedef int usage_meter(pid_t stub, bool detail, struct usage *out);
 void platform_set_usage_meter(usage_meter *meter);
 // Since the context was made; from any fiber. If the context is destroyed meanwhile, that is safe. Sleeps.
 void context_usage(struct context *context, bool detail, struct usage *out);
+// All but `resident_bytes`, by the stub's own account, which is much cheaper. For the context's fiber.
+// Sleeps.
+void context_own_usage(struct context *context, struct usage *out);

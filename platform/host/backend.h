@@ -26,7 +26,7 @@ struct context {
 	struct list_node in_space, in_spares;
 	struct hash_node by_pid;
 	pid_t pid;
-	int pidfd;
+	int pidfd; // open for as long as the context is referred to
 	struct host_watch exit_watch;
 
 	struct fiber *waiter; // parked until the stub does something
@@ -46,6 +46,7 @@ struct context {
 };
 
 struct backend {
+	bool shares_scratch;             // among the threads of a space
 	size_t context_size, space_size; // of its own structs, which start with the ones above
 	// Makes `template` a stopped stub that still has the Sentry's mappings. Runs before any fiber.
 	int (*start)(struct context *template);
@@ -88,6 +89,8 @@ MUST_CHECK int stub_adopt(struct context *context, pid_t pid, int pidfd);
 struct context *stub_by_pid(pid_t pid);
 void stub_signal(struct context *context, int signal);
 void stub_kill(struct context *context);
+// The same without the lock, since the dying stub may take this CPU for a while. Sleeps.
+void stub_dismiss(struct context *context);
 // Ends the sandbox if a stub exists that was never adopted.
 void stubs_check_for_strays(void);
 // A stub broke the rules, which takes deliberate effort: the sandbox ends.
@@ -96,9 +99,17 @@ struct host_call stub_clone_call(bool same_space, uint64_t stack, uint64_t pidfd
 // Stubs report the pid and the pidfd of a child through memory, so only one clone is under way at a time.
 extern struct fiber_mutex stub_clone_mutex;
 
+// ---- usage.c
+struct rusage;
+struct usage usage_from_host(const struct rusage *used);
+
 // ---- copy.c
 // Without looking at delayed writes.
 size_t space_write_directly(struct space *space, uint64_t address, const void *data, size_t size);
+
+// ---- memory.c
+// Makes a call whose output goes to backend->scratch, and fetches that. Sleeps.
+MUST_CHECK int stub_query(struct context *context, struct host_call call, void *out, size_t size);
 
 // ---- template.c
 // Picks the stub's area and fills in platform_layout.

@@ -72,6 +72,7 @@ void context_put(struct context *context)
 		return;
 	if (backend->free_context)
 		backend->free_context(context);
+	host_close(&context->pidfd);
 	space_put(context->space);
 	mem_free(context);
 }
@@ -103,9 +104,9 @@ void context_destroy(struct context *context)
 		space->spare_count++;
 		return;
 	}
-	stub_kill(context);
+	stub_dismiss(context);
 	for (struct context *spare; !space->contexts && (spare = take_spare(space));) {
-		stub_kill(spare);
+		stub_dismiss(spare);
 		context_put(spare);
 	}
 	context_put(context);
@@ -294,9 +295,8 @@ static int start_backend(const struct backend *choice)
 	if (template->pidfd >= 0) {
 		stub_kill(template);
 		waitid(P_PIDFD, (id_t) template->pidfd, &(siginfo_t){0}, WEXITED);
-		host_close(&template->pidfd);
 	}
-	context_destroy(TAKE(template));
+	context_put(TAKE(template));
 	return error;
 }
 

@@ -10,6 +10,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -116,6 +117,7 @@ static void permit_orders(struct program *program, uint32_t action)
 		MADV_NOHUGEPAGE, MADV_POPULATE_READ, MADV_POPULATE_WRITE,
 	};
 	static const uint32_t bases[] = {ARCH_SET_FS, ARCH_SET_GS};
+	static const uint32_t self[] = {RUSAGE_SELF};
 	const uint32_t clone_flags[] = {(uint32_t)stub_clone_call(true, 0, 0).args[0],
 					(uint32_t)stub_clone_call(false, 0, 0).args[0]};
 
@@ -123,6 +125,7 @@ static void permit_orders(struct program *program, uint32_t action)
 		finish_if(program, BPF_JEQ, calls[i], action);
 	permit_values(program, SYS_madvise, LOW(args[2]), advice, ARRAY_SIZE(advice), action);
 	permit_values(program, SYS_arch_prctl, LOW(args[0]), bases, ARRAY_SIZE(bases), action);
+	permit_values(program, SYS_getrusage, LOW(args[0]), self, ARRAY_SIZE(self), action);
 	permit_values(program, SYS_clone, LOW(args[0]), clone_flags, ARRAY_SIZE(clone_flags), action);
 }
 

@@ -75,22 +75,31 @@ int context_change_memory(struct context *context, const struct memory_change *c
 	return error;
 }
 
+int stub_query(struct context *context, struct host_call call, void *out, size_t size)
+{
+	// Where the scratch page is shared, clones use it too.
+	if (backend->shares_scratch)
+		fiber_mutex_lock(&stub_clone_mutex);
+	int64_t result;
+	int error;
+	if (make_calls(context, &call, 1, &result, &error) &&
+	    space_read(context->space, backend->scratch(context), out, size) != size)
+		error = -EFAULT;
+	if (backend->shares_scratch)
+		fiber_mutex_unlock(&stub_clone_mutex);
+	return error;
+}
+
 int context_resident_pages(struct context *context, uint64_t address, size_t pages, uint8_t *out)
 {
-	// A traced space has one scratch page, which clones use too.
-	fiber_mutex_lock(&stub_clone_mutex);
-	uint64_t scratch = backend->scratch(context);
 	int error = 0;
 	for (size_t done = 0; done < pages && !error; done += SCRATCH_SIZE) {
 		size_t batch = min_size(pages - done, SCRATCH_SIZE);
-		struct host_call call = {
-			SYS_mincore, {address + done * GUEST_PAGE_SIZE, batch * GUEST_PAGE_SIZE, scratch}};
-		int64_t result;
-		if (make_calls(context, &call, 1, &result, &error) &&
-		    space_read(context->space, scratch, out + done, batch) != batch)
-			error = -EFAULT;
+		struct host_call call = {SYS_mincore,
+					 {address + done * GUEST_PAGE_SIZE, batch * GUEST_PAGE_SIZE,
+					  backend->scratch(context)}};
+		error = stub_query(context, call, out + done, batch);
 	}
-	fiber_mutex_unlock(&stub_clone_mutex);
 	return error;
 }
 

@@ -1,4 +1,4 @@
-// Stubs as host processes: adopting, signalling, reaping and measuring them. A pid cannot be reused before we
+// Stubs as host processes: adopting, signalling and reaping them. A pid cannot be reused before we
 // reap it, and signals go by pidfd.
 #include <errno.h>
 #include <sched.h>
@@ -21,7 +21,6 @@ enum {
 struct fiber_mutex stub_clone_mutex;
 
 static struct hash_table stubs;
-static usage_meter *measure;
 
 void stub_violation(const char *what)
 {
@@ -44,11 +43,6 @@ struct context *stub_by_pid(pid_t pid)
 	return NULL;
 }
 
-static nanos nanos_from_timeval(struct timeval time)
-{
-	return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
-}
-
 static void mark_dead(struct context *context)
 {
 	context->dead = true;
@@ -67,17 +61,10 @@ static void reap(struct host_watch *watch, uint32_t events)
 		return;
 	if (info.si_code != CLD_EXITED && info.si_status == SIGSYS)
 		stub_violation("made a forbidden host call");
-	context->usage = (struct usage){
-		.user = nanos_from_timeval(used.ru_utime),
-		.system = nanos_from_timeval(used.ru_stime),
-		.peak_resident_bytes = (uint64_t)used.ru_maxrss * KIB,
-		.minor_faults = (uint64_t)used.ru_minflt,
-		.major_faults = (uint64_t)used.ru_majflt,
-	};
+	context->usage = usage_from_host(&used);
 	context->reaped = true;
 	mark_dead(context);
 	host_watch_stop(watch);
-	host_close(&context->pidfd);
 	hash_remove(&stubs, &context->by_pid);
 	context_put(context);
 }
@@ -137,34 +124,13 @@ void stub_kill(struct context *context)
 	mark_dead(context);
 }
 
-void platform_set_usage_meter(usage_meter *meter)
+void stub_dismiss(struct context *context)
 {
-	measure = meter;
-}
-
-static void refresh_usage(struct context *context, bool detail)
-{
-	struct usage now = {0};
-	if (context->reaped || !measure || measure(context->pid, detail, &now) || context->reaped)
+	bool alive = !context->dead && context->pidfd >= 0;
+	mark_dead(context);
+	if (!alive)
 		return;
-	// Answers may overtake each other, but time never runs backwards.
-	now.user = max_i64(now.user, context->usage.user);
-	now.system = max_i64(now.system, context->usage.system);
-	if (detail)
-		context->usage = now;
-	context->usage.user = now.user;
-	context->usage.system = now.system;
-}
-
-void context_usage(struct context *context, bool detail, struct usage *out)
-{
-	ref_get(&context->ref);
-	struct usage birth = context->usage_at_birth;
-	refresh_usage(context, detail);
-	*out = context->usage;
-	out->user = max_i64(out->user - birth.user, 0);
-	out->system = max_i64(out->system - birth.system, 0);
-	out->minor_faults -= min_size(birth.minor_faults, out->minor_faults);
-	out->major_faults -= min_size(birth.major_faults, out->major_faults);
-	context_put(context);
+	host_call_begin();
+	syscall(SYS_pidfd_send_signal, context->pidfd, SIGKILL, NULL, 0);
+	host_call_end();
 }

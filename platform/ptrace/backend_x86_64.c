@@ -312,6 +312,7 @@ static int start(struct context *template)
 }
 
 const struct backend ptrace_backend = {
+	.shares_scratch = true,
 	.context_size = sizeof(struct tracee),
 	.space_size = sizeof(struct space),
 	.start = start,

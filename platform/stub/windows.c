@@ -119,6 +119,8 @@ bool syscall_needs_gate(uint64_t number)
 	case SYS_fork:
 	case SYS_vfork:
 	case SYS_execve:
+	case SYS_exit:
+	case SYS_exit_group:
 		return true;
 	default:
 		return false;

@@ -59,15 +59,17 @@ void task_exec_switch(struct task *task, struct mm *mm, struct context *context)
 	// What a vfork child uses before its exec is too little to be worth a trip to the meter.
 	bool worth_measuring = !task->vfork_parent;
 	task_release_vfork_parent(task);
+	struct context *retired = NULL;
 	if (context != task->context) {
 		if (worth_measuring)
 			task_record_usage(task, false);
-		if (task->context)
-			context_destroy(task->context);
+		retired = task->context;
 		task->context = context;
 	}
 	struct mm *old = task->mm;
 	task->mm = mm;
+	if (retired)
+		context_destroy(retired);
 	mm_put(old);
 }
 

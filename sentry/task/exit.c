@@ -41,9 +41,10 @@ void process_hurry_threads(struct process *process, const struct task *spared)
 	list_for_each(thread, &process->threads, struct task, thread_link) {
 		if (thread == spared || thread->exiting)
 			continue;
-		if (thread->in_workload)
+		// One that is in the Sentry may be waiting for a stub that does not obey.
+		if (thread->context)
 			context_kill(thread->context);
-		else
+		if (!thread->in_workload)
 			signal_alert(thread);
 	}
 }

@@ -42,7 +42,7 @@ struct rusage accounting_to_rusage(const struct accounting *accounting)
 }
 
 // Brings task->measured up to date. Times never go back, even if the host has lost the stub.
-static void measure(struct task *task, bool detail)
+static void measure(struct task *task, bool detail, bool by_itself)
 {
 	struct context *context = task->context;
 	if (!context || task->exiting || (task->idle_since_measured && !detail))
@@ -51,7 +51,10 @@ static void measure(struct task *task, bool detail)
 	bool was_asleep = task->state == TASK_SLEEPING;
 	uint64_t sleeps = task->past.sleeps;
 	struct usage usage = {0};
-	context_usage(context, detail, &usage);
+	if (by_itself)
+		context_own_usage(context, &usage);
+	else
+		context_usage(context, detail, &usage);
 	if (task->context != context || task->exiting)
 		return;
 
@@ -73,13 +76,14 @@ static struct accounting recorded(const struct task *task)
 
 struct accounting task_usage(struct task *task, bool detail)
 {
-	measure(task, detail);
+	measure(task, detail, false);
 	return recorded(task);
 }
 
 void task_record_usage(struct task *task, bool detail)
 {
-	task->past = task_usage(task, detail);
+	measure(task, detail, true);
+	task->past = recorded(task);
 	task->past.usage.resident_bytes = 0;
 	task->measured = (struct usage){0};
 }
@@ -104,7 +108,7 @@ struct accounting process_usage(struct process *process, bool detail)
 			threads[count++] = task_get(thread);
 	}
 	for (size_t i = 0; i < count; i++) {
-		measure(threads[i], detail);
+		measure(threads[i], detail, false);
 		task_put(threads[i]);
 	}
 	return process_usage_recorded(process);

@@ -213,6 +213,11 @@ void platform_set_usage_meter(usage_meter *meter)
 {
 }
 
+void context_own_usage(struct context *context, struct usage *out)
+{
+	context_usage(context, true, out);
+}
+
 void context_usage(struct context *context, bool detail, struct usage *out)
 {
 	fiber_yield();
