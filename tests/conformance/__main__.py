@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -96,6 +97,9 @@ def choose_jobs(suites: list[Suite], globs: list[str]) -> list[tuple[Suite, list
 
 def main() -> None:
     arguments = parse_arguments()
+    # A script's background job ignores these, and the suites would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     chosen = choose_jobs([Ltp(arguments.ltp), Cpython(arguments.cpython)], arguments.only or ["*"])
     variants = [VARIANTS[name] for name in arguments.platforms]
     with temporary_folder() as folder:

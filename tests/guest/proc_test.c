@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -256,6 +257,17 @@ static void locks_of_each_kind_are_listed(void **state)
 	assert_null(strstr(file_text("/proc/locks"), formatted("WRITE %d ", getpid())));
 }
 
+static void mounts_and_settings_can_be_watched(void **state)
+{
+	int epoll = epoll_create1(0);
+	struct epoll_event event = {.events = EPOLLPRI};
+	const char *const paths[] = {"/proc/mounts", "/proc/self/mountinfo", "/proc/sys/kernel/hostname",
+				     "/proc/meminfo"};
+	for (size_t i = 0; i < sizeof(paths) / sizeof(*paths); i++)
+		assert_fails(epoll_ctl(epoll, EPOLL_CTL_ADD, open(paths[i], O_RDONLY), &event), 0);
+	assert_fails(epoll_ctl(epoll, EPOLL_CTL_ADD, open("/proc/self/stat", O_RDONLY), &event), EPERM);
+}
+
 int main(int count, char **arguments)
 {
 	program = arguments[0];
@@ -270,6 +282,7 @@ int main(int count, char **arguments)
 		cmocka_unit_test(io_counts_what_children_wrote_too),
 		cmocka_unit_test(the_rollup_counts_touched_memory),
 		cmocka_unit_test(locks_of_each_kind_are_listed),
+		cmocka_unit_test(mounts_and_settings_can_be_watched),
 		cmocka_unit_test(the_machine_is_the_same_everywhere),
 		cmocka_unit_test(the_memory_devices_work),
 	};

@@ -1,6 +1,7 @@
 #include "sentry/fs/synthetic/text_file.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -93,14 +94,19 @@ static void text_release(struct file *file)
 	mem_free(as_text_file(file));
 }
 
-static const struct file_ops text_ops = {
-	.read = text_read,
-	.write = text_write,
-	.ioctl = text_ioctl,
-	.seek = seek_without_end,
-	.release = text_release,
-	.positioned = true,
-};
+// Programs wait for POLLPRI, which tells of a new mount or setting. None is ever announced.
+static uint32_t text_poll(struct file *file, struct task *task)
+{
+	return POLLIN | POLLRDNORM |
+	       (as_text_file(file)->query.entry->is_pollable ? 0 : POLLOUT | POLLWRNORM);
+}
+
+#define TEXT_OPERATIONS \
+	.read = text_read, .write = text_write, .ioctl = text_ioctl, .seek = seek_without_end, \
+	.release = text_release, .positioned = true
+
+static const struct file_ops text_ops = {TEXT_OPERATIONS};
+static const struct file_ops pollable_text_ops = {TEXT_OPERATIONS, .poll = text_poll};
 
 int text_file_open(const struct query *query, int flags, struct file **out)
 {
@@ -109,7 +115,8 @@ int text_file_open(const struct query *query, int flags, struct file **out)
 	struct text_file *text_file = mem_alloc(sizeof(*text_file));
 	if (!text_file)
 		return -ENOMEM;
-	file_init(&text_file->file, &text_ops, flags);
+	bool is_pollable = query->keys[KEY_PROCESS] < 0 || query->entry->is_pollable;
+	file_init(&text_file->file, is_pollable ? &pollable_text_ops : &text_ops, flags);
 	text_file->query = *query;
 	text_file->query.task = NULL;
 	*out = &text_file->file;

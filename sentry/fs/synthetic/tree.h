@@ -41,6 +41,8 @@ struct entry {
 	const char *text;
 	int (*show)(const struct query *query, struct buffer *out);
 	const void *data; // for `show`
+	// In a process's folder, epoll takes only the files that say so. Elsewhere it takes all.
+	bool is_pollable;
 	// Optional: takes what one write gave.
 	int (*store)(const struct query *query, const char *text);
 	// Optional: a file's ioctls.
