@@ -49,6 +49,11 @@ static const char *const system_paths[] = {
 	"/etc/maven/m2.conf",
 	"/etc/maven/logging",
 	"/etc/R",
+	"/etc/matplotlibrc",
+	"/etc/fpc*.cfg",
+	"/etc/gnucobol",
+	"/etc/manpath.config",
+	"/etc/groff",
 	"/etc/vim",
 	"/etc/chromium.d",
 };
