@@ -27,7 +27,7 @@ ALL_CFLAGS = $(LANGUAGE) $(OPTIMIZE) -g -pthread -ffunction-sections -fdata-sect
 	$(HARDENING) $(VARIANT_FLAGS) $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pie -pthread -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(VARIANT_FLAGS) \
 	$(LDFLAGS)
-LIBS := -lseccomp -ljansson -lelf -lunwind -lcares
+LIBS := -lseccomp -ljansson -lelf -lunwind -lcares -lssl -lcrypto
 
 # Everything but the programs' entry points and the freestanding stub goes into one archive, from which each
 # program takes only what it refers to.

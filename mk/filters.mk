@@ -17,3 +17,5 @@ $(BUILD)/generated/syscall_names.inc:
 		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
 
 $(BUILD)/obj/platform/debug/syscall_name.c.o: $(BUILD)/generated/syscall_names.inc
+
+$(BUILD)/generated/gofer/net/net_filter.c $(BUILD)/generated/gofer/net/net_local_filter.c: gofer/net/rules.h

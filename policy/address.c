@@ -49,7 +49,7 @@ static const struct {
 	{{{0x20, 0x01}}, 32, IPV4_OFFSET, 0xff},          // Teredo
 };
 
-static struct ip_address unwrap(const struct ip_address *address)
+struct ip_address address_unwrap(const struct ip_address *address)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(carriers); i++) {
 		if (!address_in_range(address, &carriers[i].network, carriers[i].prefix))
@@ -64,7 +64,7 @@ static struct ip_address unwrap(const struct ip_address *address)
 
 enum address_class address_classify(const struct ip_address *address)
 {
-	struct ip_address inner = unwrap(address);
+	struct ip_address inner = address_unwrap(address);
 	for (size_t i = 0; i < ARRAY_SIZE(classes); i++)
 		if (address_in_range(&inner, &classes[i].network, classes[i].prefix))
 			return classes[i].class;

@@ -5,6 +5,8 @@
 
 #include "base/macros.h"
 
+#define ADDRESS_BITS 128
+
 // In network order. IPv4 is held as ::ffff:a.b.c.d, so that it has one form only.
 struct ip_address {
 	uint8_t bytes[16];
@@ -27,6 +29,8 @@ enum address_class {
 // host's own public addresses.
 enum address_class address_classify(const struct ip_address *address);
 const char *address_class_name(enum address_class class);
+// The IPv4 address that it carries in one of those ways, or else itself.
+struct ip_address address_unwrap(const struct ip_address *address);
 
 // Four plain decimal parts, or IPv6 without brackets or a zone.
 MUST_CHECK bool address_parse(const char *text, size_t length, struct ip_address *out);

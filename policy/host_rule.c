@@ -1,10 +1,10 @@
-// Network rules as text.
+#include "policy/host_rule.h"
+
+#include <stdio.h>
 #include <string.h>
 
 #include "base/decimal.h"
-#include "policy/network.h"
 
-#define ADDRESS_BITS 128
 #define IPV4_BITS 32
 
 struct host_and_port {
@@ -96,19 +96,80 @@ const char *host_rule_parse(const char *text, struct host_rule *out)
 	return NULL;
 }
 
+static int write_range(const struct host_rule *rule, struct host_text *out)
+{
+	bool ipv4 = address_is_ipv4(&rule->address);
+	char length[sizeof("/128")] = "";
+	if (rule->prefix < ADDRESS_BITS)
+		snprintf(length, sizeof(length), "/%hhu",
+			 (uint8_t)(ipv4 ? rule->prefix - (ADDRESS_BITS - IPV4_BITS) : rule->prefix));
+	return snprintf(out->text, sizeof(out->text), !ipv4 && rule->port ? "[%s%s]" : "%s%s",
+			address_text(&rule->address).text, length);
+}
+
+struct host_text host_rule_text(const struct host_rule *rule)
+{
+	struct host_text out;
+	char *end = out.text;
+	if (rule->kind == HOST_RANGE)
+		end += write_range(rule, &out);
+	else
+		end = stpcpy(stpcpy(end, rule->kind == HOST_SUBDOMAINS ? "*." : ""), rule->name.text);
+	if (rule->port)
+		snprintf(end, sizeof(":65535"), ":%u", rule->port);
+	return out;
+}
+
 void host_rule_format(const struct host_rule *rule, struct buffer *out)
 {
-	if (rule->kind == HOST_RANGE) {
-		bool ipv4 = address_is_ipv4(&rule->address);
-		bool brackets = !ipv4 && rule->port;
-		buffer_printf(out, "%s%s", brackets ? "[" : "", address_text(&rule->address).text);
-		if (rule->prefix < ADDRESS_BITS)
-			buffer_printf(out, "/%u",
-				      ipv4 ? rule->prefix - (ADDRESS_BITS - IPV4_BITS) : rule->prefix);
-		buffer_add_text(out, brackets ? "]" : "");
-	} else {
-		buffer_printf(out, "%s%s", rule->kind == HOST_SUBDOMAINS ? "*." : "", rule->name.text);
-	}
-	if (rule->port)
-		buffer_printf(out, ":%u", rule->port);
+	buffer_add_text(out, host_rule_text(rule).text);
+}
+
+bool host_rule_same_host(const struct host_rule *a, const struct host_rule *b)
+{
+	return a->kind == b->kind && a->prefix == b->prefix && address_equal(&a->address, &b->address) &&
+	       hostname_equal(&a->name, &b->name);
+}
+
+// Whether a range was written for addresses of this class, and does not merely sweep them up.
+static bool lies_in_class(const struct host_rule *rule, enum address_class class)
+{
+	struct ip_address last = rule->address;
+	for (unsigned bit = rule->prefix; bit < ADDRESS_BITS; bit++)
+		last.bytes[bit / 8] |= 0x80 >> (bit % 8);
+	// 0.0.0.0/1 begins and ends in loopback ranges, but neither of those is wider than a /8.
+	unsigned shortest = class == ADDRESS_LOOPBACK ? ADDRESS_BITS - IPV4_BITS + 8 : 8;
+	return rule->prefix >= shortest && address_classify(&rule->address) == class &&
+	       address_classify(&last) == class;
+}
+
+static bool covers_address(const struct host_rule *rule, const struct ip_address *address)
+{
+	if (address_is_ipv4(address) != address_is_ipv4(&rule->address) ||
+	    !address_in_range(address, &rule->address, rule->prefix))
+		return false;
+	enum address_class class = address_classify(address);
+	return class == ADDRESS_PUBLIC || class == ADDRESS_PRIVATE || lies_in_class(rule, class);
+}
+
+bool host_rule_covers_host(const struct host_rule *rule, const struct host_rule *target)
+{
+	if (rule->kind == HOST_RANGE || target->kind == HOST_RANGE)
+		return rule->kind == target->kind && covers_address(rule, &target->address);
+	return rule->kind == HOST_NAME ? hostname_equal(&target->name, &rule->name)
+				       : hostname_is_below(&target->name, &rule->name);
+}
+
+bool host_rule_covers(const struct host_rule *rule, const struct host_rule *target)
+{
+	bool on_port = rule->port ? rule->port == target->port
+				  : target->port == HTTP_PORT || target->port == HTTPS_PORT;
+	return on_port && host_rule_covers_host(rule, target);
+}
+
+bool host_rule_is_loopback(const struct host_rule *rule)
+{
+	if (rule->kind == HOST_RANGE)
+		return lies_in_class(rule, ADDRESS_LOOPBACK);
+	return rule->kind == HOST_NAME && strcmp(rule->name.text, "localhost") == 0;
 }

@@ -3,76 +3,135 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/array.h"
+#include "policy/url_path.h"
 
-static bool covers_port(const struct host_rule *rule, uint16_t port)
+bool network_is_open(const struct network_policy *policy)
 {
-	return rule->port ? rule->port == port : port == 80 || port == 443;
+	return policy->allow_count || policy->published_count || policy->sockets.count;
 }
 
-// A NULL `port` is any port.
-static const struct host_rule *find_name(const struct network_policy *policy, const struct hostname *name,
-					 const uint16_t *port)
+static bool has_limits(const struct allow_rule *rule)
 {
-	const struct host_rule *wildcard = NULL;
-	for (size_t i = 0; i < policy->allow_count; i++) {
-		const struct host_rule *rule = &policy->allow[i];
-		if (port && !covers_port(rule, *port))
-			continue;
-		if (rule->kind == HOST_NAME && hostname_equal(name, &rule->name))
-			return rule;
-		if (rule->kind == HOST_SUBDOMAINS && !wildcard && hostname_is_below(name, &rule->name))
-			wildcard = rule;
-	}
-	return wildcard;
+	return rule->has_methods || rule->has_paths;
 }
 
-const struct host_rule *network_rule_for_lookup(const struct network_policy *policy,
-						const struct hostname *name)
+bool network_inspects_any(const struct network_policy *policy)
 {
-	return find_name(policy, name, NULL);
+	for (size_t i = 0; i < policy->allow_count; i++)
+		if (has_limits(&policy->allow[i]))
+			return true;
+	return policy->secret_count;
 }
 
-const struct host_rule *network_rule_for_name(const struct network_policy *policy,
-					      const struct hostname *name, uint16_t port)
+// Of two rules that cover a target, the one of higher rank decides. 0 if it does not cover the target.
+static size_t rank(const struct allow_rule *rule, const struct host_rule *target)
 {
-	return find_name(policy, name, &port);
+	const struct host_rule *host = &rule->host;
+	if (!host_rule_covers(host, target))
+		return 0;
+	if (rule->origin != RULE_ALLOW)
+		return 1;
+	// A name is longer than any wildcard's that covers it.
+	return 2 + (host->kind == HOST_RANGE ? host->prefix : strlen(host->name.text));
 }
 
-// Whether a range was written for addresses of this class, and does not merely sweep them up.
-static bool lies_in_class(const struct host_rule *rule, enum address_class class)
+static size_t highest_rank(const struct network_policy *policy, const struct host_rule *target)
 {
-	struct ip_address last = rule->address;
-	for (unsigned bit = rule->prefix; bit < 8 * sizeof(last.bytes); bit++)
-		last.bytes[bit / 8] |= 0x80 >> (bit % 8);
-	// 0.0.0.0/1 begins and ends in loopback ranges, but neither of those is wider than a /8.
-	unsigned shortest = class == ADDRESS_LOOPBACK ? 96 + 8 : 8;
-	return rule->prefix >= shortest && address_classify(&rule->address) == class &&
-	       address_classify(&last) == class;
+	size_t highest = 0;
+	for (size_t i = 0; i < policy->allow_count; i++)
+		highest = max_size(highest, rank(&policy->allow[i], target));
+	return highest;
 }
 
-bool host_rule_is_loopback(const struct host_rule *rule)
+// The next of the rules that decide together; the first if `after` is NULL.
+static const struct allow_rule *next_deciding(const struct network_policy *policy,
+					      const struct host_rule *target, const struct allow_rule *after)
 {
-	if (rule->kind == HOST_RANGE)
-		return lies_in_class(rule, ADDRESS_LOOPBACK);
-	return rule->kind == HOST_NAME && strcmp(rule->name.text, "localhost") == 0;
-}
-
-const struct host_rule *network_rule_for_address(const struct network_policy *policy,
-						 const struct ip_endpoint *endpoint)
-{
-	const struct ip_address *address = &endpoint->address;
-	enum address_class class = address_classify(address);
-	for (size_t i = 0; i < policy->allow_count; i++) {
-		const struct host_rule *rule = &policy->allow[i];
-		if (rule->kind != HOST_RANGE || !covers_port(rule, endpoint->port) ||
-		    address_is_ipv4(address) != address_is_ipv4(&rule->address) ||
-		    !address_in_range(address, &rule->address, rule->prefix))
-			continue;
-		if (class == ADDRESS_PUBLIC || class == ADDRESS_PRIVATE || lies_in_class(rule, class))
-			return rule;
-	}
+	size_t wanted = after ? rank(after, target) : highest_rank(policy, target);
+	for (size_t i = after ? (size_t)(after - policy->allow) + 1 : 0; wanted && i < policy->allow_count;
+	     i++)
+		if (rank(&policy->allow[i], target) == wanted)
+			return &policy->allow[i];
 	return NULL;
+}
+
+#define for_each_deciding(rule, policy, target) \
+	for (const struct allow_rule *rule = NULL; (rule = next_deciding(policy, target, rule));)
+
+const struct allow_rule *network_rule_for(const struct network_policy *policy, const struct host_rule *target)
+{
+	return deny_list_find(&policy->deny, target) ? NULL : next_deciding(policy, target, NULL);
+}
+
+static bool is_denied(const struct network_policy *policy, const struct hostname *name, uint16_t port)
+{
+	struct host_rule target = host_named(name, port);
+	return deny_list_find(&policy->deny, &target);
+}
+
+const struct allow_rule *network_rule_for_lookup(const struct network_policy *policy,
+						 const struct hostname *name)
+{
+	const struct allow_rule *found = NULL;
+	struct host_rule target = host_named(name, 0);
+	for (size_t i = 0; i < policy->allow_count; i++) {
+		const struct host_rule *host = &policy->allow[i].host;
+		if (!host_rule_covers_host(host, &target) || (found && host->kind != HOST_NAME))
+			continue;
+		if (host->port ? !is_denied(policy, name, host->port)
+			       : !is_denied(policy, name, HTTP_PORT) || !is_denied(policy, name, HTTPS_PORT))
+			found = &policy->allow[i];
+	}
+	return found;
+}
+
+bool network_limits_requests(const struct network_policy *policy, const struct host_rule *target)
+{
+	for_each_deciding(rule, policy, target)
+		if (!has_limits(rule))
+			return false;
+	return highest_rank(policy, target);
+}
+
+static bool allows_request(const struct allow_rule *rule, const char *method, const char *path)
+{
+	bool by_method = !rule->has_methods, by_path = !rule->has_paths;
+	for (size_t i = 0; !by_method && i < rule->methods.count; i++)
+		by_method = strcmp(rule->methods.items[i], method) == 0;
+	for (size_t i = 0; by_method && !by_path && i < rule->paths.count; i++)
+		by_path = url_path_matches(rule->paths.items[i], path);
+	return by_method && by_path;
+}
+
+bool network_allows_request(const struct network_policy *policy, const struct host_rule *target,
+			    const char *method, const char *path)
+{
+	for_each_deciding(rule, policy, target)
+		if (allows_request(rule, method, path))
+			return true;
+	return false;
+}
+
+static void describe_list(const char *title, const struct strings *list, struct buffer *out)
+{
+	buffer_printf(out, " %s [", title);
+	for (size_t i = 0; i < list->count; i++)
+		buffer_printf(out, "%s%s", i ? ", " : "", list->items[i]);
+	buffer_add_text(out, "]");
+}
+
+void network_describe_limits(const struct network_policy *policy, const struct host_rule *target,
+			     struct buffer *out)
+{
+	const char *separator = "";
+	for_each_deciding(rule, policy, target) {
+		buffer_printf(out, "%s%s", separator, host_rule_text(&rule->host).text);
+		if (rule->has_methods)
+			describe_list("methods", &rule->methods, out);
+		if (rule->has_paths)
+			describe_list("paths", &rule->paths, out);
+		separator = "; ";
+	}
 }
 
 const struct ip_address *network_pinned_address(const struct network_policy *policy,
@@ -84,78 +143,53 @@ const struct ip_address *network_pinned_address(const struct network_policy *pol
 	return NULL;
 }
 
-bool network_may_dial(const struct network_policy *policy, const struct hostname *name,
+bool network_may_dial(const struct network_policy *policy, const struct host_rule *target,
 		      const struct ip_address *address)
 {
-	const struct ip_address *pinned = network_pinned_address(policy, name);
-	return pinned ? address_equal(pinned, address) : address_classify(address) == ADDRESS_PUBLIC;
+	const struct ip_address *pinned = network_pinned_address(policy, &target->name);
+	if (pinned)
+		return address_equal(pinned, address);
+	enum address_class class = address_classify(address);
+	for (size_t i = 0; class == ADDRESS_PRIVATE && i < policy->allow_count; i++)
+		if (policy->allow[i].origin == RULE_PRIVATE &&
+		    host_rule_covers(&policy->allow[i].host, target))
+			return true;
+	return class == ADDRESS_PUBLIC;
 }
 
-void network_policy_encode(const struct network_policy *policy, struct buffer *out)
+bool network_uses_proxy(const struct network_policy *policy, const struct host_rule *target)
 {
-	SCOPED_BUFFER struct buffer text = {0};
-	buffer_add_u32(out, (uint32_t)policy->allow_count);
-	for (size_t i = 0; i < policy->allow_count; i++) {
-		buffer_reset(&text);
-		host_rule_format(&policy->allow[i], &text);
-		buffer_add_string(out, buffer_text(&text));
-		out->failed |= text.failed;
-	}
-	buffer_add_u32(out, (uint32_t)policy->pin_count);
-	for (size_t i = 0; i < policy->pin_count; i++) {
-		buffer_add_string(out, policy->pins[i].name.text);
-		buffer_add(out, &policy->pins[i].address, sizeof(struct ip_address));
-	}
-	buffer_add_u32(out, (uint32_t)policy->resolver_count);
-	for (size_t i = 0; i < policy->resolver_count; i++) {
-		buffer_add(out, &policy->resolvers[i].address, sizeof(struct ip_address));
-		buffer_add_u16(out, policy->resolvers[i].port);
-	}
+	if (!proxy_serves(&policy->proxy, target))
+		return false;
+	if (target->kind == HOST_NAME)
+		return !network_pinned_address(policy, &target->name);
+	enum address_class class = address_classify(&target->address);
+	return class == ADDRESS_PUBLIC || class == ADDRESS_PRIVATE;
 }
 
-static int decode_lists(struct cursor *cursor, struct network_policy *policy)
+void allow_rule_free(struct allow_rule *rule)
 {
-	for (uint32_t left = cursor_u32(cursor); left > 0; left--) {
-		struct host_rule rule;
-		if (host_rule_parse(cursor_string(cursor), &rule))
-			return -EPROTO;
-		if (array_append(policy->allow, policy->allow_count, rule) < 0)
-			return -ENOMEM;
-	}
-	for (uint32_t left = cursor_u32(cursor); left > 0; left--) {
-		struct host_pin pin;
-		const char *name = cursor_string(cursor);
-		if (!hostname_parse(name, strlen(name), &pin.name))
-			return -EPROTO;
-		cursor_copy(cursor, &pin.address, sizeof(pin.address));
-		if (array_append(policy->pins, policy->pin_count, pin) < 0)
-			return -ENOMEM;
-	}
-	for (uint32_t left = cursor_u32(cursor); left > 0 && !cursor->failed; left--) {
-		struct ip_endpoint resolver;
-		cursor_copy(cursor, &resolver.address, sizeof(resolver.address));
-		resolver.port = cursor_u16(cursor);
-		if (array_append(policy->resolvers, policy->resolver_count, resolver) < 0)
-			return -ENOMEM;
-	}
-	return cursor->failed ? -EPROTO : 0;
-}
-
-int network_policy_decode(struct cursor *cursor, struct network_policy *out)
-{
-	struct network_policy policy = {0};
-	int error = decode_lists(cursor, &policy);
-	if (error < 0)
-		network_policy_free(&policy);
-	else
-		*out = policy;
-	return error;
+	strings_free(&rule->methods);
+	strings_free(&rule->paths);
 }
 
 void network_policy_free(struct network_policy *policy)
 {
+	for (size_t i = 0; i < policy->allow_count; i++)
+		allow_rule_free(&policy->allow[i]);
+	for (size_t i = 0; i < policy->secret_count; i++)
+		secret_free(&policy->secrets[i]);
 	mem_free(policy->allow);
+	deny_list_free(&policy->deny);
 	mem_free(policy->pins);
 	mem_free(policy->resolvers);
+	mem_free(policy->secrets);
+	mem_free(policy->published);
+	strings_free(&policy->sockets);
+	proxy_free(&policy->proxy);
+	strings_free(&policy->trust_files);
+	buffer_free(&policy->trusted);
+	mem_free(policy->system_bundle);
+	strings_free(&policy->deny_entries);
 	*policy = (struct network_policy){0};
 }

@@ -7,6 +7,7 @@
 #include "policy/env_file.h"
 #include "policy/file_settings.h"
 #include "policy/limit_options.h"
+#include "policy/network_settings.h"
 #include "policy/parse.h"
 
 static int add_grant_object(const struct source *source, enum path_use use, const struct field_value *values)
@@ -37,20 +38,6 @@ static int add_scratch_object(const struct source *source, const struct field_va
 	return settings_add_path(source, &(struct path_request){.use = PATH_SCRATCH,
 								.at = (char *)values[0].text,
 								.noexec = values[1].flag});
-}
-
-static int add_allow_object(const struct source *source, const struct field_value *values)
-{
-	return settings_add_allow(source, values[0].text);
-}
-
-static int add_pin_flag(const struct source *source, const char *text)
-{
-	size_t length = strcspn(text, "=:");
-	if (!text[length])
-		return refuse(source->failure, "\"%s\" is not NAME=ADDRESS", escaped(text).text);
-	SCOPED_MEM char *name = mem_strndup(text, length);
-	return name ? settings_add_pin(source, name, text + length + 1) : out_of_memory(source->failure);
 }
 
 static int add_variable_flag(const struct source *source, const char *text)
@@ -129,11 +116,27 @@ const struct option_row option_rows[] = {
 	{"extends", .shape = SHAPE_LIST, .comes_first = true, .apply = policy_file_load},
 	{NULL, "--no-cwd", 0, NULL, "do not show the current folder", .apply = set_no_cwd},
 	{"network.allow", "--allow", 0, "HOST[:PORT]", "allow a name, *.name, address or CIDR (default: 80, 443)",
-	 SHAPE_LIST, .apply = settings_add_allow, .apply_object = add_allow_object,
-	 .fields = {{"host", FIELD_TEXT}, {"methods", FIELD_RESERVED}, {"paths", FIELD_RESERVED}}},
+	 SHAPE_LIST, .apply = settings_add_allow, .apply_object = settings_add_allow_object,
+	 .fields = {{"host", FIELD_TEXT}, {"methods", FIELD_LIST}, {"paths", FIELD_LIST}}},
+	{"network.deny", "--deny-host", 0, "HOST[:PORT]", "refuse a host even if it is allowed; @FILE for a list",
+	 SHAPE_LIST, .apply = settings_add_denied_host},
+	{"network.private", "--allow-private", 0, "HOST", "allow a name that may resolve to a private address",
+	 SHAPE_LIST, .apply = settings_add_private},
 	{"network.hosts", "--add-host", 0, "NAME=ADDRESS", "pin a name, even to a private or loopback address",
-	 SHAPE_MAP, .apply = add_pin_flag, .apply_pair = settings_add_pin},
+	 SHAPE_MAP, .apply = settings_add_pin_flag, .apply_pair = settings_add_pin},
 	{"network.dns", .shape = SHAPE_LIST, .apply = settings_add_resolver},
+	{"network.trust", "--trust", 0, "FILE", "trust more CA certificates, inside too",
+	 SHAPE_LIST, .apply = settings_add_trust},
+	{"network.publish", "--publish", 0, "HOSTPORT:PORT", "let the host reach a port inside; ADDRESS: may come first",
+	 SHAPE_LIST, .apply = settings_add_published},
+	{"network.sockets", "--socket", 0, "PATH", "pass on a Unix socket of the host's, such as an ssh-agent",
+	 SHAPE_LIST, .apply = settings_add_socket},
+	{"network.rate", "--net-rate", 0, "SIZE", "cap outbound bytes a second", SHAPE_SINGLE, .apply = settings_set_net_rate},
+	{"network.upload", "--upload", 0, "SIZE", "cap outbound bytes in all", SHAPE_SINGLE, .apply = settings_set_upload},
+	{"secrets", "--secret", 0, "NAME@HOST", "send $NAME to HOST[:PORT] alone; inside it is a placeholder",
+	 SHAPE_MAP, .apply = settings_add_secret_flag, .apply_named_object = settings_add_secret,
+	 .fields = {{"hosts", FIELD_LIST}, {"env", FIELD_TEXT}, {"file", FIELD_TEXT}, {"plaintext", FIELD_BOOLEAN},
+		    {"placeholder", FIELD_TEXT}}},
 	{"env.pass", .shape = SHAPE_LIST, .apply = settings_pass_variable},
 	{"env.set", .shape = SHAPE_MAP, .apply_pair = settings_set_variable},
 	{NULL, "--env", 'e', "NAME[=VALUE]", "pass a variable on, or set it", .apply = add_variable_flag},
@@ -174,14 +177,6 @@ const struct option_row option_rows[] = {
 	{NULL, "--help", 'h', NULL, "print this help", .apply = set_show_help},
 	{NULL, "--version", 0, NULL, "print the version", .apply = set_show_version},
 
-	RESERVED("network.deny", "--deny-host"),
-	RESERVED("network.private", "--allow-private"),
-	RESERVED("network.trust", "--trust"),
-	RESERVED("network.publish", "--publish"),
-	RESERVED("network.sockets", "--socket"),
-	RESERVED("network.rate", "--net-rate"),
-	RESERVED("network.upload", "--upload"),
-	RESERVED("secrets", "--secret"),
 	RESERVED("isolation.vm", "--vm"),
 	RESERVED(NULL, "--vm-accel"),
 	RESERVED(NULL, "--vm-kernel"),

@@ -8,18 +8,18 @@
 enum option_shape {
 	SHAPE_SINGLE, // a string or a number
 	SHAPE_LIST,   // of strings, or of objects if the row has `fields`
-	SHAPE_MAP,    // from names to strings
+	SHAPE_MAP,    // from names to strings, or to objects if the row has `fields`
 };
 
-#define OPTION_MAX_FIELDS 3
+#define OPTION_MAX_FIELDS 5
 
-// One key of an object in a list. The first is required.
+// One key of an object in a list or a map. The first is required.
 struct option_field {
 	const char *name;
 	enum {
 		FIELD_TEXT,
 		FIELD_BOOLEAN,
-		FIELD_RESERVED
+		FIELD_LIST, // of strings
 	} type;
 };
 
@@ -27,6 +27,8 @@ struct option_field {
 struct field_value {
 	const char *text;
 	bool flag;
+	struct strings list;
+	bool is_given;
 };
 
 struct option_row {
@@ -41,6 +43,8 @@ struct option_row {
 	int (*apply)(const struct source *source, const char *text);
 	int (*apply_pair)(const struct source *source, const char *name, const char *value);
 	int (*apply_object)(const struct source *source, const struct field_value *values);
+	int (*apply_named_object)(const struct source *source, const char *name,
+				  const struct field_value *values);
 	struct option_field fields[OPTION_MAX_FIELDS];
 };
 

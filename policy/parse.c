@@ -48,6 +48,19 @@ static int unknown_key(const struct parser *parser, const struct spelling *spell
 		      spelling->nearest, spelling_is_close(spelling) ? "?" : "");
 }
 
+static int read_list(const struct parser *parser, const struct node *node, struct strings *out)
+{
+	if (!json_is_array(node->value))
+		return wrong_type(parser, node, "a list in [ ]");
+	for (struct node item = {0}; node_next_child(node, &item);) {
+		if (!json_is_string(item.value))
+			return wrong_type(parser, &item, "a string in quotes");
+		if (strings_add(out, json_string_value(item.value)) < 0)
+			return out_of_memory(parser->source.failure);
+	}
+	return 0;
+}
+
 static int parse_field(struct parser *parser, const struct option_row *row, const struct node *node,
 		       struct field_value *values)
 {
@@ -57,35 +70,53 @@ static int parse_field(struct parser *parser, const struct option_row *row, cons
 		spelling_offer(&spelling, field->name, strlen(field->name));
 		if (strcmp(field->name, node->key) != 0)
 			continue;
-		if (field->type == FIELD_RESERVED)
-			return refuse(parser->source.failure, RESERVED_KEY);
+		values[i].is_given = true;
+		if (field->type == FIELD_LIST)
+			return read_list(parser, node, &values[i].list);
 		if (field->type == FIELD_TEXT ? !json_is_string(node->value) : !json_is_boolean(node->value))
 			return wrong_type(parser, node,
 					  field->type == FIELD_TEXT ? "a string" : "true or false");
-		values[i] = (struct field_value){json_string_value(node->value), json_is_true(node->value)};
+		values[i].text = json_string_value(node->value);
+		values[i].flag = json_is_true(node->value);
 		return 0;
 	}
 	return unknown_key(parser, &spelling);
 }
 
-static int parse_object_item(struct parser *parser, const struct option_row *row, const struct node *item)
+static int apply_fields(struct parser *parser, const struct option_row *row, const struct node *item,
+			struct field_value *values)
 {
-	struct field_value values[OPTION_MAX_FIELDS] = {0};
+	char key[sizeof(struct escaped) + 64];
+	snprintf(key, sizeof(key), "%s%s%s", row->key, item->key ? "." : "",
+		 item->key ? escaped(item->key).text : "");
 	for (struct node field = {0}; node_next_child(item, &field);) {
-		stand_at(parser, &field, row->key, field.key);
+		stand_at(parser, &field, key, field.key);
 		int error = parse_field(parser, row, &field, values);
 		if (error < 0)
 			return error;
 	}
-	stand_at(parser, item, row->key, "");
-	if (!values[0].text)
+	stand_at(parser, item, key, "");
+	if (!values[0].is_given)
 		return refuse(parser->source.failure, "\"%s\" is missing", row->fields[0].name);
-	return row->apply_object(&parser->source, values);
+	return item->key ? row->apply_named_object(&parser->source, item->key, values)
+			 : row->apply_object(&parser->source, values);
+}
+
+static int parse_object_item(struct parser *parser, const struct option_row *row, const struct node *item)
+{
+	struct field_value values[OPTION_MAX_FIELDS] = {0};
+	int error = apply_fields(parser, row, item, values);
+	for (size_t i = 0; i < OPTION_MAX_FIELDS; i++)
+		strings_free(&values[i].list);
+	return error;
 }
 
 static int parse_item(struct parser *parser, const struct option_row *row, const struct node *item)
 {
 	stand_at(parser, item, row->key, item->key ? item->key : "");
+	if (row->apply_named_object)
+		return json_is_object(item->value) ? parse_object_item(parser, row, item)
+						   : wrong_type(parser, item, "an object in { }");
 	const char *text = json_string_value(item->value);
 	if (text)
 		return item->key ? row->apply_pair(&parser->source, item->key, text)

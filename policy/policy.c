@@ -15,6 +15,7 @@ void workload_policy_encode(const struct workload_policy *policy, struct buffer 
 {
 	buffer_add_u32(out, policy->uid);
 	buffer_add_u32(out, policy->gid);
+	buffer_add_u8(out, policy->has_published_ports);
 	buffer_add(out, &policy->limits, sizeof policy->limits);
 	buffer_add_string(out, policy->folder);
 	view_encode(&policy->view, out);
@@ -26,6 +27,7 @@ int workload_policy_decode(struct cursor *cursor, struct workload_policy *out)
 	struct workload_policy policy = {0};
 	policy.uid = cursor_u32(cursor);
 	policy.gid = cursor_u32(cursor);
+	policy.has_published_ports = cursor_u8(cursor);
 	cursor_copy(cursor, &policy.limits, sizeof policy.limits);
 	policy.folder = mem_strdup(cursor_string(cursor));
 	int error = policy.folder ? view_decode(cursor, &policy.view) : -ENOMEM;

@@ -18,6 +18,7 @@ struct workload_policy {
 	struct strings environment; // NAME=VALUE
 	char *folder;               // where it starts
 	uint32_t uid, gid;          // who it believes it is
+	bool has_published_ports;
 	struct limits limits;
 };
 
@@ -29,7 +30,7 @@ struct policy {
 
 static inline bool policy_has_network(const struct policy *policy)
 {
-	return policy->network.allow_count > 0;
+	return network_is_open(&policy->network);
 }
 
 void policy_free(struct policy *policy);

@@ -5,46 +5,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "policy/json_builders.h"
+#include "policy/network_print.h"
 #include "policy/variables.h"
-
-// Each builder gives NULL on failure, which jansson's own builders pass on.
-
-static json_t *append(json_t *list, json_t *item)
-{
-	if (json_array_append_new(list, item) == 0)
-		return list;
-	json_decref(list);
-	return NULL;
-}
-
-static json_t *insert(json_t *object, const char *key, size_t key_length, json_t *value)
-{
-	if (json_object_setn_new(object, key, key_length, value) == 0)
-		return object;
-	json_decref(object);
-	return NULL;
-}
-
-static json_t *sorted_list(struct strings *texts)
-{
-	strings_sort_unique(texts);
-	json_t *list = json_array();
-	for (size_t i = 0; i < texts->count; i++)
-		list = append(list, json_string(texts->items[i]));
-	return list;
-}
-
-// From entries of the form NAME=VALUE.
-static json_t *sorted_map(struct strings *entries)
-{
-	strings_sort_unique(entries);
-	json_t *map = json_object();
-	for (size_t i = 0; i < entries->count; i++) {
-		size_t length = strcspn(entries->items[i], "=");
-		map = insert(map, entries->items[i], length, json_string(entries->items[i] + length + 1));
-	}
-	return map;
-}
 
 // The request that put an entry in the view, or NULL.
 static const struct path_request *request_for(const struct settings *settings, const struct view_entry *entry)
@@ -73,7 +36,7 @@ static json_t *path_list(const struct settings *settings, const struct policy *p
 		const struct view_entry *entry = &policy->workload.view.entries[i];
 		const struct path_request *request = request_for(settings, entry);
 		if (request && request->use == use && request->role == GRANT_PLAIN)
-			list = append(list, path_item(policy, entry));
+			list = json_appended(list, path_item(policy, entry));
 	}
 	return list;
 }
@@ -86,14 +49,14 @@ static json_t *text_list(const struct strings *texts)
 	bool has_exception = false;
 	for (size_t i = 0; i < texts->count; i++) {
 		has_exception |= texts->items[i][0] == '!';
-		in_order =
-			append(in_order,
-			       strings_add(&copy, texts->items[i]) < 0 ? NULL : json_string(texts->items[i]));
+		in_order = json_appended(in_order, strings_add(&copy, texts->items[i]) < 0
+							   ? NULL
+							   : json_string(texts->items[i]));
 	}
 	if (has_exception || !in_order)
 		return in_order;
 	json_decref(in_order);
-	return sorted_list(&copy);
+	return json_sorted_list(&copy);
 }
 
 static json_t *files_section(const struct settings *settings, const struct policy *policy)
@@ -111,53 +74,6 @@ static json_t *files_section(const struct settings *settings, const struct polic
 			 text_list(&files->unprotect), "gitconfig", text_list(&files->git_keys));
 }
 
-static bool allows_host_on(const struct network_policy *network, const struct host_rule *host, uint16_t port)
-{
-	for (size_t i = 0; i < network->allow_count; i++) {
-		const struct host_rule *rule = &network->allow[i];
-		if (rule->kind == host->kind && (rule->port == port || rule->port == 0) &&
-		    rule->prefix == host->prefix && address_equal(&rule->address, &host->address) &&
-		    hostname_equal(&rule->name, &host->name))
-			return true;
-	}
-	return false;
-}
-
-static json_t *allow_list(const struct network_policy *network)
-{
-	SCOPED_STRINGS struct strings texts = {0};
-	for (size_t i = 0; i < network->allow_count; i++) {
-		struct host_rule rule = network->allow[i];
-		if ((rule.port == 80 || rule.port == 443) &&
-		    allows_host_on(network, &rule, rule.port == 80 ? 443 : 80))
-			rule.port = 0;
-		SCOPED_BUFFER struct buffer text = {0};
-		host_rule_format(&rule, &text);
-		if (text.failed || strings_add(&texts, buffer_text(&text)) < 0)
-			return NULL;
-	}
-	return sorted_list(&texts);
-}
-
-static json_t *pin_map(const struct network_policy *network)
-{
-	SCOPED_STRINGS struct strings entries = {0};
-	for (size_t i = 0; i < network->pin_count; i++)
-		if (strings_adopt(&entries, mem_printf("%s=%s", network->pins[i].name.text,
-						       address_text(&network->pins[i].address).text)) < 0)
-			return NULL;
-	return sorted_map(&entries);
-}
-
-// They are tried in order, so they keep it.
-static json_t *resolver_list(const struct network_policy *network)
-{
-	json_t *list = json_array();
-	for (size_t i = 0; i < network->resolver_count; i++)
-		list = append(list, json_string(endpoint_text(&network->resolvers[i]).text));
-	return list;
-}
-
 static json_t *environment_section(const struct settings *settings)
 {
 	SCOPED_STRINGS struct strings passed = {0};
@@ -170,7 +86,7 @@ static json_t *environment_section(const struct settings *settings)
 	for (size_t i = 0; i < settings->set_variables.count; i++)
 		if (strings_add(&set, settings->set_variables.items[i]) < 0)
 			return NULL;
-	return json_pack("{so so}", "pass", sorted_list(&passed), "set", sorted_map(&set));
+	return json_pack("{so so}", "pass", json_sorted_list(&passed), "set", json_sorted_map(&set));
 }
 
 static int add_chunk(const char *chunk, size_t size, void *out)
@@ -184,10 +100,9 @@ int policy_print(const struct settings *settings, const struct policy *policy, s
 {
 	const struct network_policy *network = &policy->network;
 	json_t *files = files_section(settings, policy);
-	json_t *hosts = json_pack("{so so so}", "allow", allow_list(network), "hosts", pin_map(network),
-				  "dns", resolver_list(network));
 	json_t *root =
-		json_pack("{si so so so so ss so}", "version", 1, "files", files, "network", hosts, "env",
+		json_pack("{si so so so so so ss so}", "version", 1, "files", files, "network",
+			  network_section(network), "secrets", secrets_section(network), "env",
 			  environment_section(settings), "limits", limits_to_json(&policy->workload.limits),
 			  "on_deny", settings->kills_on_deny ? "kill" : "continue", "user",
 			  json_sprintf("%u:%u", policy->workload.uid, policy->workload.gid));

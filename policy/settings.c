@@ -12,7 +12,6 @@
 
 #define CWD_VARIABLE "${cwd}"
 #define NOEXEC_SUFFIX ":noexec"
-#define DNS_PORT 53
 // Linux's limit on one string of an environment, with its NUL.
 #define VARIABLE_MAX (128 * KIB)
 
@@ -38,7 +37,7 @@ void settings_free(struct settings *settings)
 	*settings = (struct settings){0};
 }
 
-static int count_value(const struct source *source)
+int settings_count_value(const struct source *source)
 {
 	if (++source->settings->value_count > SETTINGS_MAX_VALUES)
 		return refuse(source->failure, "a policy holds at most %d hosts and variables",
@@ -174,52 +173,6 @@ int settings_add_scratch(const struct source *source, const char *text)
 				 &(struct path_request){.use = PATH_SCRATCH, .at = at, .noexec = option});
 }
 
-int settings_add_allow(const struct source *source, const char *text)
-{
-	struct network_policy *network = &source->settings->network;
-	struct host_rule rule;
-	const char *problem = host_rule_parse(text, &rule);
-	if (problem)
-		return refuse(source->failure, "\"%s\": %s", escaped(text).text, problem);
-	if (array_append(network->allow, network->allow_count, rule) < 0)
-		return out_of_memory(source->failure);
-	return count_value(source);
-}
-
-int settings_add_resolver(const struct source *source, const char *text)
-{
-	struct network_policy *network = &source->settings->network;
-	struct host_rule rule;
-	if (host_rule_parse(text, &rule) || rule.kind != HOST_RANGE || strchr(text, '/'))
-		return refuse(source->failure, "\"%s\" is not ADDRESS[:PORT]", escaped(text).text);
-	struct ip_endpoint resolver = {rule.address, rule.port ? rule.port : DNS_PORT};
-	if (array_append(network->resolvers, network->resolver_count, resolver) < 0)
-		return out_of_memory(source->failure);
-	return count_value(source);
-}
-
-int settings_add_pin(const struct source *source, const char *name, const char *address)
-{
-	struct network_policy *network = &source->settings->network;
-	struct host_pin pin;
-	if (!hostname_parse(name, strlen(name), &pin.name))
-		return refuse(source->failure, "\"%s\" is not a host name", escaped(name).text);
-	size_t length = strlen(address);
-	size_t brackets = length >= 2 && address[0] == '[' && address[length - 1] == ']';
-	if (!address_parse(address + brackets, length - 2 * brackets, &pin.address))
-		return refuse(source->failure, "\"%s\" is not an IP address", escaped(address).text);
-
-	for (size_t i = 0; i < network->pin_count; i++) {
-		if (hostname_equal(&network->pins[i].name, &pin.name)) {
-			network->pins[i] = pin;
-			return 0;
-		}
-	}
-	if (array_append(network->pins, network->pin_count, pin) < 0)
-		return out_of_memory(source->failure);
-	return count_value(source);
-}
-
 static int check_variable_name(const struct source *source, const char *name)
 {
 	static const char allowed[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-";
@@ -232,7 +185,7 @@ static int check_variable_name(const struct source *source, const char *name)
 			source->failure,
 			"a variable's name has only letters, digits and _.-, but this one starts \"%.*s%s\"",
 			(int)min_size(valid, 64), name, escaped((char[]){name[valid], '\0'}).text);
-	return count_value(source);
+	return settings_count_value(source);
 }
 
 int settings_pass_variable(const struct source *source, const char *name)

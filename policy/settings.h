@@ -104,15 +104,15 @@ struct source {
 // Makes a path absolute, and expands a leading ~ and ${cwd}.
 MUST_CHECK int source_expand_path(const struct source *source, const char *text, char **out);
 
+// Refuses one value too many.
+MUST_CHECK int settings_count_value(const struct source *source);
+
 // Each adds one value, or says what is wrong with it; the caller adds the origin to the failure.
 MUST_CHECK int settings_add_path(const struct source *source, const struct path_request *request);
 MUST_CHECK int settings_add_read(const struct source *source, const char *text);
 MUST_CHECK int settings_add_write(const struct source *source, const char *text);
 MUST_CHECK int settings_add_stage(const struct source *source, const char *text);
 MUST_CHECK int settings_add_scratch(const struct source *source, const char *text);
-MUST_CHECK int settings_add_allow(const struct source *source, const char *text);
-MUST_CHECK int settings_add_resolver(const struct source *source, const char *text);
-MUST_CHECK int settings_add_pin(const struct source *source, const char *name, const char *address);
 MUST_CHECK int settings_pass_variable(const struct source *source, const char *name);
 MUST_CHECK int settings_set_variable(const struct source *source, const char *name, const char *value);
 MUST_CHECK int settings_set_user(const struct source *source, const char *text);

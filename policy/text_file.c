@@ -55,7 +55,7 @@ int text_normalize(struct buffer *text, struct failure *failure)
 	return 0;
 }
 
-static int read_bounded(const char *path, struct buffer *out, struct failure *failure)
+static int read_bounded(const char *path, size_t limit, struct buffer *out, struct failure *failure)
 {
 	SCOPED_FD int fd = (int)host_result(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
 	if (fd < 0)
@@ -72,14 +72,19 @@ static int read_bounded(const char *path, struct buffer *out, struct failure *fa
 		buffer_add(out, chunk, (size_t)got);
 		if (out->failed)
 			return out_of_memory(failure);
-		if (out->length > TEXT_FILE_MAX)
-			return refuse(failure, "larger than the limit of 1 MiB");
+		if (out->length > limit)
+			return refuse(failure, "larger than the limit of %zu MiB", limit / MIB);
 	}
 }
 
 int text_file_read(const char *path, struct buffer *out, struct failure *failure)
 {
-	int error = read_bounded(path, out, failure);
+	return text_file_read_up_to(path, TEXT_FILE_MAX, out, failure);
+}
+
+int text_file_read_up_to(const char *path, size_t limit, struct buffer *out, struct failure *failure)
+{
+	int error = read_bounded(path, limit, out, failure);
 	if (error == 0)
 		error = text_normalize(out, failure);
 	if (error < 0)

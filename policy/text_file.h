@@ -8,5 +8,7 @@
 
 // Takes pipes too. The failure names the file.
 MUST_CHECK int text_file_read(const char *path, struct buffer *out, struct failure *failure);
+MUST_CHECK int text_file_read_up_to(const char *path, size_t limit, struct buffer *out,
+				    struct failure *failure);
 // Drops a byte-order mark, converts marked UTF-16, and turns CRLF and CR into LF. Refuses a NUL.
 MUST_CHECK int text_normalize(struct buffer *text, struct failure *failure);

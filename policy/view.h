@@ -8,7 +8,9 @@ enum view_kind {
 	VIEW_GRANT,   // a host file or folder
 	VIEW_SCRATCH, // a private, empty folder
 	VIEW_SYMLINK,
-	VIEW_TEXT, // a made-up, read-only file
+	VIEW_TEXT,   // a made-up, read-only file
+	VIEW_TRUST,  // the same, made by the net gofer
+	VIEW_SOCKET, // leads to a socket of the host's
 	VIEW_PROC,
 	VIEW_SYS,
 	VIEW_DEV,
@@ -18,7 +20,7 @@ struct view_entry {
 	enum view_kind kind;
 	const char *at;   // absolute, with no "." or ".."
 	const char *text; // a symlink's target or a made-up file's content; else empty
-	uint32_t grant;   // its index in the file policy
+	uint32_t grant;   // its index in the file policy or in network.sockets, or its enum trust_file
 	uint32_t mode;    // of a scratch folder
 	bool is_folder;
 	bool writable;

@@ -7,13 +7,14 @@ set -eu
 
 packages_of() {
 	case $1 in
-	build) echo gcc make libc6-dev libseccomp-dev libjansson-dev libelf-dev libunwind-dev libc-ares-dev libgit2-dev ;;
+	build) echo gcc make libc6-dev libseccomp-dev libjansson-dev libelf-dev libunwind-dev libc-ares-dev libssl-dev libgit2-dev ;;
 	demo) echo python3 curl ;;
 	test)
+		echo openssl wget python3-requests python3-pip
 		echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-pytest-timeout python3-venv \
 			util-linux iproute2 procps lsof curl git sqlite3 nodejs npm less vim-tiny tmux strace gdb
 		;;
-	long) echo redis-server nginx-light wrk postgresql cargo golang-go default-jdk-headless ;;
+	long) echo redis-server nginx-light wrk postgresql cargo golang-go default-jdk-headless openssh-server chromium ;;
 	bench) echo python3 python3-matplotlib git sqlite3 nodejs npm util-linux ;;
 	lint) echo clang-format clang-tidy shellcheck mypy ;;
 	fuzz) echo clang libclang-rt-dev ;;
@@ -29,7 +30,7 @@ check() {
 	compiler=${CC:-cc}
 	missing=
 	for pair in stdio.h:libc6-dev seccomp.h:libseccomp-dev jansson.h:libjansson-dev libelf.h:libelf-dev \
-		libunwind.h:libunwind-dev ares.h:libc-ares-dev git2.h:libgit2-dev; do
+		libunwind.h:libunwind-dev ares.h:libc-ares-dev openssl/ssl.h:libssl-dev git2.h:libgit2-dev; do
 		# shellcheck disable=SC2086 # each holds several words
 		echo "#include <${pair%:*}>" | $compiler ${CPPFLAGS:-} -E - >/dev/null 2>&1 || missing="$missing ${pair#*:}"
 	done

@@ -38,13 +38,54 @@ int net_client_resolve(struct net_client *client, const char *name, struct in_ad
 	return 0;
 }
 
+static int call_for_descriptor(struct net_client *client, struct wire_call *call)
+{
+	int error = wire_call(client->wire, call);
+	if (error < 0)
+		return error;
+	return call->descriptor >= 0 ? take_fd(&call->descriptor) : -EIO;
+}
+
 int net_client_connect(struct net_client *client, const struct in6_addr *address, uint16_t port)
 {
 	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_CONNECT);
 	buffer_add(&call.request, address, sizeof *address);
 	buffer_add_u16(&call.request, port);
-	int error = wire_call(client->wire, &call);
-	if (error < 0)
-		return error;
-	return call.descriptor >= 0 ? take_fd(&call.descriptor) : -EIO;
+	return call_for_descriptor(client, &call);
+}
+
+int net_client_connect_socket(struct net_client *client, uint32_t index)
+{
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_CONNECT_SOCKET);
+	buffer_add_u32(&call.request, index);
+	return call_for_descriptor(client, &call);
+}
+
+int net_client_listen(struct net_client *client)
+{
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_LISTEN);
+	return call_for_descriptor(client, &call);
+}
+
+int net_client_accept(struct net_client *client, uint16_t *port)
+{
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_ACCEPT);
+	int stream = call_for_descriptor(client, &call);
+	*port = cursor_u16(&call.reply);
+	return stream;
+}
+
+int net_client_read_trust(struct net_client *client, uint32_t file, struct buffer *out)
+{
+	for (size_t got = WIRE_MAX_BODY; got == WIRE_MAX_BODY && !out->failed;) {
+		SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_READ_TRUST);
+		buffer_add_u32(&call.request, file);
+		buffer_add_u32(&call.request, (uint32_t)out->length);
+		int error = wire_call(client->wire, &call);
+		if (error < 0)
+			return error;
+		got = call.reply.left;
+		buffer_add(out, call.reply.at, got);
+	}
+	return out->failed ? -ENOMEM : 0;
 }

@@ -4,7 +4,7 @@
 
 #include <netinet/in.h>
 
-#include "base/macros.h"
+#include "base/buffer.h"
 
 struct net_client;
 
@@ -15,8 +15,18 @@ MUST_CHECK struct net_client *net_client_create(int fd);
 // name that is malformed, not allowed or unknown upstream; any other errno is a failure of the server.
 MUST_CHECK int net_client_resolve(struct net_client *client, const char *name, struct in_addr *out);
 
+// A stream is a non-blocking descriptor, as gofer/net/protocol.h describes it.
+
 // Starts a connection without waiting for it. IPv4 is given as ::ffff:a.b.c.d, and the port in host order.
-// Gives -EACCES if the policy refuses, or a non-blocking stream descriptor. Its first four bytes are the
-// int32_t result of dialling, 0 or a negative errno; the rest are the peer's. shutdown(SHUT_WR) passes on the
-// end of the data.
+// Gives a stream, or -EACCES if the policy refuses.
 MUST_CHECK int net_client_connect(struct net_client *client, const struct in6_addr *address, uint16_t port);
+// Gives a stream to one of network.sockets, which is connected already, or the host's errno.
+MUST_CHECK int net_client_connect_socket(struct net_client *client, uint32_t index);
+
+// Gives a descriptor that gets a byte whenever a connection to a published port waits.
+MUST_CHECK int net_client_listen(struct net_client *client);
+// Gives a stream that is connected already, and the port inside that it is for; -EAGAIN if none waits.
+MUST_CHECK int net_client_accept(struct net_client *client, uint16_t *port);
+
+// Adds the content of an enum trust_file to `out`.
+MUST_CHECK int net_client_read_trust(struct net_client *client, uint32_t file, struct buffer *out);

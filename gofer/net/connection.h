@@ -1,15 +1,17 @@
-// Outbound connections. The gofer dials, and relays between the TCP socket and a stream to the Sentry, so the
-// Sentry never holds a network socket and every byte passes through here. The policy has been applied by now.
+// Connections. The gofer relays between a socket of the host's and a stream to the Sentry, so the Sentry
+// never holds a network socket and every byte passes the checkpoint and the meter. Each call gives the
+// Sentry's end of the stream, as gofer/net/protocol.h describes it, or a negative errno.
 #pragma once
 
-#include "base/clock.h"
-#include "gofer/net/address_list.h"
+#include "gofer/net/dial.h"
 
 #define CONNECTION_LIMIT 4096
 
-// Tries the addresses in turn, without waiting. Gives the Sentry's end of the stream, as gofer/net/client.h
-// describes it, or a negative errno.
-MUST_CHECK int connection_open(const struct address_list *addresses, uint16_t port);
+// To a target that the policy allows. It does not wait.
+MUST_CHECK int connection_dial(const struct passage *passage, const struct route *route);
+// Over a socket that is connected already, which it takes over. What passes is not checked. `passage` only
+// names it in reports.
+MUST_CHECK int connection_adopt(const struct passage *passage, int fd);
 
 // Waits until every connection has closed, or until the deadline. Drops the loop's lock.
 void connections_drain(nanos deadline);

@@ -28,7 +28,8 @@ static int load_line(char *line, const struct network_policy *policy)
 		return 0;
 	while ((word = strtok_r(NULL, BLANKS, &rest))) {
 		if (!hostname_parse(word, strlen(word), &entry.name) ||
-		    !network_rule_for_lookup(policy, &entry.name))
+		    !(network_rule_for_lookup(policy, &entry.name) ||
+		      hostname_equal(&entry.name, &policy->proxy.server.name)))
 			continue;
 		struct hosts_entry *kept = mem_copy(&entry, sizeof entry);
 		if (!kept)

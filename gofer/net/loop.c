@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/timerfd.h>
 
 #include "base/host.h"
 #include "platform/debug/crash.h"
@@ -10,6 +11,43 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static int epoll_fd = -1;
+static struct list timers; // the earliest first
+static struct loop_watch clock_watch;
+
+// Setting it also takes back an expiry that has not been read.
+static void set_clock(void)
+{
+	const struct loop_timer *first = list_first(&timers, struct loop_timer, link);
+	struct itimerspec when = {.it_value = nanos_to_timespec(first ? first->deadline : 0)};
+	timerfd_settime(clock_watch.fd, TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+static void ring_first(struct loop_watch *watch, uint32_t events)
+{
+	struct loop_timer *first = list_first(&timers, struct loop_timer, link);
+	if (first && first->deadline <= clock_now()) {
+		list_remove(&first->link);
+		first->ring(first);
+	}
+	set_clock();
+}
+
+void loop_timer_set(struct loop_timer *timer, nanos deadline)
+{
+	if (list_is_linked(&timer->link) && timer->deadline == deadline)
+		return;
+	list_remove(&timer->link);
+	timer->deadline = deadline;
+	if (deadline == NEVER)
+		return;
+	// Most deadlines are later than all before them.
+	struct list_node *before = timers.last;
+	while (before && list_item(before, struct loop_timer, link)->deadline > deadline)
+		before = before->previous;
+	list_insert_before(&timers, before ? before->next : timers.first, &timer->link);
+	if (!before)
+		set_clock();
+}
 
 static void *run_loop(void *unused)
 {
@@ -32,10 +70,12 @@ static void *run_loop(void *unused)
 int loop_start(void)
 {
 	epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (epoll_fd < 0)
+	clock_watch = (struct loop_watch){timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), ring_first};
+	if (epoll_fd < 0 || clock_watch.fd < 0)
 		return host_error();
+	int error = loop_watch_set(&clock_watch, EPOLLIN);
 	pthread_t thread;
-	return -pthread_create(&thread, NULL, run_loop, NULL);
+	return error ? error : -pthread_create(&thread, NULL, run_loop, NULL);
 }
 
 void loop_lock(void)

@@ -5,8 +5,9 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
+#include "base/list.h"
 
-// Starts the loop's thread.
+// Starts the loop's thread. Nothing can be watched before that.
 MUST_CHECK int loop_start(void);
 
 void loop_lock(void);
@@ -24,3 +25,13 @@ struct loop_watch {
 MUST_CHECK int loop_watch_set(struct loop_watch *watch, uint32_t events);
 // No call comes after this, so the watch may be freed. It does not close the descriptor.
 void loop_watch_stop(struct loop_watch *watch);
+
+// Zero it and set `ring`. It rings once.
+struct loop_timer {
+	void (*ring)(struct loop_timer *timer);
+	nanos deadline;
+	struct list_node link;
+};
+
+// Replaces an earlier deadline. After NEVER no call comes, so the timer may be freed.
+void loop_timer_set(struct loop_timer *timer, nanos deadline);

@@ -10,6 +10,8 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "gofer/net/loop.h"
+#include "gofer/net/meter.h"
+#include "gofer/net/passage.h"
 #include "gofer/net/resolver.h"
 
 // 198.18.0.0/15 is set aside for benchmarks, so no real host has these.
@@ -29,6 +31,7 @@ struct entry {
 
 static struct hash_table by_name, by_address;
 static size_t wildcard_names;
+static struct entry proxy_entry;
 
 static uint64_t hash_name(const struct hostname *name)
 {
@@ -81,62 +84,96 @@ static bool is_on_interface(const struct ifaddrs *interfaces, const struct ip_ad
 	return false;
 }
 
-static int keep_dialable(const struct network_policy *policy, struct known_name *known,
-			 const struct address_list *found)
+static int drop_own_addresses(struct address_list *addresses)
 {
 	struct ifaddrs *interfaces;
 	if (getifaddrs(&interfaces) < 0)
 		return host_error();
-	known->addresses.count = 0;
-	for (size_t i = 0; i < found->count; i++) {
-		const struct ip_address *address = &found->items[i];
-		if (network_may_dial(policy, &known->name, address) && !is_on_interface(interfaces, address))
-			address_list_add(&known->addresses, address);
+	struct address_list found = *addresses;
+	addresses->count = 0;
+	for (size_t i = 0; i < found.count; i++) {
+		struct ip_address carried = address_unwrap(&found.items[i]);
+		if (!is_on_interface(interfaces, &found.items[i]) && !is_on_interface(interfaces, &carried))
+			address_list_add(addresses, &found.items[i]);
 	}
 	freeifaddrs(interfaces);
 	return 0;
 }
 
-static void refresh(const struct network_policy *policy, struct entry *entry)
+static int ask_upstream(const struct entry *entry, struct resolution *found)
 {
+	bool is_workloads = entry != &proxy_entry;
+	int error = is_workloads ? meter_charge_name(&entry->known.name) : 0;
+	if (!error)
+		error = resolver_find(&entry->known.name, found);
+	return error || !is_workloads ? error : drop_own_addresses(&found->addresses);
+}
+
+static int refresh(const struct network_policy *policy, struct entry *entry)
+{
+	while (entry->resolving)
+		loop_sleep(NEVER);
+	if (clock_now() < entry->expiry)
+		return entry->result;
 	const struct ip_address *pin = network_pinned_address(policy, &entry->known.name);
 	if (pin) {
 		address_list_add(&entry->known.addresses, pin);
 		entry->expiry = NEVER;
-		return;
+		return 0;
 	}
 
-	struct resolution found;
+	struct resolution found = {0};
 	entry->resolving = true;
-	entry->result = resolver_find(&entry->known.name, &found);
+	entry->result = ask_upstream(entry, &found);
 	entry->resolving = false;
 	loop_wake_all();
 	if (!entry->result)
-		entry->result = keep_dialable(policy, &entry->known, &found.addresses);
+		entry->known.addresses = found.addresses;
 	nanos lifetime = entry->result ? 0 : min_i64(found.lifetime, LONGEST_LIFETIME);
 	entry->expiry = deadline_after(max_i64(lifetime, SHORTEST_LIFETIME));
+	return entry->result;
 }
 
 int names_look_up(const struct network_policy *policy, const struct hostname *name,
 		  const struct known_name **out)
 {
-	const struct host_rule *rule = network_rule_for_lookup(policy, name);
-	if (!rule)
+	struct passage passage = {policy, host_named(name, 0), .actor = report_actor()};
+	const struct allow_rule *rule = network_rule_for_lookup(policy, name);
+	if (!rule) {
+		passage_deny_target(&passage, "resolve");
 		return -ENOENT;
+	}
 	struct entry *entry = find_entry(name);
-	if (!entry && rule->kind == HOST_SUBDOMAINS && !network_pinned_address(policy, name) &&
-	    !admit_wildcard_name())
+	if (!entry && rule->host.kind == HOST_SUBDOMAINS && !network_pinned_address(policy, name) &&
+	    !admit_wildcard_name()) {
+		passage_deny_with_fix(&passage, "resolve", "network.allow", "--allow");
 		return -ENOENT;
+	}
 	if (!entry && !(entry = add_entry(name)))
 		return -ENOMEM;
 
-	while (entry->resolving)
-		loop_sleep(NEVER);
-	if (clock_now() >= entry->expiry)
-		refresh(policy, entry);
-	if (!entry->result)
+	passage_report(&passage, REPORT_RESOLVE, NULL, NULL);
+	int error = network_uses_proxy(policy, &passage.target) ? 0 : refresh(policy, entry);
+	if (error == -EDQUOT) {
+		passage_deny(&passage, "resolve", "network.upload", NULL);
+		return -ENOENT;
+	}
+	if (!error)
 		*out = &entry->known;
-	return entry->result;
+	return error;
+}
+
+int names_find_proxy(const struct network_policy *policy, struct address_list *out)
+{
+	const struct host_rule *server = &policy->proxy.server;
+	if (server->kind == HOST_RANGE) {
+		address_list_add(out, &server->address);
+		return 0;
+	}
+	proxy_entry.known.name = server->name;
+	int error = refresh(policy, &proxy_entry);
+	*out = proxy_entry.known.addresses;
+	return error;
 }
 
 const struct known_name *names_behind(const struct ip_address *made_up)

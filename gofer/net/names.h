@@ -11,8 +11,8 @@
 struct known_name {
 	struct hostname name;
 	struct ip_address made_up;
-	// What the last lookup found, less the addresses that may not be dialled. Connections use these and
-	// never resolve again, so what was checked is what is dialled.
+	// What the last lookup found, less this host's own addresses. Connections check these and never
+	// resolve again, so what was checked is what is dialled. Empty for a name that the proxy resolves.
 	struct address_list addresses;
 };
 
@@ -22,3 +22,5 @@ MUST_CHECK int names_look_up(const struct network_policy *policy, const struct h
 			     const struct known_name **out);
 // NULL for an address that stands for no name.
 const struct known_name *names_behind(const struct ip_address *made_up);
+// The proxy is the caller's own choice, so any address will do. 0 or a negative errno. Drops the loop's lock.
+MUST_CHECK int names_find_proxy(const struct network_policy *policy, struct address_list *out);

@@ -1,50 +1,9 @@
-// What the net gofer may ask of the host: outbound TCP, UDP for its resolver, and the list of this host's
-// addresses. It can open no path, reach no Unix socket by name, accept nothing and run nothing.
-#include <fcntl.h>
-#include <linux/netlink.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
-
-#include "platform/lockdown/rules.h"
-
-#define SOCKET_KIND(kind) ARG_MASKED(1, ~(SOCK_NONBLOCK | SOCK_CLOEXEC), kind)
+// The net gofer's usual filter. It can open no path and reach no Unix socket by name.
+#include "gofer/net/rules.h"
 
 // clang-format off
 FILTER_RULES(
-	ALLOW_THREADS,
-	ALLOW(epoll_create1),
-	ALLOW(epoll_ctl),
-	ALLOW(epoll_wait),
-	ALLOW(poll),
-
-	ALLOW_IF(socket, ARG_IS(0, AF_INET), SOCKET_KIND(SOCK_STREAM), ARG_IS(2, 0)),
-	ALLOW_IF(socket, ARG_IS(0, AF_INET6), SOCKET_KIND(SOCK_STREAM), ARG_IS(2, 0)),
-	ALLOW_IF(socket, ARG_IS(0, AF_INET), SOCKET_KIND(SOCK_DGRAM), ARG_IS(2, 0)),
-	ALLOW_IF(socket, ARG_IS(0, AF_INET6), SOCKET_KIND(SOCK_DGRAM), ARG_IS(2, 0)),
-	ALLOW_IF(socket, ARG_IS(0, AF_NETLINK), SOCKET_KIND(SOCK_RAW), ARG_IS(2, NETLINK_ROUTE)),
-	// Unlike a datagram pair, these cannot be pointed at another socket.
-	ALLOW_IF(socketpair, ARG_IS(0, AF_UNIX), SOCKET_KIND(SOCK_STREAM)),
-	ALLOW_IF(socketpair, ARG_IS(0, AF_UNIX), SOCKET_KIND(SOCK_SEQPACKET)),
-	// Only a netlink address is this short.
-	ALLOW_IF(bind, ARG_IS(2, sizeof(struct sockaddr_nl))),
-	ALLOW(connect),
-	ALLOW(shutdown),
-	ALLOW(getsockname),
-	ALLOW_IF(getsockopt, ARG_IS(1, SOL_SOCKET), ARG_IS(2, SO_ERROR)),
-	ALLOW_IF(setsockopt, ARG_IS(1, SOL_SOCKET)),
-	ALLOW_IF(setsockopt, ARG_IS(1, IPPROTO_TCP)),
-	ALLOW_IF(setsockopt, ARG_IS(1, IPPROTO_IPV6), ARG_IS(2, IPV6_V6ONLY)),
-	ALLOW(recvfrom),
-	ALLOW(recvmsg),
-	ALLOW(sendto),
-	ALLOW(sendmsg),
-	ALLOW(writev),
-
-	// c-ares sets up its sockets with these, and its newer versions look for files that they can do without.
-	ALLOW_IF(fcntl, ARG_IS(1, F_GETFL)),
-	ALLOW_IF(fcntl, ARG_IS(1, F_SETFL), ARG_LACKS(2, O_ASYNC)),
-	ALLOW_IF(fcntl, ARG_IS(1, F_SETFD)),
+	NET_GOFER_RULES,
 	REFUSE(openat, EACCES),
-	REFUSE(newfstatat, EACCES),
 );
 // clang-format on

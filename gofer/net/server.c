@@ -1,22 +1,15 @@
 #include "gofer/net/server.h"
 
-#include <errno.h>
-#include <sys/resource.h>
-
 #include "gofer/net/connection.h"
-#include "gofer/net/loop.h"
+#include "gofer/net/inbound.h"
 #include "gofer/net/names.h"
+#include "gofer/net/outbound.h"
 #include "gofer/net/protocol.h"
-#include "gofer/net/resolver.h"
+#include "gofer/net/trust.h"
 #include "gofer/wire/server.h"
-#include "platform/lockdown/filter.h"
-#include "platform/lockdown/landlock.h"
-#include "platform/lockdown/privileges.h"
 
 // How long what the workload wrote just before it ended may take to leave.
-#define DRAIN_TIME (500 * MILLISECOND)
-
-extern const struct filter net_filter;
+#define DRAIN_TIME (800 * MILLISECOND)
 
 static int resolve(const struct network_policy *policy, struct wire_request *request)
 {
@@ -34,68 +27,77 @@ static int resolve(const struct network_policy *policy, struct wire_request *req
 	return error;
 }
 
-// Empty if the policy refuses.
-static struct address_list addresses_to_dial(const struct network_policy *policy,
-					     const struct ip_endpoint *target)
+static int hand_over(struct wire_request *request, int descriptor)
 {
-	struct address_list addresses = {0};
-	const struct known_name *known = names_behind(&target->address);
-	if (known && network_rule_for_name(policy, &known->name, target->port))
-		addresses = known->addresses;
-	else if (!known && network_rule_for_address(policy, target))
-		address_list_add(&addresses, &target->address);
-	return addresses;
+	if (descriptor < 0)
+		return descriptor;
+	request->descriptor = descriptor;
+	return 0;
 }
 
-static int open_connection(const struct network_policy *policy, struct wire_request *request)
+static int connect_outside(const struct network_policy *policy, struct wire_request *request)
 {
 	struct ip_endpoint target;
 	cursor_copy(&request->body, target.address.bytes, sizeof target.address.bytes);
 	target.port = cursor_u16(&request->body);
-	if (!cursor_finished(&request->body))
-		return -EPROTO;
+	return cursor_finished(&request->body) ? hand_over(request, outbound_connect(policy, &target))
+					       : -EPROTO;
+}
 
-	struct address_list addresses = addresses_to_dial(policy, &target);
-	if (addresses.count == 0)
-		return -EACCES;
-	int stream = connection_open(&addresses, target.port);
-	if (stream < 0)
-		return stream;
-	request->descriptor = stream;
-	return 0;
+static int connect_socket(const struct network_policy *policy, struct wire_request *request)
+{
+	uint32_t index = cursor_u32(&request->body);
+	return cursor_finished(&request->body) ? hand_over(request, outbound_connect_socket(policy, index))
+					       : -EPROTO;
+}
+
+static int accept_inbound(const struct network_policy *policy, struct wire_request *request)
+{
+	uint16_t port = 0;
+	int stream = inbound_accept(policy, &port);
+	buffer_add_u16(&request->reply, port);
+	return hand_over(request, stream);
+}
+
+static int read_trust(struct wire_request *request)
+{
+	uint32_t file = cursor_u32(&request->body), offset = cursor_u32(&request->body);
+	if (!cursor_finished(&request->body) || file >= TRUST_FILE_COUNT)
+		return -EPROTO;
+	SCOPED_BUFFER struct buffer content = {0};
+	trust_write_file(file, &content);
+	if (offset < content.length)
+		buffer_add(&request->reply, content.data + offset,
+			   min_size(content.length - offset, WIRE_MAX_BODY));
+	return content.failed ? -ENOMEM : 0;
+}
+
+static int dispatch(const struct network_policy *policy, struct wire_request *request)
+{
+	switch (request->operation) {
+	case NET_RESOLVE:
+		return resolve(policy, request);
+	case NET_CONNECT:
+		return connect_outside(policy, request);
+	case NET_CONNECT_SOCKET:
+		return connect_socket(policy, request);
+	case NET_LISTEN:
+		return hand_over(request, inbound_open_doorbell());
+	case NET_ACCEPT:
+		return accept_inbound(policy, request);
+	case NET_READ_TRUST:
+		return read_trust(request);
+	default:
+		return -EOPNOTSUPP;
+	}
 }
 
 static int handle(void *policy, struct wire_request *request)
 {
-	int result = -EOPNOTSUPP;
 	loop_lock();
-	if (request->operation == NET_RESOLVE)
-		result = resolve(policy, request);
-	else if (request->operation == NET_CONNECT)
-		result = open_connection(policy, request);
+	int result = dispatch(policy, request);
 	loop_unlock();
 	return result;
-}
-
-// Each connection takes two descriptors. If this fails, fewer connections fit.
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
-int net_server_prepare(const struct network_policy *policy)
-{
-	raise_descriptor_limit();
-	int result = privileges_drop(0);
-	if (result >= 0)
-		result = privileges_hide_memory();
-	if (result >= 0)
-		result = resolver_start(policy);
-	if (result >= 0)
-		result = landlock_enter(&(struct landlock_rules){.may_connect = true});
-	return result < 0 ? result : filter_install(&net_filter);
 }
 
 int net_server_run(struct network_policy *policy, int fd)

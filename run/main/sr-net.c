@@ -9,16 +9,19 @@
 
 int main(void)
 {
+	static struct network_policy policy;
 	crash_handler_install("sr-net");
 	struct helper_launch launch = {0};
 	helper_start(&launch);
 
-	struct network_policy policy;
+	struct failure failure = {"the net gofer cannot read its policy"};
 	int error = network_policy_decode(&launch.part, &policy);
-	if (!error)
-		error = net_server_prepare(&policy);
-	if (!error)
-		error = net_server_run(&policy, HELPER_PEER_FD);
+	buffer_free(&launch.storage);
+	if (error || net_server_prepare(&policy, &failure) < 0) {
+		log_error("%s", failure.text);
+		_exit(EXIT_REFUSED);
+	}
+	error = net_server_run(&policy, HELPER_PEER_FD);
 	if (error)
 		log_error("the net gofer failed: %s", strerror(-error));
 	// Its other threads are still at work.

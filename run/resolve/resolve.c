@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "policy/network_settings.h"
 #include "policy/path.h"
 #include "run/limits/host_size.h"
 #include "run/resolve/defaults.h"
@@ -356,7 +357,8 @@ int policy_resolve(struct settings *settings, const struct caller *caller, struc
 	out->network = settings->network;
 	settings->network = (struct network_policy){0};
 	SCOPED_MEM struct found *found = mem_alloc_array(settings->path_count, sizeof(*found));
-	if (!found)
+	if (!found || network_allow_secret_hosts(&out->network) < 0 ||
+	    deny_list_index(&out->network.deny) < 0)
 		return out_of_memory(failure);
 
 	struct resolver resolver = {settings, caller, out, failure, .found = found};

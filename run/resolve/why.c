@@ -9,9 +9,6 @@
 #include "policy/path.h"
 #include "run/resolve/walk.h"
 
-#define HTTP_PORT 80
-#define HTTPS_PORT 443
-
 static void name_grant(const struct question *question, const struct grant *grant, struct buffer *out)
 {
 	const struct settings *settings = question->settings;
@@ -163,21 +160,31 @@ static bool explain_connection(const struct network_policy *network, const struc
 			      by_name ? "127.0.0.1" : address_text(&target->address).text, target->port);
 		return false;
 	}
-	const struct host_rule *rule =
-		by_name ? network_rule_for_name(network, &target->name, target->port)
-			: network_rule_for_address(network,
-						   &(struct ip_endpoint){target->address, target->port});
+	const struct ip_address *pin = by_name ? network_pinned_address(network, &target->name) : NULL;
+	struct host_rule dialled = pin ? host_at(pin, target->port) : *target;
+	const char *denial = deny_list_find(&network->deny, target);
+	if (denial || (denial = deny_list_find(&network->deny, &dialled))) {
+		buffer_printf(out, "network.deny has %s", denial);
+		return false;
+	}
+	const struct allow_rule *rule = network_rule_for(network, target);
 	if (!rule) {
 		buffer_printf(out, "no rule in network.allow covers it; add --allow %s", text);
 		return false;
 	}
-	buffer_add_text(out, "granted by network.allow ");
-	host_rule_format(rule, out);
-	const struct ip_address *pin = by_name ? network_pinned_address(network, &target->name) : NULL;
+	static const char *const keys[] = {[RULE_ALLOW] = "network.allow",
+					   [RULE_PRIVATE] = "network.private",
+					   [RULE_SECRET] = "a secret for"};
+	buffer_printf(out, "granted by %s ", keys[rule->origin]);
+	if (network_limits_requests(network, target))
+		network_describe_limits(network, target, out);
+	else
+		host_rule_format(&rule->host, out);
 	if (pin)
 		buffer_printf(out, ", pinned to %s by network.hosts", address_text(pin).text);
 	else if (by_name)
-		buffer_add_text(out, ", if it resolves to a public address");
+		buffer_printf(out, ", if it resolves to a public%s address",
+			      rule->origin == RULE_PRIVATE ? " or private" : "");
 	return true;
 }
 

@@ -10,6 +10,7 @@
 #include "sentry/fs/sys/sys.h"
 #include "sentry/fs/tmp/tmpfs.h"
 #include "sentry/fs/tty/pts.h"
+#include "sentry/net/network.h"
 #include "sentry/vfs/mount.h"
 
 static int mount_new(const char *at, int (*create)(struct inode **out), unsigned flags)
@@ -47,6 +48,10 @@ static int add_entry(const struct workload_policy *policy, const struct view_ent
 		return mount_add_symlink(entry->at, entry->text);
 	case VIEW_TEXT:
 		return mount_add_file(entry->at, entry->text, strlen(entry->text));
+	case VIEW_TRUST:
+		return network_add_trust_file(entry->at, entry->grant);
+	case VIEW_SOCKET:
+		return network_add_host_socket(entry->at, entry->grant);
 	case VIEW_PROC:
 		return mount_new(entry->at, proc_filesystem_create, MOUNT_NO_EXEC);
 	case VIEW_SYS:
@@ -70,5 +75,6 @@ int mounts_build(const struct workload_policy *policy, struct failure *failure)
 			return error;
 		}
 	}
-	return 0;
+	int error = policy->has_published_ports ? network_publish_ports() : 0;
+	return error < 0 ? refuse(failure, "cannot publish ports: %s", strerror(-error)) : 0;
 }

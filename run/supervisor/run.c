@@ -7,6 +7,7 @@
 #include "base/escape.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "run/resolve/network.h"
 #include "run/resolve/resolve.h"
 
 void run_end(struct run *run, struct outcome outcome)
@@ -19,17 +20,6 @@ int run_watch(struct run *run, int fd)
 {
 	return (int)host_result(
 		epoll_ctl(run->events, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}));
-}
-
-static void notice_loopback_rules(const struct network_policy *network)
-{
-	for (size_t i = 0; i < network->allow_count; i++) {
-		if (!host_rule_is_loopback(&network->allow[i]))
-			continue;
-		log_notice("allowing the loopback does nothing, since inside it is the sandbox's own; "
-			   "for the host's, use --add-host NAME=127.0.0.1 --allow NAME:PORT");
-		return;
-	}
 }
 
 static void check_command(struct run *run)
@@ -50,12 +40,13 @@ static int prepare(struct run *run, struct failure *failure)
 		run->job.options.platform = settings->use_ptrace ? PLATFORM_PTRACE : PLATFORM_SECCOMP;
 	int error = policy_resolve(&run->settings, run->caller, &run->policy, failure);
 	if (error == 0)
+		error = network_prepare(settings, run->caller, &run->policy, failure);
+	if (error == 0)
 		error = workspace_prepare(&run->workspace, settings, run->caller, &run->policy.files,
 					  failure);
 	if (error < 0)
 		return error;
 	check_command(run);
-	notice_loopback_rules(&run->policy.network);
 	return 0;
 }
 

@@ -11,6 +11,13 @@ void network_boot(int gofer_fd);
 // NULL if the policy has no network.
 struct net_client *network_gofer(void);
 
+// At boot, once the root is mounted. Each sleeps.
+// `file` is an enum trust_file.
+MUST_CHECK int network_add_trust_file(const char *at, uint32_t file);
+// `index` is the socket's in network.sockets.
+MUST_CHECK int network_add_host_socket(const char *at, uint32_t index);
+MUST_CHECK int network_publish_ports(void);
+
 // A file of /proc/net.
 struct network_report {
 	const char *name;

@@ -27,6 +27,8 @@ struct socket_ops {
 	uint32_t (*poll)(struct socket *socket);
 	// Optional: the bytes sent that still wait on this side, for SIOCOUTQ.
 	size_t (*unsent)(struct socket *socket);
+	// Optional: the bytes that wait to be read, if they are not in its own queues.
+	size_t (*unread)(const struct socket *socket);
 	// Optional.
 	void (*option_changed)(struct socket *socket, enum option option);
 	// Cuts its ties to other sockets. Its input is discarded afterwards. Sleeps only if it has a file.

@@ -47,6 +47,8 @@ static long put_number(struct task *task, struct uaddr to, int number)
 
 static size_t unread_bytes(const struct socket *socket)
 {
+	if (socket->ops->unread)
+		return socket->ops->unread(socket);
 	if (socket->type == SOCK_STREAM)
 		return stream_readable(socket);
 	size_t total = 0;

@@ -33,6 +33,7 @@ struct tcp_socket {
 		struct host_watch watch; // started while there is a connection to the outside
 		bool dialling;           // a task is in the call to the gofer
 		bool has_input;          // that did not fit in the stream
+		uint32_t frame_left;     // bytes before the gofer's next length
 	} outside;
 };
 
@@ -71,6 +72,8 @@ static inline bool outside_is_open(const struct tcp_socket *tcp)
 
 // Starts connecting to `inet.remote`.
 MUST_CHECK int outside_connect(struct tcp_socket *tcp);
+// Makes a new socket the end of a connection that the gofer has made. Takes over `fd`, even on failure.
+MUST_CHECK int outside_adopt(struct tcp_socket *tcp, int fd);
 MUST_CHECK long outside_send(struct tcp_socket *tcp, struct io *io);
 // Moves what the gofer has sent into the stream, as far as there is room.
 void outside_pull(struct tcp_socket *tcp);

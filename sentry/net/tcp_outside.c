@@ -29,16 +29,28 @@ static void read_outcome(struct tcp_socket *tcp)
 		tcp_on_connected(tcp);
 }
 
-// The count, 0 at the end, or a negative errno.
+// The count, 0 at the end, or a negative errno. Only an empty frame is an orderly end.
 static long pull_chunk(struct tcp_socket *tcp, size_t size)
 {
+	struct outside_link *outside = &tcp->outside;
+	if (!outside->frame_left) {
+		uint32_t length;
+		long got = host_result(recv(outside->watch.fd, &length, sizeof(length), MSG_DONTWAIT));
+		if (got != sizeof(length))
+			return got == -EAGAIN ? got : -ECONNRESET;
+		if (!length)
+			return 0;
+		outside->frame_left = length;
+	}
 	struct stream *stream = &tcp->inet.socket.stream;
+	size = min_size(size, outside->frame_left);
 	void *room = byte_queue_reserve(&stream->bytes, size);
 	if (!room)
 		return -ENOMEM;
 	long got = host_result(recv(tcp->outside.watch.fd, room, size, MSG_DONTWAIT));
 	stream_commit(stream, max_i64(got, 0));
-	return got;
+	outside->frame_left -= max_i64(got, 0);
+	return got ? got : -ECONNRESET;
 }
 
 void outside_pull(struct tcp_socket *tcp)
@@ -73,6 +85,28 @@ static void on_ready(struct host_watch *watch, uint32_t events)
 		outside_pull(tcp);
 }
 
+static int start_watching(struct tcp_socket *tcp, int stream)
+{
+	SCOPED_FD int fd = stream;
+	tcp->starved = false;
+	tcp->outside.frame_left = 0;
+	tcp->outside.watch.ready = on_ready;
+	int error = host_watch_start(&tcp->outside.watch, fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP);
+	if (!error)
+		take_fd(&fd);
+	return error;
+}
+
+int outside_adopt(struct tcp_socket *tcp, int fd)
+{
+	tcp->link = LINK_CONNECTING;
+	tcp->progress = CONNECT_REPORTED;
+	int error = start_watching(tcp, fd);
+	if (!error)
+		read_outcome(tcp);
+	return error || tcp->link == LINK_UP ? error : -ECONNREFUSED;
+}
+
 int outside_connect(struct tcp_socket *tcp)
 {
 	struct in6_addr address;
@@ -83,14 +117,7 @@ int outside_connect(struct tcp_socket *tcp)
 	if (fd < 0)
 		return fd;
 	// Another thread may have shut it down meanwhile.
-	if (tcp->link != LINK_CONNECTING)
-		return -ECONNABORTED;
-	tcp->starved = false;
-	tcp->outside.watch.ready = on_ready;
-	int error = host_watch_start(&tcp->outside.watch, fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP);
-	if (!error)
-		take_fd(&fd);
-	return error;
+	return tcp->link == LINK_CONNECTING ? start_watching(tcp, take_fd(&fd)) : -ECONNABORTED;
 }
 
 long outside_send(struct tcp_socket *tcp, struct io *io)
@@ -109,9 +136,10 @@ long outside_send(struct tcp_socket *tcp, struct io *io)
 	// What the peer said before it left, such as an error reply, must still be readable.
 	if (!tcp->peer_finished)
 		outside_pull(tcp);
-	if (!tcp->outside.has_input)
+	if (tcp->link == LINK_UP && !tcp->outside.has_input)
 		tcp_go_down(tcp, 0);
-	return -EPIPE;
+	int error = socket_take_error(&tcp->inet.socket);
+	return error ? error : -EPIPE;
 }
 
 void outside_finish(struct tcp_socket *tcp)

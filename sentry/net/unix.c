@@ -78,7 +78,7 @@ static void wake_connectors(struct socket *listener)
 
 static int join_listener(struct unix_socket *client, struct task *task, struct unix_socket *listener)
 {
-	if (client->peer)
+	if (client->peer || unix_is_to_host(&client->socket))
 		return -EISCONN;
 	if (client->socket.listening)
 		return -EINVAL;
@@ -104,7 +104,7 @@ static int connect_stream(struct socket *socket, struct task *task, const struct
 		SCOPED_SOCKET struct socket *listener = NULL;
 		error = unix_find(task, name, socket->type, &listener);
 		if (error)
-			return error;
+			return error == -ECONNREFUSED ? unix_connect_to_host(socket, task, name) : error;
 		if (!listener->listening || listener->read_shut)
 			return -ECONNREFUSED;
 		if (!socket_backlog_is_full(listener))

@@ -1,5 +1,5 @@
 // Unix sockets. Their names belong to the sandbox alone: a path leads to a socket only if the workload bound
-// it, so a host's socket under a grant cannot be reached.
+// it or the policy passes it on, so a host's socket under a grant cannot be reached.
 #pragma once
 
 #include "sentry/net/socket.h"
@@ -51,6 +51,10 @@ MUST_CHECK int unix_name_for_credentials(struct unix_socket *socket);
 MUST_CHECK int unix_find(struct task *task, const struct socket_name *name, int type, struct socket **out);
 // Sleeps if it is bound to a path.
 void unix_unbind(struct unix_socket *socket);
+
+// For a name that no socket inside has. -ECONNREFUSED unless it leads to one of network.sockets. Sleeps.
+MUST_CHECK int unix_connect_to_host(struct socket *socket, struct task *task, const struct socket_name *name);
+bool unix_is_to_host(const struct socket *socket);
 
 long unix_stream_send(struct socket *socket, struct message *message);
 long unix_stream_receive(struct socket *socket, struct message *message);

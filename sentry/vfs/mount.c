@@ -140,6 +140,12 @@ int mount_add_symlink(const char *at, const char *target)
 	return make_up(&walk, S_IFLNK | 0777, target);
 }
 
+int mount_add_socket(const char *at)
+{
+	SCOPED_WALK struct walk walk = walk_for(location_at_cwd(NULL, at));
+	return make_up(&walk, S_IFSOCK | 0666, NULL);
+}
+
 int mount_add_file(const char *at, const void *content, size_t size)
 {
 	SCOPED_WALK struct walk walk = walk_for(location_at_cwd(NULL, at));

@@ -29,6 +29,7 @@ MUST_CHECK int mount_add(const char *at, struct inode *root, unsigned flags);
 // which is made only if it is missing.
 MUST_CHECK int mount_add_folder(const char *at);
 MUST_CHECK int mount_add_symlink(const char *at, const char *target);
+MUST_CHECK int mount_add_socket(const char *at);
 MUST_CHECK int mount_add_file(const char *at, const void *content, size_t size);
 
 // Borrowed.

@@ -19,8 +19,8 @@ static void check_network_survives_the_wire(const struct network_policy *network
 	ASSERT(network_policy_decode(&cursor, &copy) == 0 && cursor_finished(&cursor));
 	ASSERT(copy.allow_count == network->allow_count && copy.pin_count == network->pin_count);
 	for (size_t i = 0; i < copy.allow_count; i++) {
-		const struct host_rule *a = &copy.allow[i];
-		const struct host_rule *b = &network->allow[i];
+		const struct host_rule *a = &copy.allow[i].host;
+		const struct host_rule *b = &network->allow[i].host;
 		ASSERT(a->kind == b->kind && a->port == b->port && a->prefix == b->prefix);
 		ASSERT(hostname_equal(&a->name, &b->name) && address_equal(&a->address, &b->address));
 	}

@@ -19,10 +19,10 @@
 
 #define ALLOWED_NAME "db.example.com"
 
-static struct host_rule rule = {.kind = HOST_NAME, .name = {ALLOWED_NAME}};
+static struct allow_rule rule = {.host.name = {ALLOWED_NAME}};
 static struct host_pin pin = {.name = {ALLOWED_NAME}};
 static struct ip_endpoint listening;
-static struct network_policy policy = {&rule, 1, &pin, 1, &listening, 1};
+static struct network_policy policy = {&rule, 1, .pins = &pin, 1, &listening, 1};
 
 static int listener, channel;
 static pid_t gofer;
@@ -39,12 +39,12 @@ static int start_gofer(void **state)
 	    !endpoint_from_socket_address(generic, &listening) || wire_connect(ends))
 		return -1;
 	pin.address = listening.address;
-	rule.port = listening.port;
+	rule.host.port = listening.port;
 
 	gofer = fork();
 	if (gofer == 0) {
 		close(ends[0]);
-		_exit(net_server_prepare(&policy) || net_server_run(&policy, ends[1]));
+		_exit(net_server_prepare(&policy, &(struct failure){0}) || net_server_run(&policy, ends[1]));
 	}
 	close(ends[1]);
 	channel = ends[0];
@@ -89,7 +89,12 @@ static void malformed_requests_are_refused(void **state)
 		assert_int_equal(ask(NET_CONNECT, &request, NULL), -EPROTO);
 		buffer_add_u8(&request, 0xff);
 	}
-	assert_int_equal(ask(NET_CONNECT + 1, &request, NULL), -EOPNOTSUPP);
+	assert_int_equal(ask(NET_CONNECT_SOCKET, &request, NULL), -EPROTO);
+	assert_int_equal(ask(NET_READ_TRUST, &request, NULL), -EPROTO);
+	buffer_truncate(&request, sizeof(uint32_t));
+	assert_int_equal(ask(NET_CONNECT_SOCKET, &request, NULL), -EACCES);
+	assert_int_equal(ask(NET_ACCEPT, &request, NULL), -EAGAIN);
+	assert_int_equal(ask(NET_READ_TRUST + 1, &request, NULL), -EOPNOTSUPP);
 	assert_int_equal(resolve("", 0), -ENOENT);
 	assert_int_equal(resolve(ALLOWED_NAME, sizeof ALLOWED_NAME), -ENOENT);
 }
@@ -128,7 +133,7 @@ static void hosts_file_yields_only_allowed_names(void **state)
 
 	struct address_list found = {0};
 	hosts_file_find(&(struct hostname){"other.example.com"}, &found);
-	hosts_file_find(&rule.name, &found);
+	hosts_file_find(&rule.host.name, &found);
 	assert_int_equal(found.count, 2);
 	assert_string_equal(address_text(&found.items[0]).text, "192.0.2.1");
 	assert_string_equal(address_text(&found.items[1]).text, "2001:db8::1");

@@ -1,4 +1,5 @@
 // The pure functions that the net gofer decides by. No address here is ever dialled.
+#include <regex.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -6,7 +7,9 @@
 
 #include <cmocka.h>
 
+#include "base/alloc.h"
 #include "policy/network.h"
+#include "policy/url_path.h"
 
 static struct hostname name_of(const char *text)
 {
@@ -121,16 +124,20 @@ static void malformed_rules_are_refused(void **state)
 			fail_msg("took \"%s\"", texts[i]);
 }
 
-static bool allows(const char *rule_text, const char *host, uint16_t port)
+static struct host_rule rule_of(const char *text)
 {
 	struct host_rule rule;
-	assert_null(host_rule_parse(rule_text, &rule));
+	assert_null(host_rule_parse(text, &rule));
+	return rule;
+}
+
+static bool allows(const char *rule_text, const char *host, uint16_t port)
+{
+	struct allow_rule rule = {.host = rule_of(rule_text)};
 	struct network_policy policy = {.allow = &rule, .allow_count = 1};
-	struct ip_endpoint endpoint = {.port = port};
-	if (address_parse(host, strlen(host), &endpoint.address))
-		return network_rule_for_address(&policy, &endpoint);
-	struct hostname name = name_of(host);
-	return network_rule_for_name(&policy, &name, port);
+	struct host_rule target = rule_of(host);
+	target.port = port;
+	return network_rule_for(&policy, &target);
 }
 
 static void n2_wildcards_match_whole_labels(void **state)
@@ -169,13 +176,130 @@ static void n4_only_a_pin_leads_inward(void **state)
 {
 	struct host_pin pin = {name_of("db"), address_of("127.0.0.1")};
 	struct network_policy policy = {.pins = &pin, .pin_count = 1};
-	struct hostname other = name_of("example.com");
+	struct host_rule pinned = rule_of("db:80"), other = rule_of("example.com:80");
 	struct ip_address public = address_of("192.0.2.1");
-	assert_true(network_may_dial(&policy, &pin.name, &pin.address));
-	assert_false(network_may_dial(&policy, &pin.name, &public));
+	assert_true(network_may_dial(&policy, &pinned, &pin.address));
+	assert_false(network_may_dial(&policy, &pinned, &public));
 	assert_false(network_may_dial(&policy, &other, &pin.address));
 	assert_true(network_may_dial(&policy, &other, &public));
 	assert_null(network_rule_for_lookup(&policy, &pin.name));
+}
+
+static void n4_a_private_name_may_be_private_and_no_more(void **state)
+{
+	static const char *const refused[] = {"127.0.0.1", "169.254.0.1", "fe80::1", "64:ff9b::127.0.0.1",
+					      "224.0.0.1"};
+	struct allow_rule rule = {rule_of("mirror:8080"), .origin = RULE_PRIVATE};
+	struct network_policy policy = {.allow = &rule, .allow_count = 1};
+	struct host_rule other_port = rule_of("mirror:80");
+	struct ip_address private = address_of("10.0.0.1");
+	assert_true(network_may_dial(&policy, &rule.host, &private));
+	assert_false(network_may_dial(&policy, &other_port, &private));
+	for (size_t i = 0; i < ARRAY_SIZE(refused); i++) {
+		struct ip_address address = address_of(refused[i]);
+		assert_false(network_may_dial(&policy, &rule.host, &address));
+	}
+}
+
+static void a_denial_covers_what_it_names(void **state)
+{
+	static const struct {
+		const char *rule, *target;
+		bool is_denied;
+	} cases[] = {
+		{"example.com", "example.com:22", true},
+		{"example.com", "a.example.com:80", false},
+		{"example.com:22", "example.com:22", true},
+		{"example.com:22", "example.com:80", false},
+		{"*.example.com", "a.b.example.com:80", true},
+		{"*.example.com", "example.com:80", false},
+		{"*.example.com", "badexample.com:80", false},
+		{"192.0.2.0/25", "192.0.2.127:80", true},
+		{"192.0.2.0/25", "192.0.2.128:80", false},
+		{"192.0.2.0/25", "[64:ff9b::192.0.2.1]:80", true},
+		{"0.0.0.0/0:25", "192.0.2.1:25", true},
+		{"2001:db8::/32", "[2001:db8::1]:80", true},
+		{"::/0", "192.0.2.1:80", false},
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct deny_list list = {0};
+		struct host_rule rule = rule_of(cases[i].rule), target = rule_of(cases[i].target);
+		deny_list_add(&list, &rule);
+		assert_int_equal(deny_list_index(&list), 0);
+		if ((deny_list_find(&list, &target) != NULL) != cases[i].is_denied)
+			fail_msg("%s against %s", cases[i].rule, cases[i].target);
+		deny_list_free(&list);
+	}
+}
+
+static void n7_a_path_must_match_however_it_is_read(void **state)
+{
+	static const char *const matching[][2] = {
+		{"/v1/**", "/v1/"},
+		{"/v1/**", "/v1/a/b"},
+		{"/v1/**", "/%761/./a/../b"},
+		{"/v1/**", "//v1/a"},
+		{"/v1/**", "/v1/@a%2fb"},
+		{"/v1/**", "/x/../v1/a"},
+		{"/**", "/"},
+		{"/a/*.git/x", "/a/b.git/x"},
+		{"/**/x", "/x"},
+		{"/a/**/x", "/a/x/b/x"},
+		{"/@a%2f*", "/@a%2Fb"},
+		{"/v1/**", "/v1/..a/..."},
+	};
+	static const char *const others[] = {
+		"/v1",
+		"/v10/a",
+		"/V1/a",
+		"/v1/../a",
+		"/v1/%2e%2E/a",
+		"/v1/..%2fa",
+		"/v1/..\\a",
+		"/v1/..%5ca",
+		"/v1/..;/a",
+		"/v1/%252e%252e/a",
+		"/v1//../a",
+		"/a//../v1/b",
+		"/a/b%2f..%2f..%2fv1/c",
+		"/v1%2fa",
+		"/v1/a%00",
+		"/v1/%",
+		"/v1/%zz",
+		"/v1/a/../..",
+		"v1/a",
+		"",
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(matching); i++)
+		if (!url_path_matches(matching[i][0], matching[i][1]))
+			fail_msg("%s misses %s", matching[i][0], matching[i][1]);
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (url_path_matches("/v1/**", others[i]))
+			fail_msg("%s matches", others[i]);
+	assert_false(url_path_matches("/a/*", "/a/b/c"));
+}
+
+static void n6_a_placeholder_keeps_only_the_shape(void **state)
+{
+	static const char *const cases[][2] = {
+		{"sk-ant-api03-Example_Example-Example", "sk-ant-api03-[[:alnum:]]{23}"},
+		{"github_pat_ExampleExampleExample", "github_pat_[[:alnum:]]{21}"},
+		{"AKIAEXAMPLEEXAMPLE00", "AKIA[A-Z0-9]{16}"},
+		{"01234567-89ab-cdef-0123-456789abcdef", "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"},
+		{"several words in a row", "[[:alnum:]]{22}"},
+		{"Tiny", "[[:alnum:]]{8}"},
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		SCOPED_MEM char *first = secret_make_placeholder(cases[i][0]);
+		SCOPED_MEM char *second = secret_make_placeholder(cases[i][0]);
+		regex_t shape;
+		regmatch_t match;
+		assert_int_equal(regcomp(&shape, cases[i][1], REG_EXTENDED), 0);
+		assert_int_equal(regexec(&shape, first, 1, &match, 0), 0);
+		assert_int_equal(match.rm_eo - match.rm_so, strlen(first));
+		assert_string_not_equal(first, second);
+		regfree(&shape);
+	}
 }
 
 int main(void)
@@ -191,6 +315,10 @@ int main(void)
 		cmocka_unit_test(ports_are_exact),
 		cmocka_unit_test(ranges_do_not_sweep_up_special_addresses),
 		cmocka_unit_test(n4_only_a_pin_leads_inward),
+		cmocka_unit_test(n4_a_private_name_may_be_private_and_no_more),
+		cmocka_unit_test(a_denial_covers_what_it_names),
+		cmocka_unit_test(n7_a_path_must_match_however_it_is_read),
+		cmocka_unit_test(n6_a_placeholder_keeps_only_the_shape),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
