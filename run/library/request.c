@@ -1,0 +1,41 @@
+#include "run/library/request.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+void policy_lists_free(struct sentryrun_policy *policy)
+{
+	strings_free(&policy->documents);
+	strings_free(&policy->files);
+	strings_free(&policy->flags);
+	strings_free(&policy->own_files);
+}
+
+void request_encode(const struct sentryrun_policy *policy, const struct job *job, struct buffer *out)
+{
+	struct strings environment = {.items = environ};
+	while (environment.items && environment.items[environment.count])
+		environment.count++;
+	strings_encode(&policy->documents, out);
+	strings_encode(&policy->files, out);
+	strings_encode(&policy->flags, out);
+	strings_encode(&policy->own_files, out);
+	strings_encode(&environment, out);
+	buffer_add_u8(out, policy->is_of_batch);
+	job_encode(job, out);
+}
+
+int request_decode(struct cursor *cursor, struct request *out)
+{
+	struct sentryrun_policy *policy = &out->policy;
+	struct strings *lists[] = {&policy->documents, &policy->files, &policy->flags, &policy->own_files,
+				   &out->environment};
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		int error = strings_decode(cursor, lists[i]);
+		if (error < 0)
+			return error;
+	}
+	policy->is_of_batch = cursor_u8(cursor);
+	int error = job_decode(cursor, &out->job);
+	return error == 0 && out->job.command.count == 0 ? -EPROTO : error;
+}
