@@ -1,6 +1,7 @@
 #include "run/control.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/socket.h>
 
 #include "base/alloc.h"
@@ -43,6 +44,12 @@ void job_free(struct job *job)
 	strings_free(&job->collect);
 	buffer_free(&job->files);
 	mem_free(TAKE(job->folder));
+}
+
+bool note_tells_of_stop(struct note note)
+{
+	return note.kind == NOTE_STOPPED && (note.value == SIGSTOP || note.value == SIGTSTP ||
+					     note.value == SIGTTIN || note.value == SIGTTOU);
 }
 
 static int receive(int fd, struct note_reader *reader, struct note *out, int *descriptor, int flags)

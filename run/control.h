@@ -67,6 +67,9 @@ struct note {
 	int32_t value;
 };
 
+// Whether it is a NOTE_STOPPED with a signal that can stop a process.
+bool note_tells_of_stop(struct note note);
+
 // Zero a reader first; it keeps a note that has only partly arrived.
 struct note_reader {
 	struct note note;

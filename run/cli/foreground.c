@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -12,17 +11,6 @@
 
 static const int passed_signals[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
 				     SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP};
-
-// -ESRCH if the parent has died already.
-static int watch_parent(struct foreground *foreground, pid_t parent)
-{
-	if (parent == 0)
-		return 0;
-	foreground->parent = (int)host_result(syscall(SYS_pidfd_open, parent, 0));
-	if (foreground->parent < 0)
-		return foreground->parent;
-	return getppid() == parent ? 0 : -ESRCH;
-}
 
 static int watch_signals(struct foreground *foreground)
 {
@@ -39,15 +27,13 @@ int foreground_open(struct foreground *foreground, pid_t parent, struct failure 
 {
 	*foreground = (struct foreground){
 		.terminal = {.fd = -1, .channel = -1}, .terminal_channel = -1, .signals = -1, .parent = -1};
-	int error = watch_parent(foreground, parent);
-	if (error == 0)
-		error = watch_signals(foreground);
+	int error = supervisor_watch_parent(parent, &foreground->parent, failure);
+	if (error < 0)
+		return error;
+	error = watch_signals(foreground);
 	if (error == 0)
 		error = terminal_open(&foreground->terminal, &foreground->terminal_channel);
-	if (error < 0)
-		return refuse(failure, "cannot start: %s",
-			      error == -ESRCH ? "the process that started me is gone" : strerror(-error));
-	return 0;
+	return error < 0 ? refuse(failure, "cannot start: %s", strerror(-error)) : 0;
 }
 
 // Stops this process as `signal` would have, and says whether it did: the host spares an orphaned group.

@@ -1,13 +1,15 @@
 #include "policy/flags.h"
 #include "run/cli/commands.h"
-
-#define VERSION "0.1.0"
+#include "run/version.h"
 
 static const char introduction[] =
 	"Usage: sentryrun [run] [OPTIONS] [--] COMMAND [ARG...]\n"
 	"       sentryrun policy check FILE\n"
 	"       sentryrun policy why [OPTIONS] read|write|connect TARGET\n"
 	"       sentryrun changes diff DIR [--json|--stat] | apply DIR [PATH...] | discard DIR\n"
+	"       sentryrun session start NAME [OPTIONS] | list | stop NAME\n"
+	"       sentryrun session exec NAME [-C DIR] [-e NAME[=VALUE]] -- COMMAND [ARG...]\n"
+	"       sentryrun batch FILE|- [-j N] [--resume OUT] [--keep SIZE] [OPTIONS]\n"
 	"       sentryrun help | version\n"
 	"\n"
 	"Runs COMMAND on a kernel of its own. By default it can read the host's programs and\n"
@@ -35,6 +37,6 @@ int help_command(const struct invocation *invocation)
 int version_command(const struct invocation *invocation)
 {
 	SCOPED_BUFFER struct buffer text = {0};
-	buffer_add_text(&text, "sentryrun " VERSION "\n");
+	buffer_add_text(&text, "sentryrun " SENTRYRUN_VERSION "\n");
 	return print_result(&text, 0);
 }

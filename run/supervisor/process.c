@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -66,4 +67,12 @@ int supervisor_become(struct job_options *options, struct failure *failure)
 	if (error == 0)
 		error = privileges_hide_memory();
 	return error < 0 ? refuse(failure, "cannot start: %s", strerror(-error)) : 0;
+}
+
+int supervisor_watch_parent(pid_t parent, int *pidfd, struct failure *failure)
+{
+	*pidfd = parent == 0 ? -1 : (int)host_result(syscall(SYS_pidfd_open, parent, 0));
+	if (getppid() != parent)
+		return refuse(failure, "cannot start: the process that started me is gone");
+	return parent != 0 && *pidfd < 0 ? refuse(failure, "cannot start: %s", strerror(-*pidfd)) : 0;
 }

@@ -18,5 +18,7 @@ void supervisor_record_state(struct job_options *options);
 // Does that, then sets the limits that the helpers need, adopts their orphans and hides this process's
 // memory.
 MUST_CHECK int supervisor_become(struct job_options *options, struct failure *failure);
+// Gives a pidfd of the parent, or -1 if that lies outside our pid namespace. Fails if it has died already.
+MUST_CHECK int supervisor_watch_parent(pid_t parent, int *pidfd, struct failure *failure);
 // Puts the null device on `fd`, so that the other end sees when the workload closes its copy.
 void supervisor_let_go(int fd);

@@ -150,11 +150,9 @@ int sandbox_descriptor(const struct sandbox *sandbox)
 
 static struct sandbox_event event_of_note(struct note note)
 {
-	bool is_stop_signal = note.value == SIGSTOP || note.value == SIGTSTP || note.value == SIGTTIN ||
-			      note.value == SIGTTOU;
 	if (note.kind == NOTE_ENDED && (WIFEXITED(note.value) || WIFSIGNALED(note.value)))
 		return (struct sandbox_event){SANDBOX_ENDED, note.value};
-	if (note.kind == NOTE_STOPPED && is_stop_signal)
+	if (note_tells_of_stop(note))
 		return (struct sandbox_event){SANDBOX_STOPPED, note.value};
 	if (note.kind == NOTE_NOT_STARTED && note.value > 0)
 		return (struct sandbox_event){SANDBOX_NOT_STARTED, note.value};

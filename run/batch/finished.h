@@ -1,0 +1,17 @@
+// The ids that an earlier output holds, for --resume. They lie in a hash table in a nameless temporary file,
+// so that their number costs no memory.
+#pragma once
+
+#include <jansson.h>
+
+#include "base/failure.h"
+
+struct finished_ids {
+	int fd; // -1 if there are none
+	uint64_t slots, size;
+};
+
+// If stdout adds to that same file, a last line that was cut short is removed from it.
+MUST_CHECK int finished_ids_load(struct finished_ids *ids, const char *path, struct failure *failure);
+// 1, 0 or a negative errno.
+MUST_CHECK int finished_ids_hold(const struct finished_ids *ids, const json_t *id);

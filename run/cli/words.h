@@ -1,0 +1,10 @@
+// For subcommands with a few flags of their own, beside those of a run.
+#pragma once
+
+#include "base/macros.h"
+
+// If *words starts with that flag, in any of the spellings `--flag VALUE`, `--flag=VALUE`, `-f VALUE` and
+// `-fVALUE`, steps past it and gives its value, which is NULL if it is missing. `letter` may be 0.
+bool flag_take(char *const **words, const char *flag, char letter, const char **value);
+// How many words the run's flag at the start of `words` takes: 2 if its value stands apart, else 1.
+size_t flag_word_count(char *const *words);

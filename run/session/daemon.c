@@ -1,0 +1,260 @@
+#include "run/session/daemon.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "base/list.h"
+#include "run/session/registry.h"
+#include "run/supervisor/process.h"
+
+struct client {
+	struct list_node link;
+	int connection;
+	struct note_reader opening;
+	enum {
+		CLIENT_NEW,
+		CLIENT_RUNS_COMMAND, // from here on the Sentry alone reads its connection
+		CLIENT_AWAITS_END,
+	} state;
+};
+
+struct daemon {
+	struct run *run;
+	struct session_place place;
+	int events;   // an epoll descriptor; each item points at a client, or at the descriptor in here
+	int messages; // the other end of our stderr, and the helpers'
+	int signals;
+	struct list clients;
+	struct session_description description;
+	bool is_full; // out of descriptors, so the listener is not watched
+};
+
+static int watch(struct daemon *daemon, int operation, int fd, uint32_t events, void *item)
+{
+	return (int)host_result(
+		epoll_ctl(daemon->events, operation, fd, &(struct epoll_event){events, {item}}));
+}
+
+static void set_full(struct daemon *daemon, bool is_full)
+{
+	int *listener = &daemon->place.listener;
+	if (daemon->is_full != is_full)
+		watch(daemon, EPOLL_CTL_MOD, *listener, is_full ? 0 : EPOLLIN, listener);
+	daemon->is_full = is_full;
+}
+
+static void admit(struct daemon *daemon, int connection)
+{
+	struct client *client = mem_alloc(sizeof(*client));
+	if (!client || watch(daemon, EPOLL_CTL_ADD, connection, EPOLLIN, client) < 0) {
+		mem_free(client);
+		close(connection);
+		return;
+	}
+	client->connection = connection;
+	list_append(&daemon->clients, &client->link);
+}
+
+// The Sentry may hold a copy of the connection, so a close alone would end neither it nor the watch on it.
+static void dismiss(struct daemon *daemon, struct client *client)
+{
+	daemon->description.running -= client->state == CLIENT_RUNS_COMMAND;
+	watch(daemon, EPOLL_CTL_DEL, client->connection, 0, NULL);
+	shutdown(client->connection, SHUT_RDWR);
+	host_close(&client->connection);
+	list_remove(&client->link);
+	mem_free(client);
+	set_full(daemon, false);
+}
+
+static void accept_client(struct daemon *daemon)
+{
+	SCOPED_FD int connection =
+		(int)host_result(accept4(daemon->place.listener, NULL, NULL, SOCK_CLOEXEC));
+	if (connection >= 0 && session_peer_is_owner(connection))
+		admit(daemon, take_fd(&connection));
+	else if ((connection == -EMFILE || connection == -ENFILE) && !list_is_empty(&daemon->clients))
+		set_full(daemon, true);
+}
+
+// What nobody is there to hear is dropped.
+static void relay_messages(struct daemon *daemon)
+{
+	char text[NOTE_SHORT_BODY];
+	ssize_t length;
+	while ((length = read(daemon->messages, text, sizeof(text))) > 0)
+		list_for_each(client, &daemon->clients, struct client, link)
+			note_send_short(client->connection, NOTE_TEXT, text, (size_t)length);
+}
+
+static void stop(struct daemon *daemon)
+{
+	run_end(daemon->run, outcome_of_wait_status(0));
+}
+
+// False if the client is done with.
+static bool obey(struct daemon *daemon, struct client *client, enum note_kind kind)
+{
+	static const char busy[] = "sentryrun: the session has too many commands waiting to start\n";
+	int connection = client->connection;
+	if (kind == NOTE_STOP) {
+		client->state = CLIENT_AWAITS_END;
+		stop(daemon);
+		return true;
+	}
+	if (kind == NOTE_DESCRIBE)
+		note_send_short(connection, NOTE_DESCRIPTION, &daemon->description,
+				sizeof(daemon->description));
+	if (kind != NOTE_COMMAND)
+		return false;
+	if (watch(daemon, EPOLL_CTL_MOD, connection, EPOLLRDHUP, client) < 0)
+		return false;
+	int error = sandbox_pass_connection(daemon->run->sandbox, connection);
+	if (error < 0 && error != -EPIPE) {
+		note_send_short(connection, NOTE_TEXT, busy, strlen(busy));
+		note_send(connection, NOTE_ABORTED, EXIT_REFUSED);
+		return false;
+	}
+	// If the Sentry is gone, this client hears of it with the others.
+	client->state = CLIENT_RUNS_COMMAND;
+	daemon->description.running++;
+	return true;
+}
+
+static void serve_client(struct daemon *daemon, struct client *client)
+{
+	if (client->state == CLIENT_NEW) {
+		struct note note;
+		int got = note_receive(client->connection, &client->opening, &note, NULL);
+		if (got == 0 || (got > 0 && obey(daemon, client, note.kind)))
+			return;
+	} else {
+		// It has hung up, and waits for whatever its command has caused.
+		run_poll(daemon->run);
+		relay_messages(daemon);
+		if (run_has_ended(daemon->run))
+			return;
+	}
+	dismiss(daemon, client);
+}
+
+static void serve(struct daemon *daemon)
+{
+	while (!run_has_ended(daemon->run)) {
+		struct epoll_event event;
+		if (epoll_wait(daemon->events, &event, 1, -1) < 1)
+			continue;
+		if (event.data.ptr == &daemon->run->events)
+			run_poll(daemon->run);
+		else if (event.data.ptr == &daemon->place.listener)
+			accept_client(daemon);
+		else if (event.data.ptr == &daemon->messages)
+			relay_messages(daemon);
+		else if (event.data.ptr == &daemon->signals)
+			stop(daemon);
+		else
+			serve_client(daemon, event.data.ptr);
+	}
+}
+
+// Stderr becomes a pipe that drops what does not fit, since this process is its reader too.
+static int detach(struct daemon *daemon)
+{
+	sigset_t ending;
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGTERM);
+	sigaddset(&ending, SIGINT);
+	sigaddset(&ending, SIGHUP);
+	sigprocmask(SIG_BLOCK, &ending, NULL);
+	daemon->signals = signalfd(-1, &ending, SFD_CLOEXEC);
+	daemon->events = epoll_create1(EPOLL_CLOEXEC);
+	int ends[2];
+	if (daemon->signals < 0 || daemon->events < 0 || setsid() < 0 ||
+	    pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+		return host_error();
+	daemon->messages = ends[0];
+	dup2(ends[1], STDERR_FILENO);
+	close(ends[1]);
+	supervisor_let_go(STDIN_FILENO);
+	supervisor_let_go(STDOUT_FILENO);
+	admit(daemon, take_fd(&daemon->place.starter));
+	return 0;
+}
+
+// Whoever waits for the end of a pipe that the starter inherited must not wait for the session. Our own
+// descriptors are all close-on-exec.
+static void close_inherited(void)
+{
+	DIR *folder = opendir("/proc/self/fd");
+	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+			close(fd);
+	}
+	if (folder)
+		closedir(folder);
+}
+
+static int start_watching(struct daemon *daemon)
+{
+	int *descriptors[] = {&daemon->run->events, &daemon->place.listener, &daemon->messages,
+			      &daemon->signals};
+	int error = (int)host_result(chdir("/"));
+	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(descriptors); i++)
+		error = watch(daemon, EPOLL_CTL_ADD, *descriptors[i], EPOLLIN, descriptors[i]);
+	return error;
+}
+
+static void fail_if(struct run *run, int error)
+{
+	if (error >= 0)
+		return;
+	struct failure failure;
+	failure_set(&failure, "cannot start the session: %s", strerror(-error));
+	run_end(run, outcome_of_failure("launch", &failure));
+}
+
+static void see_off_clients(struct daemon *daemon)
+{
+	const struct outcome *outcome = &daemon->run->outcome;
+	bool was_stopped = outcome->status == OUTCOME_EXITED;
+	relay_messages(daemon);
+	list_for_each_safe(client, &daemon->clients, struct client, link) {
+		static const char stopped[] = "sentryrun: the session was stopped\n";
+		bool is_cut_short = was_stopped && client->state != CLIENT_AWAITS_END;
+		if (is_cut_short)
+			note_send_short(client->connection, NOTE_TEXT, stopped, strlen(stopped));
+		note_send(client->connection, NOTE_ABORTED, is_cut_short ? EXIT_KILLED : outcome->exit_code);
+		dismiss(daemon, client);
+	}
+}
+
+int session_supervise(struct run *run, struct session_place place)
+{
+	struct daemon daemon = {run, place, -1, -1, -1, .description = {getpid(), .started = time(NULL)}};
+	struct failure failure;
+	fail_if(run, detach(&daemon));
+	run_prepare(run);
+	close_inherited();
+	if (supervisor_become(&run->job.options, &failure) < 0)
+		run_end(run, outcome_of_failure("launch", &failure));
+	run_launch(run, (struct lent_descriptors){{-1, -1, -1}, -1, -1});
+	if (!run_has_ended(run))
+		fail_if(run, start_watching(&daemon));
+	serve(&daemon);
+
+	session_unlist(place.folder, place.name);
+	run_finish(run);
+	see_off_clients(&daemon);
+	return run->outcome.exit_code;
+}
