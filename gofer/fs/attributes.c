@@ -8,8 +8,8 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "gofer/fs/change.h"
 #include "gofer/fs/requests.h"
-#include "gofer/fs/rules.h"
 
 static int change_size(struct found *file, off_t size)
 {
@@ -26,46 +26,37 @@ static int change_mode(const struct found *file, uint32_t wanted)
 		return S_ISLNK(current) ? -EOPNOTSUPP : -EPERM;
 	// A shared folder may keep the bit that gives new files its group.
 	mode_t kept = S_ISDIR(current) ? current & wanted & S_ISGID : 0;
-	return (int)host_result(
-		fchmodat(AT_FDCWD, tree_path_of(file->fd).text, rules_mode(wanted) | kept, 0));
-}
-
-static int change_times(const struct found *file, const struct fs_change *change)
-{
-	struct timespec times[] = {fs_time_to_timespec(change->accessed),
-				   fs_time_to_timespec(change->modified)};
-	return (int)host_result(utimensat(file->fd, "", times, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW));
+	return tree_set_mode(file->fd, tree_mode(wanted) | kept);
 }
 
 int serve_change(struct fs_gofer *gofer, struct wire_request *request)
 {
 	struct object object = name_read_object(gofer, &request->body);
-	struct fs_change change;
-	cursor_copy(&request->body, &change, sizeof change);
+	struct fs_change wanted;
+	cursor_copy(&request->body, &wanted, sizeof wanted);
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
 
+	SCOPED_CHANGE struct change change = {0};
 	SCOPED_FOUND struct found file = NOT_FOUND;
-	int error = rules_file_to_change(gofer, &object, &file);
-	if (!error && (change.what & FS_CHANGE_SIZE))
-		error = change_size(&file, change.size);
-	if (!error && (change.what & FS_CHANGE_MODE))
-		error = change_mode(&file, change.mode);
-	if (!error && (change.what & FS_CHANGE_TIMES))
-		error = change_times(&file, &change);
-	return error ? error : reply_with_attributes(request, file.fd, "");
+	int error = change_find_object(gofer, &object, &change, &file);
+	if (!error && (wanted.what & FS_CHANGE_SIZE))
+		error = change_size(&file, wanted.size);
+	if (!error && (wanted.what & FS_CHANGE_MODE))
+		error = change_mode(&file, wanted.mode);
+	if (!error && (wanted.what & FS_CHANGE_TIMES))
+		error = change_times(&change, &file, wanted.accessed, wanted.modified);
+	if (!error)
+		error = change_finish(&change, "change");
+	return error ? error : change_reply(&change, file.fd, &request->reply);
 }
 
-// Checks the request, all of which has been read, and finds the file.
-static int find_for_xattr(struct fs_gofer *gofer, struct wire_request *request, const struct object *object,
-			  const char *key, struct found *out)
+// All of the request has been read.
+static int check_xattr_request(const struct wire_request *request, const char *key)
 {
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
-	if (!fs_xattr_is_served(key))
-		return -EOPNOTSUPP;
-	return request->operation == FS_GET_XATTR ? tree_find(gofer, object, out)
-						  : rules_file_to_change(gofer, object, out);
+	return fs_xattr_is_served(key) ? 0 : -EOPNOTSUPP;
 }
 
 int serve_get_xattr(struct fs_gofer *gofer, struct wire_request *request)
@@ -73,7 +64,9 @@ int serve_get_xattr(struct fs_gofer *gofer, struct wire_request *request)
 	struct object object = name_read_object(gofer, &request->body);
 	const char *key = cursor_string(&request->body);
 	SCOPED_FOUND struct found file = NOT_FOUND;
-	int error = find_for_xattr(gofer, request, &object, key, &file);
+	int error = check_xattr_request(request, key);
+	if (!error)
+		error = rules_find(gofer, &object, TO_READ, &file);
 	if (error)
 		return error;
 	void *value = buffer_extend(&request->reply, XATTR_SIZE_MAX);
@@ -94,7 +87,7 @@ int serve_list_xattrs(struct fs_gofer *gofer, struct wire_request *request)
 
 	SCOPED_FOUND struct found file = NOT_FOUND;
 	SCOPED_MEM char *keys = mem_alloc_raw(XATTR_LIST_MAX + 1);
-	int error = keys ? tree_find(gofer, &object, &file) : -ENOMEM;
+	int error = keys ? rules_find(gofer, &object, TO_LOOK, &file) : -ENOMEM;
 	if (error)
 		return error;
 	long size = host_result(listxattr(tree_path_of(file.fd).text, keys, XATTR_LIST_MAX));
@@ -108,24 +101,35 @@ int serve_list_xattrs(struct fs_gofer *gofer, struct wire_request *request)
 	return 0;
 }
 
+// Removes the attribute if there is no value.
+static int change_xattr(struct fs_gofer *gofer, const struct object *object, const char *key,
+			const struct cursor *value, int flags)
+{
+	SCOPED_CHANGE struct change change = {0};
+	SCOPED_FOUND struct found file = NOT_FOUND;
+	int error = change_find_object(gofer, object, &change, &file);
+	if (error)
+		return error;
+	struct descriptor_path path = tree_path_of(file.fd);
+	error = (int)host_result(value ? setxattr(path.text, key, value->at, value->left, flags)
+				       : removexattr(path.text, key));
+	return error ? error : change_finish(&change, "change");
+}
+
 int serve_set_xattr(struct fs_gofer *gofer, struct wire_request *request)
 {
 	struct object object = name_read_object(gofer, &request->body);
 	const char *key = cursor_string(&request->body);
 	struct cursor value = cursor_blob(&request->body);
 	int flags = (int)cursor_u32(&request->body);
-	SCOPED_FOUND struct found file = NOT_FOUND;
-	int error = find_for_xattr(gofer, request, &object, key, &file);
-	return error ? error
-		     : (int)host_result(
-			       setxattr(tree_path_of(file.fd).text, key, value.at, value.left, flags));
+	int error = check_xattr_request(request, key);
+	return error ? error : change_xattr(gofer, &object, key, &value, flags);
 }
 
 int serve_remove_xattr(struct fs_gofer *gofer, struct wire_request *request)
 {
 	struct object object = name_read_object(gofer, &request->body);
 	const char *key = cursor_string(&request->body);
-	SCOPED_FOUND struct found file = NOT_FOUND;
-	int error = find_for_xattr(gofer, request, &object, key, &file);
-	return error ? error : (int)host_result(removexattr(tree_path_of(file.fd).text, key));
+	int error = check_xattr_request(request, key);
+	return error ? error : change_xattr(gofer, &object, key, NULL, 0);
 }

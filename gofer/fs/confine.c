@@ -20,7 +20,7 @@ extern const struct filter file_gofer_filter;
 static int enter_landlock(const struct fs_gofer *gofer)
 {
 	size_t count = gofer->policy->count;
-	SCOPED_MEM struct landlock_grant *grants = mem_alloc_array(count + 1, sizeof *grants);
+	SCOPED_MEM struct landlock_grant *grants = mem_alloc_array(count + 2, sizeof *grants);
 	SCOPED_FD int processes = (int)host_result(open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC));
 	if (!grants || processes < 0)
 		return grants ? processes : -ENOMEM;
@@ -33,7 +33,9 @@ static int enter_landlock(const struct fs_gofer *gofer)
 		grants[i] = (struct landlock_grant){root->folder, writable ? LANDLOCK_WRITE : LANDLOCK_READ};
 		moves_files |= writable && root->grant->is_folder;
 	}
-	grants[count] = (struct landlock_grant){processes, LANDLOCK_READ};
+	grants[count++] = (struct landlock_grant){processes, LANDLOCK_READ};
+	if (gofer->store.folder >= 0)
+		grants[count++] = (struct landlock_grant){gofer->store.folder, LANDLOCK_WRITE};
 
 	int version = landlock_version();
 	if (moves_files && version > 0 && version < LANDLOCK_VERSION_WITH_RENAME) {
@@ -41,7 +43,7 @@ static int enter_landlock(const struct fs_gofer *gofer)
 			"the file gofer runs without Landlock, since this host's version cannot move files");
 		return 0;
 	}
-	version = landlock_enter(&(struct landlock_rules){.grants = grants, .grant_count = count + 1});
+	version = landlock_enter(&(struct landlock_rules){.grants = grants, .grant_count = count});
 	return version < 0 ? version : 0;
 }
 

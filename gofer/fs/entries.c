@@ -1,48 +1,87 @@
 // The requests that add, remove or move a folder's entries.
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/host.h"
+#include "gofer/fs/change.h"
+#include "gofer/fs/layer/edit.h"
+#include "gofer/fs/move.h"
 #include "gofer/fs/requests.h"
-#include "gofer/fs/rules.h"
 
 // A granted file is no place for anything else, even while the host has removed it.
-static int place_to_fill(struct fs_gofer *gofer, struct file_name name, struct place *out)
+static int judge_new_name(struct file_name name, mode_t type, struct change *out)
 {
-	return *name.path ? rules_place_to_change(gofer, name, CHANGE_IN_PLACE, out) : -EEXIST;
+	return *name.path ? rules_judge(name, CHANGE_MAKE, type, out) : -EEXIST;
+}
+
+static int make(struct file_name name, const struct blueprint *blueprint, struct wire_request *request)
+{
+	if (!cursor_finished(&request->body))
+		return -EPROTO;
+	SCOPED_CHANGE struct change change = {0};
+	int error = judge_new_name(name, blueprint->mode & S_IFMT, &change);
+	if (!error)
+		error = change_make(&change, blueprint);
+	if (error)
+		return error;
+	change_report(&change, "create");
+	return change_reply(&change, -1, &request->reply);
 }
 
 int serve_make_folder(struct fs_gofer *gofer, struct wire_request *request)
 {
 	struct file_name name = name_read(gofer, &request->body);
-	mode_t mode = rules_mode(cursor_u32(&request->body));
-	if (!cursor_finished(&request->body))
-		return -EPROTO;
-
-	SCOPED_PLACE struct place place = {0};
-	int error = place_to_fill(gofer, name, &place);
-	if (!error)
-		error = (int)host_result(mkdirat(place.folder, place.leaf, mode));
-	return error ? error : reply_with_attributes(request, place.folder, place.leaf);
+	return make(name, &(struct blueprint){.mode = S_IFDIR | tree_mode(cursor_u32(&request->body))},
+		    request);
 }
 
 int serve_make_symlink(struct fs_gofer *gofer, struct wire_request *request)
 {
 	struct file_name name = name_read(gofer, &request->body);
-	const char *target = cursor_string(&request->body);
-	if (!cursor_finished(&request->body))
-		return -EPROTO;
+	return make(name, &(struct blueprint){.mode = S_IFLNK, .target = cursor_string(&request->body)},
+		    request);
+}
 
-	SCOPED_PLACE struct place place = {0};
-	int error = place_to_fill(gofer, name, &place);
+// A file with no name may lie on either side of the layer, and may have to be copied to the other.
+static int link_unnamed(struct fs_gofer *gofer, const struct found *file, const struct change *to)
+{
+	if (!to->is_stored) {
+		int error = tree_link(file, &to->place);
+		return error == -EXDEV ? copy_file(gofer, file, true, &to->place) : error;
+	}
+	struct stored *object = NULL;
+	int error = edit_check_free(to->name);
+	if (error)
+		return error;
+	// Its descriptor must not reach a file that is yet to be checked.
+	error = to->is_checked ? -EXDEV : store_link(&gofer->store, file, &object);
+	if (error == -EXDEV)
+		error = store_copy(gofer, file, true, &object);
+	return error ? error : edit_bind(to->name, object);
+}
+
+// If either name is held then both are, so no name of a protected file leads to the host.
+static int link_named(struct fs_gofer *gofer, struct change *from, struct found *file, struct change *to)
+{
+	if (!from->is_stored && !to->is_stored)
+		return tree_link(file, &to->place);
+	from->is_stored = to->is_stored = true;
+	to->is_checked = false;
+	int error = edit_check_free(to->name);
 	if (!error)
-		error = (int)host_result(symlinkat(target, place.folder, place.leaf));
-	return error ? error : reply_with_attributes(request, place.folder, place.leaf);
+		error = change_take(from, true, file);
+	return error ? error : edit_bind(to->name, store_get(&gofer->store, file->attributes.object));
 }
 
 // The source must be one that may be changed, since the new name may be.
+static int find_link_source(struct fs_gofer *gofer, const struct object *object, struct change *change,
+			    struct found *out)
+{
+	if (object->handle)
+		return change_find_object(gofer, object, change, out);
+	int error = rules_judge(object->name, CHANGE_IN_PLACE, S_IFREG, change);
+	return error ? error : change_find_file(change, object->inode, out);
+}
+
 int serve_link(struct fs_gofer *gofer, struct wire_request *request)
 {
 	struct object object = name_read_object(gofer, &request->body);
@@ -51,33 +90,36 @@ int serve_link(struct fs_gofer *gofer, struct wire_request *request)
 		return -EPROTO;
 
 	SCOPED_FOUND struct found source = NOT_FOUND;
-	SCOPED_PLACE struct place place = {0};
-	int error = rules_file_to_change(gofer, &object, &source);
+	SCOPED_CHANGE struct change from = {0}, to = {0};
+	int error = find_link_source(gofer, &object, &from, &source);
 	if (!error)
-		error = place_to_fill(gofer, name, &place);
+		error = judge_new_name(name, source.attributes.mode & S_IFMT, &to);
 	if (error)
 		return error;
 	if (source.root != name.root)
 		return -EXDEV;
 	if (!S_ISREG(source.attributes.mode) && !S_ISLNK(source.attributes.mode))
 		return -EPERM;
-	// This follows only the link in /proc, which leads to the source even if that is a symlink.
-	if (linkat(AT_FDCWD, tree_path_of(source.fd).text, place.folder, place.leaf, AT_SYMLINK_FOLLOW) != 0)
-		return host_error();
+	error = object.handle ? link_unnamed(gofer, &source, &to) : link_named(gofer, &from, &source, &to);
+	if (error)
+		return error;
 	handles_mark_named(&gofer->handles, object.handle);
-	return reply_with_attributes(request, source.fd, "");
+	error = change_finish(&to, "link");
+	return error ? error : change_reply(&to, -1, &request->reply);
 }
 
 int serve_remove(struct fs_gofer *gofer, struct wire_request *request)
 {
 	struct file_name name = name_read(gofer, &request->body);
-	int flags = cursor_u8(&request->body) ? AT_REMOVEDIR : 0;
+	bool is_folder = cursor_u8(&request->body);
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
 
-	SCOPED_PLACE struct place place = {0};
-	int error = rules_place_to_change(gofer, name, CHANGE_NAME, &place);
-	return error ? error : (int)host_result(unlinkat(place.folder, place.leaf, flags));
+	SCOPED_CHANGE struct change change = {0};
+	int error = rules_judge(name, CHANGE_NAME, is_folder ? S_IFDIR : S_IFREG, &change);
+	if (!error)
+		error = change_remove(&change, is_folder);
+	return error ? error : change_finish(&change, "remove");
 }
 
 int serve_rename(struct fs_gofer *gofer, struct wire_request *request)
@@ -88,15 +130,16 @@ int serve_rename(struct fs_gofer *gofer, struct wire_request *request)
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
 	// RENAME_WHITEOUT would make a device.
-	if (flags & ~(uint32_t)(RENAME_NOREPLACE | RENAME_EXCHANGE))
+	if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE)
 		return -EINVAL;
 	if (old_name.root != new_name.root)
 		return -EXDEV;
 
-	SCOPED_PLACE struct place from = {0};
-	SCOPED_PLACE struct place to = {0};
-	int error = rules_place_to_change(gofer, old_name, CHANGE_NAME, &from);
-	if (!error)
-		error = rules_place_to_change(gofer, new_name, CHANGE_NAME, &to);
-	return error ? error : (int)host_result(renameat2(from.folder, from.leaf, to.folder, to.leaf, flags));
+	struct fs_attributes copy;
+	int result = move_name(old_name, new_name, flags);
+	if (result != MOVED_BY_COPY)
+		return result;
+	int error = layer_stat(new_name, &copy);
+	buffer_add(&request->reply, &copy, sizeof copy);
+	return error ? error : result;
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -23,6 +24,7 @@ FILTER_RULES(
 	ALLOW(fstatfs),
 	ALLOW(readlinkat),
 	ALLOW(getdents64),
+	ALLOW_IF(memfd_create, ARG_IS(1, MFD_CLOEXEC)),
 	ALLOW(getxattr),
 	ALLOW(listxattr),
 	ALLOW(inotify_init1),
@@ -41,6 +43,8 @@ FILTER_RULES(
 	ALLOW(utimensat),
 	ALLOW(setxattr),
 	ALLOW(removexattr),
+	ALLOW(copy_file_range),
+	ALLOW(sendfile),
 
 	// Open files.
 	ALLOW(pread64),

@@ -7,15 +7,11 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "gofer/fs/git/folders.h"
+#include "gofer/fs/guarded.h"
 #include "gofer/fs/requests.h"
-#include "gofer/fs/tree.h"
+#include "gofer/fs/rules.h"
 #include "policy/path.h"
-
-enum names_use {
-	NAMES_UNLOCKED,
-	NAMES_SHARED,
-	NAMES_EXCLUSIVE,
-};
 
 static const struct operation {
 	request_server *serve;
@@ -42,33 +38,49 @@ static const struct operation {
 	[FS_UNWATCH] = {serve_unwatch, NAMES_UNLOCKED},
 	[FS_READ_EVENTS] = {serve_read_events, NAMES_UNLOCKED},
 	[FS_MEASURE] = {serve_measure, NAMES_UNLOCKED},
+	[FS_SETTLE] = {serve_settle, NAMES_EXCLUSIVE},
 };
 
-static bool holds_read_grant(const struct file_policy *policy, const struct grant *outer)
+static bool holds_narrower_grant(const struct file_policy *policy, const struct grant *outer)
 {
 	for (size_t i = 0; i < policy->count; i++) {
-		if (policy->grants[i].access == GRANT_READ && path_below(policy->grants[i].path, outer->path))
+		if (policy->grants[i].access != GRANT_WRITE &&
+		    path_below(policy->grants[i].path, outer->path))
 			return true;
 	}
 	return false;
+}
+
+static int open_root(const struct file_policy *policy, struct root *root)
+{
+	const struct grant *grant = root->grant;
+	root->holds_narrower_grant = grant->access == GRANT_WRITE && holds_narrower_grant(policy, grant);
+	root->may_deny = rules_may_deny_in(policy, grant);
+	if (grant->access != GRANT_READ) {
+		root->layer = mem_alloc(sizeof *root->layer);
+		if (!root->layer)
+			return -ENOMEM;
+	}
+	return tree_open_root(root);
 }
 
 static int open_roots(struct fs_gofer *gofer)
 {
 	const struct file_policy *policy = gofer->policy;
 	for (size_t i = 0; i < policy->count; i++)
-		gofer->roots[i] = (struct root){.grant = &policy->grants[i], .folder = -1};
+		gofer->roots[i] = (struct root){.gofer = gofer, .grant = &policy->grants[i], .folder = -1};
 	for (size_t i = 0; i < policy->count; i++) {
 		struct root *root = &gofer->roots[i];
-		int error = tree_open_root(root);
+		int error = open_root(policy, root);
 		if (error) {
 			log_error("cannot grant %s: %s", root->grant->path, strerror(-error));
 			return error;
 		}
-		root->holds_read_grant =
-			root->grant->access == GRANT_WRITE && holds_read_grant(policy, root->grant);
 	}
-	return 0;
+	int error = store_open(&gofer->store, policy->changes);
+	if (error)
+		log_error("cannot keep changes in %s: %s", policy->changes, strerror(-error));
+	return error;
 }
 
 int fs_gofer_open(struct fs_gofer *gofer, const struct file_policy *policy, enum wire_transport transport,
@@ -81,6 +93,8 @@ int fs_gofer_open(struct fs_gofer *gofer, const struct file_policy *policy, enum
 		.sentry_session = sentry_session,
 		.own_descriptors = -1,
 		.names = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+		.store = {.folder = -1, .objects = -1},
+		.journal.fd = -1,
 		.handles.lock = PTHREAD_MUTEX_INITIALIZER,
 		.inotify_lock = PTHREAD_MUTEX_INITIALIZER,
 		.inotify = -1,
@@ -104,9 +118,18 @@ int fs_gofer_open(struct fs_gofer *gofer, const struct file_policy *policy, enum
 
 void fs_gofer_close(struct fs_gofer *gofer)
 {
-	for (size_t i = 0; i < gofer->policy->count; i++)
-		host_close(&gofer->roots[i].folder);
+	for (size_t i = 0; i < gofer->policy->count; i++) {
+		struct root *root = &gofer->roots[i];
+		host_close(&root->folder);
+		if (root->layer)
+			entry_tree_free(&root->layer->entries);
+		mem_free(root->layer);
+	}
 	mem_free(gofer->roots);
+	store_close(&gofer->store);
+	journal_close(&gofer->journal);
+	git_folders_forget(gofer);
+	guarded_forget(gofer);
 	handles_free(&gofer->handles);
 	host_close(&gofer->own_descriptors);
 	host_close(&gofer->inotify);
@@ -120,6 +143,28 @@ static void release_handles(struct fs_gofer *gofer, struct cursor *body)
 		handles_remove(&gofer->handles, cursor_u64(body));
 }
 
+int serve_locked(struct fs_gofer *gofer, enum names_use names, request_server *serve,
+		 struct wire_request *request)
+{
+	if (names == NAMES_UNLOCKED)
+		return serve(gofer, request);
+	if (names == NAMES_SHARED) {
+		struct cursor body = request->body;
+		pthread_rwlock_rdlock(&gofer->names);
+		int result = serve(gofer, request);
+		pthread_rwlock_unlock(&gofer->names);
+		if (result != RULES_NEED_EXCLUSIVE)
+			return result;
+		request->body = body;
+	}
+	pthread_rwlock_wrlock(&gofer->names);
+	gofer->names_are_exclusive = true;
+	int result = serve(gofer, request);
+	gofer->names_are_exclusive = false;
+	pthread_rwlock_unlock(&gofer->names);
+	return result;
+}
+
 int fs_gofer_serve(void *context, struct wire_request *request)
 {
 	struct fs_gofer *gofer = context;
@@ -127,22 +172,5 @@ int fs_gofer_serve(void *context, struct wire_request *request)
 		return -ENOSYS;
 	const struct operation *operation = &operations[request->operation];
 	release_handles(gofer, &request->body);
-
-	if (operation->names == NAMES_SHARED)
-		pthread_rwlock_rdlock(&gofer->names);
-	else if (operation->names == NAMES_EXCLUSIVE)
-		pthread_rwlock_wrlock(&gofer->names);
-	int result = operation->serve(gofer, request);
-	if (operation->names != NAMES_UNLOCKED)
-		pthread_rwlock_unlock(&gofer->names);
-	return result;
-}
-
-int reply_with_attributes(struct wire_request *request, int folder, const char *leaf)
-{
-	struct fs_attributes attributes;
-	int error = tree_stat(folder, leaf, &attributes);
-	if (!error)
-		buffer_add(&request->reply, &attributes, sizeof attributes);
-	return error;
+	return serve_locked(gofer, operation->names, operation->serve, request);
 }

@@ -1,26 +1,32 @@
 // The file gofer: the only code that opens a host path for the workload. It takes every request for hostile.
 //
 // A request becomes a validated name (name.h), the name is judged (rules.h), and only then is it turned into
-// a descriptor (tree.h), on which the gofer both checks and acts.
+// a descriptor (tree.h), on which the gofer both checks and acts. A change that must not reach the host goes
+// to the grant's layer instead (layer/layer.h).
 #pragma once
 
 #include <pthread.h>
 #include <sys/types.h>
 
 #include "gofer/fs/handles.h"
+#include "gofer/fs/layer/journal.h"
+#include "gofer/fs/layer/store.h"
 #include "gofer/fs/protocol.h"
 #include "gofer/wire/server.h"
 #include "policy/files.h"
 
 // An opened grant.
 struct root {
+	struct fs_gofer *gofer;
 	const struct grant *grant;
 	// The granted folder. For a granted file it is the folder that holds it, so that a file which the
 	// host replaces stays in view.
 	int folder;
 	const char *leaf;       // the grant's name in `folder`: "." for a folder
 	uint64_t device, inode; // of `folder`
-	bool holds_read_grant;
+	bool holds_narrower_grant;
+	bool may_deny;       // some path in it may be denied
+	struct layer *layer; // NULL in a read grant
 };
 
 struct fs_gofer {
@@ -29,9 +35,16 @@ struct fs_gofer {
 	enum wire_transport transport;
 	pid_t sentry_session; // 0 if no process may be measured
 	int own_descriptors;  // the folder /proc/self/fd
-	// Shared by every change and exclusive for a rename, so that a name which was judged stays true until
-	// the change is made.
+	// Shared by every change, so that a name which was judged stays true until the change is made, and by
+	// whoever reads a layer. Exclusive for a rename, and to change a layer or the fields that follow.
 	pthread_rwlock_t names;
+	bool names_are_exclusive;
+	struct store store;
+	struct journal journal;
+	struct hash_table git_folders; // git/folders.h
+	bool has_surveyed;             // guarded.h
+
+	struct guarded_path *_Atomic guarded;
 	struct handles handles;
 	pthread_mutex_t inotify_lock;
 	int inotify; // -1 until something is watched

@@ -59,8 +59,10 @@ int handles_get(struct handles *handles, uint64_t number, struct handle *out)
 	pthread_mutex_lock(&handles->lock);
 	struct handle_slot *slot = find_slot(handles, number);
 	int fd = slot ? (int)host_result(fcntl(slot->handle.fd, F_DUPFD_CLOEXEC, 0)) : -EBADF;
-	if (slot && fd >= 0)
-		*out = (struct handle){fd, slot->handle.root, slot->handle.unnamed};
+	if (slot && fd >= 0) {
+		*out = slot->handle;
+		out->fd = fd;
+	}
 	pthread_mutex_unlock(&handles->lock);
 	return fd < 0 ? fd : 0;
 }

@@ -16,6 +16,7 @@ struct handle {
 	// Made with O_TMPFILE and not yet linked. No rule can concern such a file, so it alone may be changed
 	// or linked without a name.
 	bool unnamed;
+	bool is_listing; // not a host file, but the rest of a folder's entries
 };
 
 struct handles {

@@ -1,39 +1,79 @@
-// The requests that only look: at a path, a file, a folder's entries or a filesystem.
-#include <dirent.h>
+// The requests that only look: at a path, a file or a filesystem.
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/statfs.h>
-#include <unistd.h>
 
 #include "base/host.h"
+#include "gofer/fs/guarded.h"
 #include "gofer/fs/requests.h"
-#include "gofer/fs/tree.h"
+#include "gofer/fs/rules.h"
 
-// An entry takes at most seven times as many bytes in a reply as in a batch from the host.
-#define LIST_BATCH (8 * KIB)
-#define LIST_REPLY_GOAL (WIRE_MAX_BODY - 8 * LIST_BATCH)
+struct walk {
+	struct found current;
+	struct buffer path; // of `current`; kept only where a rule or a layer may need it
+	struct buffer *reply;
+};
 
-// Replaces `current` with its entry `leaf`.
-static int walk_step(struct found *current, const char *leaf, struct buffer *reply)
+static void walk_release(struct walk *walk)
+{
+	found_release(&walk->current);
+	buffer_free(&walk->path);
+}
+#define SCOPED_WALK __attribute__((cleanup(walk_release)))
+
+static bool needs_path(const struct root *root)
+{
+	return root->layer || root->may_deny;
+}
+
+static int find_next(struct walk *walk, const char *leaf, struct found *out)
+{
+	const struct root *root = walk->current.root;
+	if (needs_path(root)) {
+		buffer_add_text(&walk->path, walk->path.length ? "/" : "");
+		buffer_add_text(&walk->path, leaf);
+	}
+	if (walk->path.failed)
+		return -ENOMEM;
+	if (layer_is_in_use(root) && root->grant->is_folder)
+		return rules_find(root->gofer, &(struct object){.name = {root, walk->path.data}}, TO_LOOK,
+				  out);
+	return tree_find_at(root, &(struct place){walk->current.fd, leaf, false}, 0, out);
+}
+
+static int read_target(const struct walk *walk, struct link_target *target)
+{
+	struct file_name name = {walk->current.root, buffer_text(&walk->path)};
+	if (rules_hide_target(name))
+		return 0;
+	int error = tree_link_target(walk->current.fd, target);
+	if (!error && !walk->current.attributes.object)
+		error = guarded_note_symlink(name, target->text);
+	return error;
+}
+
+static int walk_step(struct walk *walk, const char *leaf)
 {
 	struct found next = NOT_FOUND;
-	int error = tree_find_at(current->root, &(struct place){current->fd, leaf, false}, 0, &next);
+	int error = find_next(walk, leaf, &next);
 	// The host's /proc cannot be entered, but must be seen, for the Sentry to mount its own there.
-	if (error == -EACCES && tree_stat(current->fd, leaf, &next.attributes) == 0 &&
+	if (error == -EACCES && tree_stat(walk->current.fd, leaf, &next.attributes) == 0 &&
 	    S_ISDIR(next.attributes.mode))
-		buffer_add(reply, &next.attributes, sizeof next.attributes);
+		buffer_add(walk->reply, &next.attributes, sizeof next.attributes);
 	if (error)
 		return error;
-	found_release(current);
-	*current = next;
+	found_release(&walk->current);
+	walk->current = next;
 
-	size_t before = reply->length;
-	buffer_add(reply, &next.attributes, sizeof next.attributes);
-	error = S_ISLNK(next.attributes.mode) ? tree_read_link(next.fd, reply) : 0;
+	struct link_target target;
+	target.text[0] = '\0';
+	error = S_ISLNK(next.attributes.mode) ? read_target(walk, &target) : 0;
 	if (error)
-		buffer_truncate(reply, before);
-	return error;
+		return error;
+	buffer_add(walk->reply, &next.attributes, sizeof next.attributes);
+	if (S_ISLNK(next.attributes.mode))
+		buffer_add_string(walk->reply, target.text);
+	return 0;
 }
 
 int serve_walk(struct fs_gofer *gofer, struct wire_request *request)
@@ -43,17 +83,19 @@ int serve_walk(struct fs_gofer *gofer, struct wire_request *request)
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
 
-	SCOPED_FOUND struct found current = NOT_FOUND;
-	int error = tree_find(gofer, &start, &current);
+	SCOPED_WALK struct walk walk = {.current = NOT_FOUND, .reply = &request->reply};
+	int error = rules_find(gofer, &start, TO_LOOK, &walk.current);
 	if (error)
 		return error;
+	if (needs_path(start.name.root))
+		buffer_add_text(&walk.path, start.name.path);
 	for (int step = 0; step < FS_MAX_WALK && *path && !error; step++) {
 		char leaf[NAME_MAX + 1];
 		size_t length = strcspn(path, "/");
 		*(char *)mempcpy(leaf, path, length) = '\0';
 		path += length + (path[length] == '/');
-		error = walk_step(&current, leaf, &request->reply);
-		if (S_ISLNK(current.attributes.mode))
+		error = walk_step(&walk, leaf);
+		if (S_ISLNK(walk.current.attributes.mode))
 			break;
 	}
 	return -error;
@@ -62,85 +104,35 @@ int serve_walk(struct fs_gofer *gofer, struct wire_request *request)
 static int find_sole_object(struct fs_gofer *gofer, struct wire_request *request, struct found *out)
 {
 	struct object object = name_read_object(gofer, &request->body);
-	return cursor_finished(&request->body) ? tree_find(gofer, &object, out) : -EPROTO;
+	return cursor_finished(&request->body) ? rules_find(gofer, &object, TO_LOOK, out) : -EPROTO;
 }
 
 int serve_stat(struct fs_gofer *gofer, struct wire_request *request)
 {
 	SCOPED_FOUND struct found found = NOT_FOUND;
 	int error = find_sole_object(gofer, request, &found);
-	if (!error)
-		buffer_add(&request->reply, &found.attributes, sizeof found.attributes);
-	return error;
+	if (error)
+		return error;
+	buffer_add(&request->reply, &found.attributes, sizeof found.attributes);
+	return root_is_staged(found.root);
 }
 
 int serve_read_link(struct fs_gofer *gofer, struct wire_request *request)
 {
-	SCOPED_FOUND struct found found = NOT_FOUND;
-	int error = find_sole_object(gofer, request, &found);
-	return error ? error : tree_read_link(found.fd, &request->reply);
-}
-
-static void add_entry(int folder, const struct dirent64 *entry, struct buffer *reply)
-{
-	if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-		return;
-	// A folder can be readable but not searchable. Then no link count marks the attributes as unknown.
-	struct fs_attributes attributes = {.inode = entry->d_ino, .mode = DTTOIF(entry->d_type)};
-	if (tree_stat(folder, entry->d_name, &attributes) == -ENOENT)
-		return;
-	buffer_add_u8(reply, 1);
-	buffer_add_string(reply, entry->d_name);
-	buffer_add_u64(reply, (uint64_t)entry->d_off);
-	buffer_add(reply, &attributes, sizeof attributes);
-}
-
-// Gives 1 if the folder may have more entries.
-static int add_entries(int folder, struct buffer *reply)
-{
-	_Alignas(struct dirent64) char batch[LIST_BATCH];
-	while (reply->length < LIST_REPLY_GOAL && !reply->failed) {
-		long size = host_result(getdents64(folder, batch, sizeof batch));
-		if (size <= 0)
-			return (int)size;
-		for (long at = 0; at < size;) {
-			const struct dirent64 *entry = (const void *)(batch + at);
-			add_entry(folder, entry, reply);
-			at += entry->d_reclen;
-		}
-	}
-	return 1;
-}
-
-int serve_list(struct fs_gofer *gofer, struct wire_request *request)
-{
 	struct object object = name_read_object(gofer, &request->body);
-	off_t position = (off_t)cursor_u64(&request->body);
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
 
 	SCOPED_FOUND struct found found = NOT_FOUND;
-	int error = tree_find(gofer, &object, &found);
-	if (error)
-		return error;
-	SCOPED_FD int folder =
-		object.handle ? take_fd(&found.fd) : tree_reopen(gofer, &found, O_RDONLY | O_DIRECTORY);
-	if (folder < 0)
-		return folder;
-	if ((position || object.handle) && lseek(folder, position, SEEK_SET) < 0)
-		return host_error();
-	int more = add_entries(folder, &request->reply);
-	if (more < 0)
-		return more;
-
-	// Some filesystems keep positions valid only while the folder stays open.
-	uint64_t handle = 0;
-	if (more && !object.handle)
-		error = handles_add(&gofer->handles, (struct handle){take_fd(&folder), found.root, false},
-				    &handle);
-	buffer_add_u8(&request->reply, 0);
-	buffer_add_u64(&request->reply, handle);
-	return error ? error : more;
+	struct link_target target;
+	int error = rules_find(gofer, &object, TO_READ, &found);
+	if (!error)
+		error = tree_link_target(found.fd, &target);
+	if (!error && !object.handle && !found.attributes.object)
+		error = guarded_note_symlink(object.name, target.text);
+	if (!error)
+		buffer_add_string(&request->reply, target.text);
+	return error;
 }
 
 int serve_statfs(struct fs_gofer *gofer, struct wire_request *request)

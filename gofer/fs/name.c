@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "policy/path.h"
 
 static bool is_plain_part(const char *part, size_t length)
 {
@@ -66,8 +67,35 @@ struct object name_read_object(const struct fs_gofer *gofer, struct cursor *curs
 	return object;
 }
 
+char *name_join(const char *folder, const char *rest)
+{
+	size_t folder_length = strlen(folder), rest_size = strlen(rest) + 1;
+	char *path = mem_alloc_raw(folder_length + 1 + rest_size);
+	if (!path)
+		return NULL;
+	char *end = mempcpy(path, folder, folder_length);
+	if (*folder && *rest && end[-1] != '/')
+		*end++ = '/';
+	memcpy(end, rest, rest_size);
+	return path;
+}
+
+char *name_parent(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return mem_strndup(path, slash ? (size_t)(slash - path) + (slash == path) : 0);
+}
+
 char *name_on_host(struct file_name name)
 {
-	const char *base = name.root->grant->path;
-	return mem_printf("%s%s%s", base, *name.path && strcmp(base, "/") != 0 ? "/" : "", name.path);
+	return name_join(name.root->grant->path, name.path);
+}
+
+struct file_name name_of_host_path(const struct fs_gofer *gofer, const char *path)
+{
+	const struct grant *grant = file_policy_deepest(gofer->policy, path);
+	const char *rest = grant ? path_below(path, grant->path) : NULL;
+	if (!rest || (*rest && !grant->is_folder))
+		return (struct file_name){NULL, ""};
+	return (struct file_name){&gofer->roots[grant - gofer->policy->grants], rest};
 }

@@ -26,5 +26,9 @@ const char *name_read_path(struct cursor *cursor);
 struct file_name name_read(const struct fs_gofer *gofer, struct cursor *cursor);
 struct object name_read_object(const struct fs_gofer *gofer, struct cursor *cursor);
 
-// The whole path on the host, or NULL if there is no memory.
+// Each gives NULL if there is no memory. The last is the whole path on the host.
+MUST_CHECK char *name_join(const char *folder, const char *rest);
+MUST_CHECK char *name_parent(const char *path);
 MUST_CHECK char *name_on_host(struct file_name name);
+// The reverse, in the deepest grant; its root is NULL if there is none. It points into `path`.
+struct file_name name_of_host_path(const struct fs_gofer *gofer, const char *path);

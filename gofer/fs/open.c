@@ -4,11 +4,11 @@
 #include <fcntl.h>
 
 #include "base/host.h"
+#include "gofer/fs/change.h"
 #include "gofer/fs/io.h"
 #include "gofer/fs/requests.h"
-#include "gofer/fs/rules.h"
 
-#define FLAGS_THAT_CHANGE (FS_OPEN_WRITE | FS_OPEN_CREATE | FS_OPEN_TRUNCATE | FS_OPEN_UNNAMED)
+#define FLAGS_THAT_CHANGE (FS_OPEN_WRITE | FS_OPEN_CREATE | FS_OPEN_TRUNCATE | FS_OPEN_UNNAMED | FS_OPEN_COPY)
 
 struct opening {
 	struct object object;
@@ -44,38 +44,47 @@ static int open_found(struct fs_gofer *gofer, struct opening *opening, struct fo
 static int open_to_read(struct fs_gofer *gofer, struct opening *opening)
 {
 	SCOPED_FOUND struct found found = NOT_FOUND;
-	int error = tree_find(gofer, &opening->object, &found);
+	int error = rules_find(gofer, &opening->object, TO_READ, &found);
 	return error ? error : open_found(gofer, opening, &found);
 }
 
-static int open_existing(struct fs_gofer *gofer, struct opening *opening, const struct place *place)
+static int open_existing(struct fs_gofer *gofer, struct opening *opening, const struct change *change)
 {
 	SCOPED_FOUND struct found found = NOT_FOUND;
-	int error = tree_find_at(opening->object.name.root, place, opening->object.inode, &found);
+	int error = change_find_file(change, opening->object.inode, &found);
 	if (error)
 		return error;
-	if (!(opening->flags & FS_OPEN_UNNAMED))
-		return open_found(gofer, opening, &found);
-	return tree_open(found.fd, ".", O_TMPFILE | host_access(opening->flags), opening->mode);
-}
-
-// Only with O_EXCL is it certain that what the host opens is a regular file.
-static int create(const struct opening *opening, const struct place *place)
-{
-	return tree_open(place->folder, place->leaf, O_CREAT | O_EXCL | host_access(opening->flags),
-			 opening->mode);
+	if (opening->flags & FS_OPEN_UNNAMED)
+		return change_make_unnamed(change, &found, host_access(opening->flags), opening->mode);
+	if (S_ISREG(found.attributes.mode)) {
+		// The content may be left behind only if truncating is sure to be allowed.
+		bool is_emptied = (opening->flags & FS_OPEN_TRUNCATE) && (found.attributes.mode & S_IWUSR);
+		error = change_take(change, !is_emptied, &found);
+	}
+	return error ? error : open_found(gofer, opening, &found);
 }
 
 static int open_to_change(struct fs_gofer *gofer, struct opening *opening)
 {
-	SCOPED_PLACE struct place place = {0};
-	pthread_rwlock_rdlock(&gofer->names);
-	int fd = rules_place_to_change(gofer, opening->object.name, CHANGE_IN_PLACE, &place);
-	if (fd == 0)
-		fd = opening->flags & FS_OPEN_CREATE ? create(opening, &place)
-						     : open_existing(gofer, opening, &place);
-	pthread_rwlock_unlock(&gofer->names);
-	return fd;
+	bool creates = opening->flags & FS_OPEN_CREATE, is_unnamed = opening->flags & FS_OPEN_UNNAMED;
+	SCOPED_CHANGE struct change change = {0};
+	int error = rules_judge(opening->object.name, creates ? CHANGE_MAKE : CHANGE_IN_PLACE,
+				is_unnamed ? S_IFDIR : S_IFREG, &change);
+	if (error)
+		return error;
+	if (change.is_stored && (opening->flags & FS_OPEN_ON_HOST))
+		return -EROFS;
+	struct blueprint blueprint = {S_IFREG | opening->mode, host_access(opening->flags), NULL};
+	SCOPED_FD int fd =
+		creates ? change_make(&change, &blueprint) : open_existing(gofer, opening, &change);
+	if (fd < 0 || is_unnamed)
+		return take_fd(&fd);
+	change_report(&change, creates ? "create" : "write");
+	if (change.is_stored && !opening->attributes_known) {
+		error = layer_stat(change.name, &opening->attributes);
+		opening->attributes_known = true;
+	}
+	return error ? error : take_fd(&fd);
 }
 
 static bool flags_make_sense(uint32_t flags)
@@ -102,30 +111,66 @@ static int hand_over(struct fs_gofer *gofer, const struct opening *opening, int 
 	if (fd < 0)
 		return fd;
 	if (!passes || unnamed)
-		error = handles_add(&gofer->handles, (struct handle){fd, opening->object.name.root, unnamed},
-				    &number);
+		error = handles_add(&gofer->handles,
+				    (struct handle){fd, opening->object.name.root, unnamed, false}, &number);
 	buffer_add_u64(&request->reply, number);
 	return error;
 }
 
-int serve_open(struct fs_gofer *gofer, struct wire_request *request)
+static struct opening read_opening(const struct fs_gofer *gofer, struct cursor *body)
 {
-	struct opening opening = {.object.name = name_read(gofer, &request->body)};
-	opening.object.inode = cursor_u64(&request->body);
-	opening.flags = cursor_u32(&request->body);
-	opening.mode = rules_mode(cursor_u32(&request->body));
-	if (!cursor_finished(&request->body) || !flags_make_sense(opening.flags))
-		return -EPROTO;
+	struct opening opening = {.object.name = name_read(gofer, body)};
+	opening.object.inode = cursor_u64(body);
+	opening.flags = cursor_u32(body);
+	opening.mode = tree_mode(cursor_u32(body));
+	return opening;
+}
 
-	SCOPED_FD int fd = opening.flags & FLAGS_THAT_CHANGE ? open_to_change(gofer, &opening)
-							     : open_to_read(gofer, &opening);
+// Takes over `result`, which is a descriptor or a negative errno.
+static int reply_with_file(struct fs_gofer *gofer, struct opening *opening, int result,
+			   struct wire_request *request)
+{
+	SCOPED_FD int fd = result;
 	if (fd < 0)
 		return fd;
-	int error = opening.attributes_known ? 0 : tree_stat(fd, "", &opening.attributes);
+	int error = opening->attributes_known ? 0 : tree_stat(fd, "", &opening->attributes);
 	if (error)
 		return error;
-	buffer_add(&request->reply, &opening.attributes, sizeof opening.attributes);
-	return hand_over(gofer, &opening, take_fd(&fd), request);
+	buffer_add(&request->reply, &opening->attributes, sizeof opening->attributes);
+	return hand_over(gofer, opening, take_fd(&fd), request);
+}
+
+static int serve_open_to_change(struct fs_gofer *gofer, struct wire_request *request)
+{
+	struct opening opening = read_opening(gofer, &request->body);
+	return reply_with_file(gofer, &opening, open_to_change(gofer, &opening), request);
+}
+
+int serve_open(struct fs_gofer *gofer, struct wire_request *request)
+{
+	struct cursor body = request->body;
+	struct opening opening = read_opening(gofer, &body);
+	if (!cursor_finished(&body) || !flags_make_sense(opening.flags))
+		return -EPROTO;
+	if (opening.flags & FLAGS_THAT_CHANGE)
+		return serve_locked(gofer, NAMES_SHARED, serve_open_to_change, request);
+	return reply_with_file(gofer, &opening, open_to_read(gofer, &opening), request);
+}
+
+int serve_settle(struct fs_gofer *gofer, struct wire_request *request)
+{
+	struct object object = name_read_object(gofer, &request->body);
+	if (!cursor_finished(&request->body) || object.handle)
+		return -EPROTO;
+
+	SCOPED_CHANGE struct change change = {0};
+	SCOPED_FOUND struct found file = NOT_FOUND;
+	int error = rules_judge(object.name, CHANGE_IN_PLACE, S_IFREG, &change);
+	if (!error)
+		error = change_find_file(&change, object.inode, &file);
+	if (!error && change.is_checked)
+		error = change_finish(&change, "write");
+	return error ? error : change_reply(&change, file.fd, &request->reply);
 }
 
 int serve_io(struct fs_gofer *gofer, struct wire_request *request)

@@ -1,11 +1,13 @@
 // What the Sentry may ask of the file gofer. Requests name files by grant and path, so the gofer knows the
 // full current name of what it acts on, and holds nothing for a name that is merely known.
 //
-//	name    u32 grant, string path. The path is "" for the grant itself, and has no empty, "." or ".."
-// part. 	        No symlink in it is followed: the Sentry resolves those in the workload's view.
-// object  u64 handle; if that is 0, a name and the u64 inode number it must have (0 for any, else ESTALE)
-// handle  u64, for a file that the gofer keeps open: any file on a plain byte stream, and otherwise only
-// folders and files that have no name yet
+// - A name is a u32 grant and a string path. The path is "" for the grant itself, and has no empty, "." or
+// ".."
+//   part. No symlink in it is followed: the Sentry resolves those in the workload's view.
+// - An object is a u64 handle; if that is 0, a name and the u64 inode number it must have (0 for any, else
+// ESTALE).
+// - A handle is a u64, for a file that the gofer keeps open: any file on a plain byte stream, and otherwise
+//   only folders and files that have no name yet.
 //
 // Every request starts with a u32 count of handles that are no longer needed, and those handles. So closing
 // takes no call of its own.
@@ -28,9 +30,10 @@
 
 enum fs_operation {
 	// name of a folder, string path below it -> for each part that exists: attributes, and for a symlink
-	// its target, which ends the walk. The code is 0, or the positive errno that the next part gave.
+	// its target ("" if that is denied), which ends the walk. The code is 0, or the positive errno that
+	// the next part gave.
 	FS_WALK = WIRE_FIRST_OPERATION,
-	// object -> attributes
+	// object -> attributes. The code is 1 in a staged grant.
 	FS_STAT,
 	// object -> string
 	FS_READ_LINK,
@@ -50,7 +53,8 @@ enum fs_operation {
 	FS_LINK,
 	// name, u8 whether it is a folder
 	FS_REMOVE,
-	// name, name, u32 RENAME_NOREPLACE or RENAME_EXCHANGE
+	// name, name, u32 RENAME_NOREPLACE or RENAME_EXCHANGE. If the code is 1, the move was held and took
+	// copies, and the attributes of what has the second name follow.
 	FS_RENAME,
 	// object, struct fs_change -> attributes
 	FS_CHANGE,
@@ -72,6 +76,9 @@ enum fs_operation {
 	FS_READ_EVENTS,
 	// i32 pid, u8 detail -> struct usage
 	FS_MEASURE,
+	// object -> attributes. A held file is no longer open for writing, so the host may get a checked
+	// copy.
+	FS_SETTLE,
 	FS_OPERATION_END,
 };
 
@@ -82,7 +89,9 @@ enum fs_open_flag {
 	FS_OPEN_CREATE = 1 << 3,  // a new file; EEXIST if the name is taken
 	FS_OPEN_UNNAMED = 1 << 4, // a new file with no name, in the named folder
 	FS_OPEN_FOLDER = 1 << 5,  // to lock or sync it; gives a handle only
-	FS_OPEN_ALL = (1 << 6) - 1,
+	FS_OPEN_COPY = 1 << 6,    // to read the staged copy, which later writes will go to
+	FS_OPEN_ON_HOST = 1 << 7, // EROFS rather than a staged or held copy
+	FS_OPEN_ALL = (1 << 8) - 1,
 };
 
 // None of these structs has padding. They travel as they are.
@@ -100,6 +109,9 @@ struct fs_attributes {
 	uint32_t block_size, special_device;
 	struct fs_time accessed, modified, changed;
 	struct fs_time born; // zero if the host does not say
+	// 0 for the host's own file. A staged or held one has a number, and is not the file that a descriptor
+	// from before holds, even if it shows the same inode. Its own descriptor shows another identity.
+	uint64_t object;
 };
 
 struct fs_usage {

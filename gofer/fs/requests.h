@@ -6,9 +6,11 @@
 typedef int request_server(struct fs_gofer *gofer, struct wire_request *request);
 
 // lookup.c
-request_server serve_walk, serve_stat, serve_read_link, serve_list, serve_statfs;
+request_server serve_walk, serve_stat, serve_read_link, serve_statfs;
+// list.c
+request_server serve_list;
 // open.c
-request_server serve_open, serve_io;
+request_server serve_open, serve_settle, serve_io;
 // entries.c
 request_server serve_make_folder, serve_make_symlink, serve_link, serve_remove, serve_rename;
 // attributes.c
@@ -18,5 +20,12 @@ request_server serve_watch, serve_unwatch, serve_read_events;
 // measure.c
 request_server serve_measure;
 
-// Adds the attributes of `leaf` in `folder`, as for tree_stat.
-MUST_CHECK int reply_with_attributes(struct wire_request *request, int folder, const char *leaf);
+enum names_use {
+	NAMES_UNLOCKED,
+	NAMES_SHARED, // and once more, exclusively, if the rules ask for that
+	NAMES_EXCLUSIVE,
+};
+
+// Serves the request under the gofer's `names` lock.
+int serve_locked(struct fs_gofer *gofer, enum names_use names, request_server *serve,
+		 struct wire_request *request);

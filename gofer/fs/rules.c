@@ -1,7 +1,5 @@
 #include "gofer/fs/rules.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 // After glibc's header, with which it would clash.
@@ -9,107 +7,175 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "gofer/fs/git/folders.h"
+#include "gofer/fs/guarded.h"
+#include "gofer/fs/nesting.h"
+#include "gofer/wire/report.h"
+#include "policy/file_rules.h"
 
-static bool is_root_of(const struct root *root, const struct fs_attributes *file)
+static bool may_be_folder(mode_t type)
 {
-	if (root->grant->is_folder)
-		return root->device == file->device && root->inode == file->inode;
-	struct fs_attributes granted;
-	return S_ISREG(file->mode) && tree_stat(root->folder, root->leaf, &granted) == 0 &&
-	       granted.device == file->device && granted.inode == file->inode;
+	return !type || S_ISDIR(type);
 }
 
-// The widest grant of this very file or folder, or NULL.
-static const struct grant *grant_of(const struct fs_gofer *gofer, const struct fs_attributes *file)
+static void report_denial(const char *path, const char *op, struct file_rule rule)
 {
-	const struct grant *grant = NULL;
-	for (size_t i = 0; i < gofer->policy->count && !(grant && grant->access == GRANT_WRITE); i++) {
-		if (is_root_of(&gofer->roots[i], file))
-			grant = gofer->roots[i].grant;
-	}
-	return grant;
+	if (!report_is_wanted(REPORT_DENY))
+		return;
+	// Only what is denied by default can be lifted by a flag.
+	SCOPED_MEM char *fix = rule.is_built_in ? mem_printf("--undeny-path %s", path) : NULL;
+	report_send(
+		&(struct report){REPORT_DENY, .op = op, .target = path, .rule = "files.deny", .fix = fix});
 }
 
-// Climbs to the nearest granted folder, and gives its verdict.
-static int check_ancestors(const struct fs_gofer *gofer, int start)
+int rules_check_denial(const struct fs_gofer *gofer, const char *path, mode_t type, const char *op)
 {
-	SCOPED_FD int folder = -1;
-	struct fs_attributes below = {0};
-	for (int current = start;; current = folder) {
-		struct fs_attributes here;
-		int error = tree_stat(current, "", &here);
-		if (error)
-			return error;
-		const struct grant *grant = grant_of(gofer, &here);
-		if (grant)
-			return grant->access == GRANT_WRITE ? 0 : -EROFS;
-		if (here.device == below.device && here.inode == below.inode)
-			return -EROFS;
-		below = here;
-		int parent = (int)host_result(openat(current, "..", O_PATH | O_CLOEXEC));
-		if (parent < 0)
-			return parent;
-		host_close(&folder);
-		folder = parent;
-	}
+	struct file_rule rule = file_rule_denying(gofer->policy, path, may_be_folder(type));
+	if (!rule.text)
+		return 0;
+	report_denial(path, op, rule);
+	return -EACCES;
 }
 
-static int check_identity(const struct fs_gofer *gofer, const struct place *place, enum change_kind kind)
+bool rules_may_deny_in(const struct file_policy *policy, const struct grant *grant)
 {
-	struct fs_attributes leaf;
-	const struct grant *grant =
-		tree_stat(place->folder, place->leaf, &leaf) ? NULL : grant_of(gofer, &leaf);
-	if (grant && grant->access != GRANT_WRITE)
-		return -EROFS;
-	if (grant && grant->is_folder && kind == CHANGE_NAME)
-		return -EBUSY;
-	return grant && kind == CHANGE_IN_PLACE ? 0 : check_ancestors(gofer, place->folder);
+	return grant->is_folder ? file_rules_may_deny_below(policy, grant->path)
+				: file_rule_denying(policy, grant->path, false).text != NULL;
 }
 
-static int check_name(const struct fs_gofer *gofer, struct file_name name, enum change_kind kind)
+bool rules_hide_target(struct file_name name)
+{
+	if (!name.root->may_deny)
+		return false;
+	SCOPED_MEM char *path = name_on_host(name);
+	return !path || file_rule_denying(name.root->gofer->policy, path, true).text;
+}
+
+static int check_reading(struct file_name name, mode_t mode)
 {
 	SCOPED_MEM char *path = name_on_host(name);
-	if (!path)
-		return -ENOMEM;
-	if (!file_policy_may_write(gofer->policy, name.root->grant, path))
-		return -EROFS;
-	return kind == CHANGE_NAME && file_policy_holds_grant(gofer->policy, path) ? -EBUSY : 0;
+	// A symlink may stand for a folder.
+	return path ? rules_check_denial(name.root->gofer, path, S_ISLNK(mode) ? 0 : mode, "read") : -ENOMEM;
 }
 
-int rules_place_to_change(const struct fs_gofer *gofer, struct file_name name, enum change_kind kind,
-			  struct place *out)
+static int find_name(struct fs_gofer *gofer, const struct object *object, struct found *out)
 {
-	SCOPED_PLACE struct place place = {0};
-	int error = check_name(gofer, name, kind);
-	if (!error)
-		error = tree_find_place(name, &place);
-	if (!error && name.root->holds_read_grant)
-		error = check_identity(gofer, &place, kind);
+	if (!layer_is_in_use(object->name.root))
+		return tree_find_name(object->name, object->inode, out);
+	pthread_rwlock_rdlock(&gofer->names);
+	int error = layer_find(object->name, object->inode, out);
+	pthread_rwlock_unlock(&gofer->names);
+	return error;
+}
+
+int rules_find(struct fs_gofer *gofer, const struct object *object, enum purpose purpose, struct found *out)
+{
+	if (object->handle)
+		return tree_find_handle(gofer, object->handle, out);
+	SCOPED_FOUND struct found found = NOT_FOUND;
+	int error = find_name(gofer, object, &found);
+	if (!error && purpose == TO_READ && object->name.root->may_deny)
+		error = check_reading(object->name, found.attributes.mode);
 	if (error)
 		return error;
-	*out = place;
-	place.owns_folder = false;
+	*out = found;
+	found.fd = -1;
 	return 0;
 }
 
-int rules_file_to_change(struct fs_gofer *gofer, const struct object *object, struct found *out)
+void change_release(struct change *change)
 {
-	if (object->handle) {
-		struct handle handle;
-		int error = handles_get(&gofer->handles, object->handle, &handle);
-		if (error)
-			return error;
-		host_close(&handle.fd);
-		return handle.unnamed ? tree_find(gofer, object, out) : -EPERM;
-	}
-	SCOPED_PLACE struct place place = {0};
-	int error = rules_place_to_change(gofer, object->name, CHANGE_IN_PLACE, &place);
-	return error ? error : tree_find_at(object->name.root, &place, object->inode, out);
+	mem_free(TAKE(change->host_path));
+	place_release(&change->place);
 }
 
-mode_t rules_mode(uint32_t mode)
+bool rules_protect(const struct fs_gofer *gofer, const char *path, mode_t type)
 {
-	return mode & (ACCESSPERMS | S_ISVTX);
+	if (file_rule_protecting(gofer->policy, path, may_be_folder(type)).text)
+		return true;
+	return (S_ISLNK(type) && file_rules_guard_link(gofer->policy, path)) ||
+	       guarded_covers(gofer, path, type);
+}
+
+static int check_access(const struct change *change, enum change_kind kind, mode_t type)
+{
+	const struct root *root = change->name.root;
+	const struct file_policy *policy = root->gofer->policy;
+	int error = root->may_deny ? rules_check_denial(root->gofer, change->host_path, type, "write") : 0;
+	if (error)
+		return error;
+	if (!root->layer || file_policy_access(policy, root->grant, change->host_path) != root->grant->access)
+		return -EROFS;
+	return kind == CHANGE_NAME && file_policy_holds_grant(policy, change->host_path) ? -EBUSY : 0;
+}
+
+static int judge_git_name(struct change *change, enum change_kind kind, mode_t type)
+{
+	struct fs_gofer *gofer = change->name.root->gofer;
+	if (kind != CHANGE_IN_PLACE && git_marker_of(change->host_path)) {
+		int error = gofer->names_are_exclusive ? git_folders_note_marker(change->name)
+						       : RULES_NEED_EXCLUSIVE;
+		if (error)
+			return error;
+	}
+	struct fs_attributes present;
+	if (!type && git_may_concern(change->host_path) && layer_stat(change->name, &present) == 0)
+		type = present.mode & S_IFMT;
+	change->git_role = git_folders_name(gofer, change->host_path, type).role;
+	change->is_protected = change->git_role != GIT_PLAIN;
+	change->is_checked = change->is_protected && change->git_role != GIT_HOOK && *change->name.path;
+	return 0;
+}
+
+// In a write grant.
+static int judge_holding(struct change *change, enum change_kind kind, mode_t type)
+{
+	const struct root *root = change->name.root;
+	struct fs_gofer *gofer = root->gofer;
+	int error = 0;
+	if (!gofer->has_surveyed)
+		error = gofer->names_are_exclusive ? guarded_survey(gofer) : RULES_NEED_EXCLUSIVE;
+	SCOPED_SPOT struct spot spot = {0};
+	if (!error && layer_is_in_use(root))
+		error = layer_locate(change->name, &spot);
+	if (error)
+		return error;
+	const struct entry *entry = spot.entry;
+	bool is_held = entry && (entry->kind != ENTRY_KEPT ||
+				 (kind == CHANGE_NAME && !list_is_empty(&entry->children)));
+	change->is_protected = spot.is_in_stored_folder || rules_protect(gofer, change->host_path, type);
+	if (!change->is_protected)
+		error = judge_git_name(change, kind, type);
+	change->is_stored = is_held || change->is_protected;
+	return error;
+}
+
+static int find_place(struct change *change, enum change_kind kind)
+{
+	const struct root *root = change->name.root;
+	int error = tree_find_place(change->name, &change->place);
+	if (!error && root->holds_narrower_grant)
+		error = nesting_check(root->gofer, &change->place, kind == CHANGE_NAME);
+	return error;
+}
+
+int rules_judge(struct file_name name, enum change_kind kind, mode_t type, struct change *out)
+{
+	bool is_exclusive = name.root->gofer->names_are_exclusive;
+	if (root_is_staged(name.root) && !is_exclusive)
+		return RULES_NEED_EXCLUSIVE;
+	SCOPED_CHANGE struct change change = {name, name_on_host(name),
+					      .is_stored = root_is_staged(name.root)};
+	int error = change.host_path ? check_access(&change, kind, type) : -ENOMEM;
+	if (!error && !change.is_stored)
+		error = judge_holding(&change, kind, type);
+	if (!error && !change.is_stored)
+		error = find_place(&change, kind);
+	if (error || (change.is_stored && !is_exclusive))
+		return error ? error : RULES_NEED_EXCLUSIVE;
+	*out = change;
+	change = (struct change){0};
+	return 0;
 }
 
 int rules_disarm(struct found *file)
@@ -124,5 +190,5 @@ int rules_disarm(struct found *file)
 	if (!(file->attributes.mode & (S_ISUID | S_ISGID)))
 		return 0;
 	file->attributes.mode &= ~(uint32_t)(S_ISUID | S_ISGID);
-	return (int)host_result(fchmodat(AT_FDCWD, path.text, rules_mode(file->attributes.mode), 0));
+	return tree_set_mode(file->fd, tree_mode(file->attributes.mode));
 }

@@ -1,23 +1,58 @@
-// The one gate for changes: no request gets a place or a file to change but from here. The deepest grant
-// decides, both by the name and by which folders the place really lies in. The second holds where the host
-// has renamed something, or has several spellings for a name. Call these with the gofer's `names` lock held.
+// The one gate: no request gets a file to read or a place to change but from here. Names are judged when they
+// are used, so a rule holds for what is made during the run. The deepest grant decides.
 #pragma once
 
-#include "gofer/fs/tree.h"
+#include <errno.h>
 
-enum change_kind {
-	CHANGE_IN_PLACE, // make it, or change its content or attributes
-	CHANGE_NAME,     // remove it, move it, or put something else in its place
+#include "gofer/fs/git/names.h"
+#include "gofer/fs/layer/layer.h"
+
+enum purpose {
+	TO_LOOK, // at its attributes, which a denied file shows too
+	TO_READ,
 };
 
-// -EROFS under a read grant, and -EBUSY for moving a grant or a folder above one.
-MUST_CHECK int rules_place_to_change(const struct fs_gofer *gofer, struct file_name name,
-				     enum change_kind kind, struct place *out);
-// The same for an existing file. By handle, only one that has no name is allowed.
-MUST_CHECK int rules_file_to_change(struct fs_gofer *gofer, const struct object *object, struct found *out);
+// An existing file as it shows inside. Call it without the gofer's `names` lock.
+MUST_CHECK int rules_find(struct fs_gofer *gofer, const struct object *object, enum purpose purpose,
+			  struct found *out);
+// Whether a symlink of this name may not be read.
+bool rules_hide_target(struct file_name name);
+bool rules_may_deny_in(const struct file_policy *policy, const struct grant *grant);
 
-// The bits of a mode that may reach the host.
-mode_t rules_mode(uint32_t mode);
+enum change_kind {
+	CHANGE_IN_PLACE, // its content or attributes
+	CHANGE_MAKE,
+	CHANGE_NAME, // remove it, move it, or put something else in its place
+};
+
+// A name that may be changed, and where the change goes. change.h makes it.
+struct change {
+	struct file_name name;
+	char *host_path;
+	bool is_stored;     // it goes to the layer: it is staged or held
+	struct place place; // if it is not
+	// For a held one.
+	bool is_protected; // itself; else it only has held entries, or is linked to a protected file
+	bool is_checked;   // one of git's files, of which the host gets a checked copy
+	enum git_role git_role;
+};
+
+void change_release(struct change *change);
+#define SCOPED_CHANGE __attribute__((cleanup(change_release)))
+
+// Nothing was done: serve the request again, with the lock held exclusively. No host call gives this errno.
+#define RULES_NEED_EXCLUSIVE (-ERESTART)
+
+// The rest is called with the `names` lock held. `type` is the S_IFMT bits of what has or will have the name,
+// or 0 if those are not known.
+// -EACCES if it is denied, -EROFS under a read grant, and -EBUSY for moving a grant or a folder above one.
+MUST_CHECK int rules_judge(struct file_name name, enum change_kind kind, mode_t type, struct change *out);
+// -EACCES, which is also reported, if that host path is denied. `op` is "read" or "write".
+MUST_CHECK int rules_check_denial(const struct fs_gofer *gofer, const char *path, mode_t type,
+				  const char *op);
+// Whether that host path is protected, git's own files aside.
+bool rules_protect(const struct fs_gofer *gofer, const char *path, mode_t type);
+
 // Takes from a file the privilege that it would run with, before its content may change. The host does that
 // by itself neither for root nor for a write through a mapping.
 MUST_CHECK int rules_disarm(struct found *file);

@@ -70,6 +70,11 @@ int tree_open(int folder, const char *path, int flags, mode_t mode)
 	return parent < 0 ? parent : open_beneath(parent, slash + 1, flags, mode);
 }
 
+int tree_open_absolute(const char *path)
+{
+	return open_resolving(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0, 0);
+}
+
 int tree_open_root(struct root *root)
 {
 	const struct grant *grant = root->grant;
@@ -78,7 +83,7 @@ int tree_open_root(struct root *root)
 		mem_strndup(grant->path, grant->is_folder ? SIZE_MAX : (size_t)(leaf - grant->path));
 	if (!path)
 		return -ENOMEM;
-	SCOPED_FD int folder = open_resolving(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0, 0);
+	SCOPED_FD int folder = tree_open_absolute(path);
 	if (grant->is_folder)
 		folder = refuse_procfs(folder);
 	struct fs_attributes attributes = {0};
@@ -123,15 +128,28 @@ int tree_stat(int folder, const char *leaf, struct fs_attributes *out)
 	return 0;
 }
 
-int tree_read_link(int fd, struct buffer *out)
+int tree_link_target(int fd, struct link_target *out)
 {
-	char target[PATH_MAX];
-	long length = host_result(readlinkat(fd, "", target, sizeof target - 1));
+	long length = host_result(readlinkat(fd, "", out->text, sizeof out->text - 1));
 	if (length < 0)
 		return (int)length;
-	target[length] = '\0';
-	buffer_add_string(out, target);
+	out->text[length] = '\0';
 	return 0;
+}
+
+int tree_list_some(int folder, tree_visitor *visit, void *context)
+{
+	_Alignas(struct dirent64) char batch[TREE_LIST_BATCH];
+	long size = host_result(getdents64(folder, batch, sizeof batch));
+	for (long at = 0; at < size;) {
+		const struct dirent64 *entry = (const void *)(batch + at);
+		bool is_dots = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
+		int error = is_dots ? 0 : visit(context, folder, entry);
+		if (error)
+			return error;
+		at += entry->d_reclen;
+	}
+	return size > 0 ? 1 : (int)size;
 }
 
 void place_release(struct place *place)
@@ -190,15 +208,40 @@ int tree_find_at(const struct root *root, const struct place *place, uint64_t in
 	return examine(root, fd, inode, out);
 }
 
-int tree_find(struct fs_gofer *gofer, const struct object *object, struct found *out)
+int tree_find_name(struct file_name name, uint64_t inode, struct found *out)
 {
-	if (!object->handle) {
-		struct place place = place_below_root(object->name);
-		return tree_find_at(object->name.root, &place, object->inode, out);
-	}
+	struct place place = place_below_root(name);
+	return tree_find_at(name.root, &place, inode, out);
+}
+
+int tree_find_handle(struct fs_gofer *gofer, uint64_t number, struct found *out)
+{
 	struct handle handle;
-	int error = handles_get(&gofer->handles, object->handle, &handle);
+	int error = handles_get(&gofer->handles, number, &handle);
 	return error ? error : examine(handle.root, handle.fd, 0, out);
+}
+
+mode_t tree_mode(uint32_t mode)
+{
+	return mode & (ACCESSPERMS | S_ISVTX);
+}
+
+int tree_set_mode(int fd, mode_t mode)
+{
+	return (int)host_result(fchmodat(AT_FDCWD, tree_path_of(fd).text, mode, 0));
+}
+
+int tree_set_times(int fd, struct fs_time accessed, struct fs_time modified)
+{
+	struct timespec times[] = {fs_time_to_timespec(accessed), fs_time_to_timespec(modified)};
+	return (int)host_result(utimensat(fd, "", times, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW));
+}
+
+// This follows only the link in /proc.
+int tree_link(const struct found *file, const struct place *place)
+{
+	return (int)host_result(
+		linkat(AT_FDCWD, tree_path_of(file->fd).text, place->folder, place->leaf, AT_SYMLINK_FOLLOW));
 }
 
 struct descriptor_path tree_path_of(int fd)

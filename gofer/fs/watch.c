@@ -7,7 +7,7 @@
 
 #include "base/host.h"
 #include "gofer/fs/requests.h"
-#include "gofer/fs/tree.h"
+#include "gofer/fs/rules.h"
 
 static int get_inotify(struct fs_gofer *gofer, bool create)
 {
@@ -26,7 +26,7 @@ int serve_watch(struct fs_gofer *gofer, struct wire_request *request)
 		return -EPROTO;
 
 	SCOPED_FOUND struct found found = NOT_FOUND;
-	int error = tree_find(gofer, &object, &found);
+	int error = rules_find(gofer, &object, TO_READ, &found);
 	if (error)
 		return error;
 	int inotify = get_inotify(gofer, true);

@@ -15,7 +15,10 @@ struct entry {
 	struct list children; // linked by `sibling`, in no order
 	struct list_node sibling;
 	struct hash_node by_name;
-	int64_t touched; // when its entries last changed, in nanoseconds, or 0; not in the journal
+	// What the gofer alone keeps, outside the journal.
+	int64_t touched;    // when a folder's entries last changed, in nanoseconds, or 0
+	int32_t subfolders; // how many it has gained
+	int64_t seen;       // the change time in the last stamp of its place
 };
 
 // A zeroed tree has no changes. It must not be moved once used.

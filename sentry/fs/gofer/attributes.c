@@ -1,6 +1,7 @@
 // Reading and changing the attributes of a host file.
 #include <errno.h>
 
+#include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/identity.h"
 #include "sentry/fs/gofer/operations.h"
 
@@ -47,8 +48,7 @@ static int change_on_host(struct dentry *dentry, const struct attribute_change *
 	int result = node_call_result(dentry, gofer_call_run_for_attributes(&call, &host));
 	if (result < 0)
 		return result;
-	// Whatever was asked for while this call was under way may be older.
-	node_update(node_of(dentry->inode), &host, clock_now());
+	follow_result(node_of(dentry->inode), dentry, NO_LEAF, &host);
 	return 0;
 }
 

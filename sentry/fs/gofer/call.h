@@ -10,7 +10,7 @@
 struct gofer_grant {
 	struct filesystem filesystem;
 	uint32_t index;
-	bool writable, is_single_file;
+	bool writable, is_single_file, is_staged;
 	unsigned calls_under_way;
 	struct fiber *renamer; // holds `renaming`
 	struct fiber_mutex renaming;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/identity.h"
 #include "sentry/fs/gofer/operations.h"
 
@@ -92,7 +93,7 @@ int gofer_link(struct dentry *source, struct dentry *folder, struct name name)
 		struct gofer_node *node = node_of(source->inode);
 		node->unnamed_handle = 0;
 		node_outdate(node);
-		node_update(node, &host, clock_now());
+		follow_result(node, folder, name, &host);
 		node_remember_link(node, folder, name);
 	}
 	if (result == -ESTALE)
@@ -121,6 +122,18 @@ static struct gofer_node *host_node_at(const struct dentry *dentry)
 										 : NULL;
 }
 
+// The move was held. What was known of the other names that it touched is no longer true.
+static void follow_copied_move(const struct renaming *renaming, struct gofer_call *call)
+{
+	struct gofer_node *target = host_node_at(renaming->target);
+	if (target && (renaming->flags & RENAME_EXCHANGE))
+		dentry_expire(renaming->target);
+	struct fs_attributes host;
+	gofer_call_read_attributes(call, &host);
+	if (!call->wire.reply.failed)
+		follow_result(node_of(renaming->source->inode), renaming->folder, renaming->name, &host);
+}
+
 int gofer_rename(const struct renaming *renaming)
 {
 	struct dentry *source = renaming->source;
@@ -136,6 +149,8 @@ int gofer_rename(const struct renaming *renaming)
 	int result = gofer_call_run(&call);
 
 	struct gofer_node *moved = node_of(source->inode);
+	if (result > 0)
+		follow_copied_move(renaming, &call);
 	node_outdate(moved);
 	if (result >= 0 && moved->link_folder == source->parent && name_is(source->name, moved->link_name))
 		node_remember_link(moved, renaming->folder, renaming->name);

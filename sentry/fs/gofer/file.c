@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/operations.h"
 #include "sentry/fs/gofer/watch.h"
 #include "sentry/vfs/hooks.h"
@@ -42,6 +43,11 @@ static struct gofer_file *gofer_file_of(const struct file *file)
 	return container_of(file, struct gofer_file, file);
 }
 
+static struct host_file *host_of(const struct file *file)
+{
+	return host_file_latest(gofer_file_of(file)->host);
+}
+
 static long read_file(struct file *file, struct io *io, off_t *position)
 {
 	SCOPED_CHUNK void *chunk = chunk_take();
@@ -50,8 +56,8 @@ static long read_file(struct file *file, struct io *io, off_t *position)
 	long total = 0;
 	while (io_left(io)) {
 		long wanted = (long)min_size(io_left(io), FS_MAX_TRANSFER);
-		long got = host_file_io(gofer_file_of(file)->host,
-					&(struct fs_io){FS_IO_READ, 0, *position, wanted}, chunk);
+		long got =
+			host_file_io(host_of(file), &(struct fs_io){FS_IO_READ, 0, *position, wanted}, chunk);
 		if (got > 0)
 			got = io_put(io, chunk, (size_t)got);
 		if (got < 0)
@@ -83,8 +89,7 @@ static long write_file(struct file *file, struct io *io, off_t *position)
 	long total = 0;
 	while (io_left(io)) {
 		long size = io_get(io, chunk, FS_MAX_TRANSFER);
-		long put = size < 0 ? size
-				    : write_chunk(gofer_file_of(file)->host, chunk, size, append, position);
+		long put = size < 0 ? size : write_chunk(host_of(file), chunk, size, append, position);
 		if (size > 0)
 			io_rewind(io, (size_t)(size - max_i64(put, 0)));
 		if (put < 0)
@@ -101,7 +106,7 @@ static off_t seek_file(struct file *file, struct task *task, off_t offset, int w
 	if (whence != SEEK_DATA && whence != SEEK_HOLE)
 		return file_seek_sized(file, task, offset, whence);
 	struct fs_io io = {FS_IO_SEEK, whence, offset, 0};
-	long error = offset < 0 ? -ENXIO : host_file_io(gofer_file_of(file)->host, &io, NULL);
+	long error = offset < 0 ? -ENXIO : host_file_io(host_of(file), &io, NULL);
 	if (error)
 		return error;
 	file->position = io.offset;
@@ -110,13 +115,12 @@ static off_t seek_file(struct file *file, struct task *task, off_t offset, int w
 
 static int sync_file(struct file *file, bool data_only)
 {
-	return (int)host_file_io(gofer_file_of(file)->host, &(struct fs_io){FS_IO_SYNC, data_only, 0, 0},
-				 NULL);
+	return (int)host_file_io(host_of(file), &(struct fs_io){FS_IO_SYNC, data_only, 0, 0}, NULL);
 }
 
 static int allocate_file(struct file *file, int mode, off_t offset, off_t length)
 {
-	struct host_file *host = gofer_file_of(file)->host;
+	struct host_file *host = host_of(file);
 	int error = (int)host_file_io(host, &(struct fs_io){FS_IO_ALLOCATE, mode, offset, length}, NULL);
 	node_outdate(host->node);
 	return error;
@@ -156,14 +160,17 @@ static bool host_can_map(struct host_file *host, int protection)
 static int map_file(struct file *file, int protection, bool shared, struct mapping_source *out)
 {
 	struct gofer_file *self = gofer_file_of(file);
-	if (host_can_map(self->host, protection)) {
-		out->host_fd = self->host->fd;
+	if (shared && file->path.dentry)
+		follow_before_sharing(file->path.dentry);
+	struct host_file *host = host_of(file);
+	if (host_can_map(host, protection)) {
+		out->host_fd = host->fd;
 		out->may_write_shared = file_is_writable(file);
 		return 0;
 	}
 	if (shared && file_is_writable(file))
 		return -ENODEV;
-	SCOPED_FD int copy = self->copy < 0 ? copy_content(self->host) : -1;
+	SCOPED_FD int copy = self->copy < 0 ? copy_content(host) : -1;
 	if (self->copy < 0 && copy < 0)
 		return copy;
 	if (self->copy < 0)
@@ -180,8 +187,10 @@ static void release_file(struct file *file)
 	SCOPED_INODE struct inode *inode = &node->inode;
 	host_close(&self->copy);
 	// The last chance to learn of our writes without a call, or at all if the name is gone.
-	if (file_is_writable(file) && self->host->fd >= 0 && host_file_refresh(self->host) < 0)
+	if (file_is_writable(file) && self->host->fd >= 0 && host_file_refresh(host_of(file)) < 0)
 		node_outdate(node);
+	struct dentry *dentry = file->path.dentry;
+	bool was_last_writer = file_is_writable(file) && --node->writer_count == 0;
 	if (--node->open_count == 0) {
 		struct host_file *range_locks = TAKE(node->range_locks), *whole_lock = TAKE(node->whole_lock);
 		node_forget_link(node);
@@ -189,6 +198,8 @@ static void release_file(struct file *file)
 		host_file_close(whole_lock);
 	}
 	host_file_close(self->host);
+	if (was_last_writer && dentry)
+		follow_last_write(dentry);
 	if (file_is_writable(file))
 		gofer_watch_collect();
 }
@@ -215,13 +226,14 @@ int gofer_file_new(struct host_file *host, int flags, struct file **out)
 	self->copy = -1;
 	inode_get(&host->node->inode);
 	host->node->open_count++;
+	host->node->writer_count += file_is_writable(&self->file);
 	*out = &self->file;
 	return 0;
 }
 
 struct host_file *gofer_file_host(const struct file *file)
 {
-	return file->ops == &gofer_file_ops ? gofer_file_of(file)->host : NULL;
+	return file->ops == &gofer_file_ops ? host_of(file) : NULL;
 }
 
 static int open_on_host(struct dentry *dentry, int flags, struct file **out)
@@ -236,6 +248,7 @@ static int open_on_host(struct dentry *dentry, int flags, struct file **out)
 		return node_call_result(dentry, -ESTALE);
 	node_update(node, &opening.attributes, flags & O_TRUNC ? clock_now() : opening.asked_at);
 	host_file_attach(host, node);
+	follow_open_files(node, dentry, NO_LEAF);
 	return gofer_file_new(host, flags & ~O_TRUNC, out);
 }
 

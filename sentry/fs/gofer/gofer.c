@@ -64,6 +64,7 @@ static int find_root(struct gofer_grant *grant, struct inode **out)
 	if (error < 0)
 		return error;
 	grant->filesystem.device = identity_device(host.device);
+	grant->is_staged = error > 0;
 	grant->is_single_file = !S_ISDIR(host.mode);
 	*out = node_obtain(grant, &host, call.asked_at);
 	return *out ? 0 : -ENOMEM;

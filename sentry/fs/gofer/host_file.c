@@ -40,7 +40,7 @@ static void mark_used(struct host_file *file)
 	// The host reports a deletion only once the file is closed, and a watcher waits for that.
 	const struct gofer_node *node = file->node;
 	if (file->access != FS_OPEN_READ || !node->inode.attributes.links || node->watch_count ||
-	    grant_of(&node->inode)->is_single_file)
+	    grant_of(&node->inode)->is_single_file || !host_file_is_current(file))
 		return;
 	if (list_is_linked(&file->cached)) {
 		list_remove(&file->cached);
@@ -75,6 +75,7 @@ static int request_open(const struct dentry *dentry, struct name leaf, uint32_t 
 		return result;
 	out->asked_at = call.asked_at;
 	out->file->fd = take_fd(&call.wire.descriptor);
+	out->file->object = out->attributes.object;
 	out->file->handle = cursor_u64(&call.wire.reply);
 	mode_t type = flags & FS_OPEN_FOLDER ? S_IFDIR : S_IFREG;
 	return (out->file->fd >= 0 || out->file->handle) && (out->attributes.mode & S_IFMT) == type ? 0
@@ -107,6 +108,7 @@ void host_file_attach(struct host_file *file, struct gofer_node *node)
 {
 	host_files_uncache(node);
 	file->node = node;
+	file->generation = node->generation;
 	list_prepend(&node->host_files, &file->of_node);
 	mark_used(file);
 }
@@ -114,7 +116,7 @@ void host_file_attach(struct host_file *file, struct gofer_node *node)
 struct host_file *host_file_share(struct gofer_node *node, uint32_t access, bool exactly)
 {
 	list_for_each(file, &node->host_files, struct host_file, of_node) {
-		if ((exactly ? file->access : file->access & access) != access)
+		if ((exactly ? file->access : file->access & access) != access || !host_file_is_current(file))
 			continue;
 		host_file_get(file);
 		if (exactly)
@@ -132,14 +134,15 @@ struct host_file *host_file_get(struct host_file *file)
 
 void host_file_put(struct host_file *file)
 {
-	if (!file || !ref_put(&file->ref))
-		return;
-	if (file->node && file->node->unnamed_handle == file->handle)
-		file->node->unnamed_handle = 0;
-	list_remove(&file->of_node);
-	host_close(&file->fd);
-	gofer_release_handle(file->handle);
-	mem_free(file);
+	while (file && ref_put(&file->ref)) {
+		SCOPED_MEM struct host_file *closed = file;
+		if (closed->node && closed->node->unnamed_handle == closed->handle)
+			closed->node->unnamed_handle = 0;
+		list_remove(&closed->of_node);
+		host_close(&closed->fd);
+		gofer_release_handle(closed->handle);
+		file = closed->successor;
+	}
 }
 
 void host_file_close(struct host_file *file)
@@ -188,6 +191,18 @@ static int request_attributes(const struct host_file *file, struct fs_attributes
 	return gofer_call_run_for_attributes(&call, out);
 }
 
+// A descriptor knows nothing of how the gofer shows its file.
+static void keep_shown_identity(const struct gofer_node *node, struct fs_attributes *host)
+{
+	host->links = (uint32_t)node->inode.attributes.links;
+	if (!node->object)
+		return;
+	host->object = node->object;
+	host->device = node->host_device;
+	host->inode = node->inode.attributes.number;
+	host->born = (struct fs_time){0};
+}
+
 int host_file_refresh(struct host_file *file)
 {
 	if (file->fd < 0 && node_is_fresh(file->node))
@@ -204,6 +219,10 @@ int host_file_refresh(struct host_file *file)
 	}
 	if (error < 0)
 		return error;
+	if (!host_file_is_current(file))
+		return 0;
+	if (node_is_layered(file->node))
+		keep_shown_identity(file->node, &host);
 	node_update(file->node, &host, asked_at);
 	return 0;
 }

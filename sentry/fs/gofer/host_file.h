@@ -12,7 +12,10 @@ struct host_file {
 	uint64_t handle; // or 0
 	uint32_t access; // FS_OPEN_READ and FS_OPEN_WRITE
 	bool executable; // known not to lie on a noexec mount
+	uint64_t object; // as in struct fs_attributes
 	struct gofer_node *node;
+	unsigned generation;         // the node's, when it was opened
+	struct host_file *successor; // a reference to what is used in its place (follow.h), or NULL
 	struct list_node of_node, cached;
 };
 
@@ -39,6 +42,19 @@ void host_file_put(struct host_file *file);
 // Sleeps.
 void host_file_close(struct host_file *file);
 void host_files_uncache(struct gofer_node *node);
+
+static inline bool host_file_is_current(const struct host_file *file)
+{
+	return file->generation == file->node->generation && file->object == file->node->object;
+}
+
+// The file itself, or the last of its successors.
+static inline struct host_file *host_file_latest(struct host_file *file)
+{
+	while (file->successor)
+		file = file->successor;
+	return file;
+}
 
 static inline void host_file_release(struct host_file **file)
 {

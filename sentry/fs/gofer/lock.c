@@ -19,7 +19,7 @@ static struct host_file *open_for_any_lock(struct file *file)
 	bool is_program = node->inode.attributes.mode & (S_IXUSR | S_ISUID | S_ISGID);
 	struct host_opening opening;
 	if (!grant_of(&node->inode)->writable || (is_program && !file_is_writable(file)) ||
-	    host_file_open(file->path.dentry, NO_LEAF, FULL_ACCESS, 0, &opening) < 0)
+	    host_file_open(file->path.dentry, NO_LEAF, FULL_ACCESS | FS_OPEN_ON_HOST, 0, &opening) < 0)
 		return host_file_get(own);
 	if (!node_is(node, &opening.attributes)) {
 		host_file_put(opening.file);
@@ -82,6 +82,12 @@ static int lock_range(struct file *file, const struct host_lock *lock)
 int gofer_lock(struct file *file, struct host_lock *lock)
 {
 	struct host_file *own = gofer_file_host(file);
+	// No host process shares a staged or held file.
+	if (node_is_layered(own->node)) {
+		if (lock->kind == HOST_LOCK_TEST)
+			lock->type = F_UNLCK;
+		return 0;
+	}
 	// Whoever held the lock may have changed the file.
 	node_outdate(own->node);
 	if (lock->kind == HOST_LOCK_WHOLE)
@@ -93,7 +99,7 @@ int gofer_lock(struct file *file, struct host_lock *lock)
 int gofer_lock_folder(struct dentry *folder, short type)
 {
 	struct gofer_node *node = node_of(folder->inode);
-	if (!node->whole_lock && type != F_UNLCK) {
+	if (!node->whole_lock && type != F_UNLCK && !node_is_layered(node)) {
 		struct host_opening opening;
 		int error = host_file_open(folder, NO_LEAF, FS_OPEN_FOLDER, 0, &opening);
 		// A folder that is gone or has become unreadable is locked within the sandbox only.

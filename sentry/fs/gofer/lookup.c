@@ -78,7 +78,7 @@ static int take_step(struct gofer_call *call, int ending, struct dentry *folder,
 	if (!leads_to(*out, &host))
 		return 0;
 	struct gofer_node *node = node_of((*out)->inode);
-	if (target && !node->target)
+	if (target && *target && !node->target)
 		node->target = mem_strdup(target);
 	return S_ISDIR(host.mode);
 }
@@ -123,6 +123,9 @@ static int look_up_by_opening(const struct lookup *lookup, struct dentry **out)
 	nanos asked_at = clock_now();
 	struct host_opening opening;
 	int result = host_file_open(lookup->folder, lookup->name, FS_OPEN_READ, 0, &opening);
+	// Opening it after a walk would only be refused once more.
+	if (result == -EACCES)
+		return result;
 	if (result < 0 && result != -ENOENT)
 		return walk(lookup, out);
 	if (result < 0) {

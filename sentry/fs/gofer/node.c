@@ -54,6 +54,18 @@ static struct gofer_node *find_node(const struct gofer_grant *grant, const struc
 	return NULL;
 }
 
+static void take_identity(struct gofer_node *node, const struct fs_attributes *host)
+{
+	unlist(node);
+	node->host_device = host->device;
+	node->object = host->object;
+	node->inode.attributes.number = host->inode;
+	node->inode.attributes.device = identity_device(host->device);
+	node->inode.attributes.born = fs_time_to_timespec(host->born);
+	hash_insert(&nodes, &node->by_identity, identity_hash(grant_of(&node->inode), host));
+	node->listed = true;
+}
+
 struct inode *node_obtain(struct gofer_grant *grant, const struct fs_attributes *host, nanos asked_at)
 {
 	struct gofer_node *node = find_node(grant, host);
@@ -64,12 +76,7 @@ struct inode *node_obtain(struct gofer_grant *grant, const struct fs_attributes 
 		if (!node)
 			return NULL;
 		inode_init(&node->inode, &grant->filesystem, &gofer_inode_ops, host->mode);
-		node->host_device = host->device;
-		node->inode.attributes.number = host->inode;
-		node->inode.attributes.device = identity_device(host->device);
-		node->inode.attributes.born = fs_time_to_timespec(host->born);
-		hash_insert(&nodes, &node->by_identity, identity_hash(grant, host));
-		node->listed = true;
+		take_identity(node, host);
 	}
 	node_update(node, host, asked_at);
 	return &node->inode;
@@ -83,8 +90,16 @@ static void forget_content(struct gofer_node *node)
 
 void node_update(struct gofer_node *node, const struct fs_attributes *host, nanos asked_at)
 {
-	if (asked_at < node->known_at || !node_is(node, host))
+	// A file is copied only once, so an answer without the copy is an old one.
+	if (!node_is(node, host) || host->object < node->object)
 		return;
+	if (host->object > node->object) {
+		node->object = host->object;
+		node->generation++;
+		forget_content(node);
+	} else if (asked_at < node->known_at) {
+		return;
+	}
 	node->known_at = asked_at;
 	struct attributes *known = &node->inode.attributes;
 	known->size = (int64_t)host->size;
@@ -105,6 +120,18 @@ void node_update(struct gofer_node *node, const struct fs_attributes *host, nano
 	identity_apply(known);
 }
 
+void node_become(struct gofer_node *node, const struct fs_attributes *host)
+{
+	bool is_another = !node_is(node, host) || host->object < node->object;
+	if (is_another && !((node->inode.attributes.mode ^ host->mode) & S_IFMT)) {
+		take_identity(node, host);
+		node->generation++;
+		forget_content(node);
+	}
+	// Whatever was asked for while our call was under way may be older.
+	node_update(node, host, clock_now());
+}
+
 void node_outdate(struct gofer_node *node)
 {
 	node->outdated_at = clock_now();
@@ -119,7 +146,7 @@ void node_unlinked(struct gofer_node *node)
 {
 	struct attributes *known = &node->inode.attributes;
 	// An fstat since the host removed the name has already counted that.
-	bool counted = node->known_at > node->outdated_at;
+	bool counted = node->known_at > node->outdated_at && !node_is_layered(node);
 	if (inode_is_folder(&node->inode))
 		known->links = 0;
 	else if (known->links && !counted)

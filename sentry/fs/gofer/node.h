@@ -14,14 +14,16 @@ struct gofer_node {
 	struct hash_node by_identity;
 	bool listed; // in the table by identity
 	uint64_t host_device;
-	nanos known_at;     // when its attributes were asked for
-	nanos outdated_at;  // when we last changed them
-	bool changed_alone; // it has no name by which to change it on the host, so only its size is the
-			    // host's
-	char *target;       // of a symlink, once known
+	uint64_t object;     // as in struct fs_attributes
+	unsigned generation; // how often it has come to stand for another host file (follow.h)
+	nanos known_at;      // when its attributes were asked for
+	nanos outdated_at;   // when we last changed them
+	bool changed_alone;  // it has no name by which to change it on the host, so only its size is the
+			     // host's
+	char *target;        // of a symlink, once known
 
 	struct list host_files;
-	unsigned open_count;
+	unsigned open_count, writer_count;
 	// The host descriptions that carry the sandbox's locks.
 	struct host_file *range_locks, *whole_lock;
 	uint64_t unnamed_handle; // from O_TMPFILE until it is linked; its host file owns it
@@ -44,6 +46,12 @@ static inline struct gofer_grant *grant_of(const struct inode *inode)
 	return container_of(inode->filesystem, struct gofer_grant, filesystem);
 }
 
+// Whether its names are the gofer's business alone, so that the host's link count and locks mean nothing.
+static inline bool node_is_layered(const struct gofer_node *node)
+{
+	return node->object || grant_of(&node->inode)->is_staged;
+}
+
 // A reference to the node of the file that has these attributes, or NULL if there is no memory.
 MUST_CHECK struct inode *node_obtain(struct gofer_grant *grant, const struct fs_attributes *host,
 				     nanos asked_at);
@@ -51,6 +59,9 @@ MUST_CHECK struct inode *node_obtain(struct gofer_grant *grant, const struct fs_
 // has that name, since nothing looks the name up again.
 bool node_is(const struct gofer_node *node, const struct fs_attributes *host);
 void node_update(struct gofer_node *node, const struct fs_attributes *host, nanos asked_at);
+// The same, for attributes that our own call has just produced, which may be those of a copy with another
+// identity.
+void node_become(struct gofer_node *node, const struct fs_attributes *host);
 // We changed it, so the next stat asks the host.
 void node_outdate(struct gofer_node *node);
 bool node_is_fresh(const struct gofer_node *node);

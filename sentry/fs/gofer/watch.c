@@ -134,9 +134,15 @@ static int start(struct gofer_watch *watch, struct dentry *dentry)
 	return 0;
 }
 
+bool gofer_watch_hears_workload(const struct gofer_watch *watch)
+{
+	return watch->dentry && !node_is_layered(node_of(watch->dentry->inode));
+}
+
 int gofer_watch_start(struct gofer_watch *watch, struct dentry *dentry)
 {
-	if (dentry->inode->ops != &gofer_inode_ops || !node_has_name(dentry))
+	if (dentry->inode->ops != &gofer_inode_ops || !node_has_name(dentry) ||
+	    node_of(dentry->inode)->object)
 		return 0;
 	fiber_mutex_lock(&changing);
 	int error = start(watch, dentry);

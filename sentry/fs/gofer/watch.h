@@ -16,6 +16,8 @@ struct gofer_watch {
 
 // Leaves the watch stopped if the file is not the host's. Sleeps.
 MUST_CHECK int gofer_watch_start(struct gofer_watch *watch, struct dentry *dentry);
+// False for a stopped watch, and on a staged or held file, whose changes never reach the host.
+bool gofer_watch_hears_workload(const struct gofer_watch *watch);
 // Does nothing to a stopped one. Sleeps.
 void gofer_watch_stop(struct gofer_watch *watch);
 // Reports now what the host has queued, which keeps it in order with the Sentry's own events. Never sleeps.

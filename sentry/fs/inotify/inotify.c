@@ -79,7 +79,7 @@ static void hear_sentry(struct watch *local, const struct watch_event *event)
 {
 	struct inotify_watch *watch = container_of(local, struct inotify_watch, local);
 	gofer_watch_collect();
-	if (!watch->host.dentry || !(event->mask & FS_WATCHED_EVENTS))
+	if (!gofer_watch_hears_workload(&watch->host) || !(event->mask & FS_WATCHED_EVENTS))
 		hear(watch, *event);
 }
 

@@ -1,0 +1,218 @@
+#include "gofer/fs/git/settle.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/host.h"
+#include "base/strings.h"
+#include "gofer/fs/git/check.h"
+#include "gofer/fs/git/config.h"
+#include "gofer/fs/git/folders.h"
+#include "gofer/fs/guarded.h"
+#include "gofer/fs/layer/edit.h"
+#include "gofer/fs/rules.h"
+#include "policy/path.h"
+
+#define DRAFT_NAME "sentryrun.new"
+
+// One side's version of the file.
+struct version {
+	struct found file;
+	struct buffer text;
+};
+
+static void version_release(struct version *version)
+{
+	found_release(&version->file);
+	buffer_free(&version->text);
+}
+#define SCOPED_VERSION __attribute__((cleanup(version_release)))
+
+// `result` is that of finding the file. One that is absent is empty.
+static int read_version(const struct fs_gofer *gofer, int result, struct version *version)
+{
+	if (result)
+		return result == -ENOENT ? 0 : result;
+	return copy_to_memory(gofer, &version->file, GIT_MAX_CHECKED_SIZE, &version->text);
+}
+
+// After a symlink, ".." would not lead where the text says.
+static bool climbs_only_at_start(const char *target)
+{
+	while (strncmp(target, "../", strlen("../")) == 0)
+		target += strlen("../");
+	for (const char *dots = strstr(target, "/.."); dots; dots = strstr(dots + 1, "/..")) {
+		if (dots[strlen("/..")] == '/' || !dots[strlen("/..")])
+			return false;
+	}
+	return true;
+}
+
+static bool is_reached_without_symlink(struct file_name name)
+{
+	SCOPED_FOUND struct found found = NOT_FOUND;
+	int error = tree_find_name(name, 0, &found);
+	return error == -ENOENT || (!error && !S_ISLNK(found.attributes.mode));
+}
+
+// Git points to a folder for a worktree or a submodule before it fills it. That is safe, since it cannot use
+// the folder before it has its markers.
+static bool is_or_lies_in_git_folder(struct fs_gofer *gofer, const char *path)
+{
+	for (const char *end = path; *end;) {
+		end = strchrnul(end + 1, '/');
+		size_t length = (size_t)(end - path);
+		if (git_path_ends_with(path, length, ".git") || git_folders_has_markers(gofer, path, length))
+			return true;
+	}
+	return false;
+}
+
+static bool suits_role(struct file_name name, const char *path, enum git_role role)
+{
+	struct fs_gofer *gofer = name.root->gofer;
+	if (role == GIT_ALTERNATES)
+		return true;
+	if (role == GIT_FILE || role == GIT_COMMON)
+		return is_or_lies_in_git_folder(gofer, path);
+	// The others name a worktree, into which git writes.
+	return name.root->grant->access == GRANT_WRITE && !rules_protect(gofer, path, S_IFDIR) &&
+	       (role == GIT_BACK || !is_or_lies_in_git_folder(gofer, path));
+}
+
+// The context is the file's name.
+static bool may_point_to(void *context, enum git_role role, const char *target)
+{
+	const struct file_name *file = context;
+	struct fs_gofer *gofer = file->root->gofer;
+	SCOPED_MEM char *file_path = name_on_host(*file);
+	SCOPED_MEM char *base =
+		file_path ? path_clean(file_path, role == GIT_ALTERNATES ? "../.." : "..") : NULL;
+	SCOPED_MEM char *path = base ? path_clean(base, target) : NULL;
+	if (!path || !climbs_only_at_start(target) || target[0] == '~')
+		return false;
+	struct file_name name = name_of_host_path(gofer, path);
+	return name.root && is_reached_without_symlink(name) && suits_role(name, path, role) &&
+	       guarded_pin(gofer, path) == 0;
+}
+
+// A draft beside a file named .git would show in the worktree if we were killed, so that one is replaced in
+// two steps.
+static int write_host_file(const struct place *place, enum git_role role, const struct buffer *text,
+			   mode_t mode)
+{
+	struct place draft = {place->folder, role == GIT_FILE ? place->leaf : DRAFT_NAME, false};
+	unlinkat(draft.folder, draft.leaf, 0);
+	SCOPED_FD int fd = copy_make(&draft, &(struct blueprint){mode, O_WRONLY, NULL});
+	if (fd < 0)
+		return fd;
+	int error = host_write_all(fd, buffer_text(text), text->length);
+	if (!error && role != GIT_FILE)
+		error = (int)host_result(renameat(draft.folder, draft.leaf, place->folder, place->leaf));
+	if (error)
+		unlinkat(draft.folder, draft.leaf, 0);
+	return error;
+}
+
+static bool same_bytes(const struct buffer *one, const struct buffer *other)
+{
+	return one->length == other->length && memcmp(buffer_text(one), buffer_text(other), one->length) == 0;
+}
+
+static int land(struct file_name name, enum git_role role, const struct version *inside,
+		const struct version *host)
+{
+	mode_t mode = inside->file.attributes.mode;
+	struct git_check check = {role, may_point_to, &name};
+	SCOPED_BUFFER struct buffer copy = {0};
+	// Removing one is harmless, unless it is a config with settings that must stay.
+	if ((mode || role == GIT_CONFIG) &&
+	    (!git_checked_copy(&check, &inside->text, &host->text, &copy) || (!mode && copy.length)))
+		return SETTLE_HELD;
+	bool changes = mode != host->file.attributes.mode || !same_bytes(&copy, &host->text);
+	SCOPED_PLACE struct place place = {0};
+	int error = changes ? tree_find_place(name, &place) : 0;
+	if (changes && !error)
+		error = mode ? write_host_file(&place, role, &copy, mode)
+			     : (int)host_result(unlinkat(place.folder, place.leaf, 0));
+	bool is_whole = same_bytes(&copy, &inside->text);
+	if (!error)
+		error = is_whole ? edit_forget(name) : edit_restamp(name);
+	return error ? error : (changes ? SETTLE_WROTE : 0) | (is_whole ? 0 : SETTLE_HELD);
+}
+
+int git_settle(struct file_name name, enum git_role role)
+{
+	struct fs_gofer *gofer = name.root->gofer;
+	const struct entry *entry = entry_find(&name.root->layer->entries, name.path);
+	if (!entry || entry->kind == ENTRY_KEPT)
+		return 0;
+	SCOPED_VERSION struct version inside = {.file = NOT_FOUND}, host = {.file = NOT_FOUND};
+	if (read_version(gofer, layer_find(name, 0, &inside.file), &inside) < 0 ||
+	    read_version(gofer, tree_find_name(name, 0, &host.file), &host) < 0)
+		return SETTLE_HELD;
+	if (entry->seen != nanos_from_timespec(fs_time_to_timespec(host.file.attributes.changed)))
+		return SETTLE_HELD;
+	return land(name, role, &inside, &host);
+}
+
+static int settle_pointers_of(const struct root *root)
+{
+	SCOPED_STRINGS struct strings paths = {0};
+	const struct entry *top = &root->layer->entries.root;
+	int error = 0;
+	for (const struct entry *entry = entry_next(top, top); entry && !error;
+	     entry = entry_next(top, entry)) {
+		if (entry->kind != ENTRY_STORED || strcmp(entry->name, ".git") != 0)
+			continue;
+		SCOPED_BUFFER struct buffer path = {0};
+		entry_add_path(entry, &path);
+		error = path.failed ? -ENOMEM : strings_add(&paths, path.data);
+	}
+	for (size_t i = 0; i < paths.count && error >= 0; i++) {
+		struct file_name name = {root, paths.items[i]};
+		SCOPED_CHANGE struct change change = {0};
+		if (rules_judge(name, CHANGE_IN_PLACE, 0, &change) == 0 && change.is_checked)
+			error = git_settle(name, change.git_role);
+	}
+	return error < 0 ? error : 0;
+}
+
+int git_settle_pointers(struct fs_gofer *gofer)
+{
+	int error = 0;
+	for (size_t i = 0; i < gofer->policy->count && !error; i++) {
+		if (gofer->roots[i].grant->access == GRANT_WRITE)
+			error = settle_pointers_of(&gofer->roots[i]);
+	}
+	return error;
+}
+
+static size_t count_climbs(const char *text)
+{
+	size_t count = 0;
+	for (text = strstr(text, ".."); text; text = strstr(text + strlen(".."), ".."))
+		count++;
+	return count;
+}
+
+bool git_may_climb(struct file_name name, enum git_role role, size_t depth)
+{
+	if (role == GIT_HOOK || role == GIT_TODO || role == GIT_STRATEGY)
+		return false;
+	SCOPED_VERSION struct version host = {.file = NOT_FOUND};
+	if (read_version(name.root->gofer, tree_find_name(name, 0, &host.file), &host) < 0)
+		return true;
+	if (role != GIT_CONFIG)
+		return count_climbs(buffer_text(&host.text)) > depth + (role == GIT_ALTERNATES);
+	SCOPED_CONFIG_READER struct config_reader reader = {.at = buffer_text(&host.text)};
+	while (config_next_setting(&reader)) {
+		if (strcmp(buffer_text(&reader.key), "core.worktree") == 0 &&
+		    count_climbs(buffer_text(&reader.value)) > depth)
+			return true;
+	}
+	return false;
+}

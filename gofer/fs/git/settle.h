@@ -1,0 +1,19 @@
+// Gives the host its checked copy (check.h) of one of git's files that is held. The copy is a new file that
+// the gofer writes from its own memory. Call these with the gofer's `names` lock held exclusively.
+#pragma once
+
+#include "gofer/fs/git/names.h"
+#include "gofer/fs/name.h"
+
+enum settle_outcome {
+	SETTLE_WROTE = 1 << 0, // the host's file changed
+	SETTLE_HELD = 1 << 1,  // it differs from the one inside, which stays held
+};
+
+// Gives bits of enum settle_outcome, or a negative errno. A file that the host has changed meanwhile stays
+// held.
+MUST_CHECK int git_settle(struct file_name name, enum git_role role);
+// Tries again every held pointer, since git writes some before the folder they lead to is whole.
+MUST_CHECK int git_settle_pointers(struct fs_gofer *gofer);
+// Whether the host's file may name a path that climbs more than `depth` folders from its git folder.
+bool git_may_climb(struct file_name name, enum git_role role, size_t depth);

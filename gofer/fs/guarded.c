@@ -1,0 +1,243 @@
+#include "gofer/fs/guarded.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/strings.h"
+#include "gofer/fs/copy.h"
+#include "gofer/fs/git/check.h"
+#include "gofer/fs/git/config.h"
+#include "gofer/fs/layer/layer.h"
+#include "policy/file_rules.h"
+#include "policy/path.h"
+
+#define MAX_GUARDED 4096
+#define MAX_LINK_HOPS 16
+// The survey goes breadth first, and takes about two milliseconds at most. Protected folders come on top.
+#define SURVEY_FOLDERS 128
+#define SURVEY_PROTECTED_FOLDERS 256
+
+struct guarded_path {
+	struct guarded_path *next;
+	size_t count; // with those after it
+	bool is_pinned;
+	char path[];
+};
+
+bool guarded_covers(const struct fs_gofer *gofer, const char *path, mode_t type)
+{
+	for (const struct guarded_path *each = gofer->guarded; each; each = each->next) {
+		if ((!each->is_pinned && path_below(path, each->path)) ||
+		    (S_ISLNK(type) && path_below(each->path, path)))
+			return !file_rules_unprotect(gofer->policy, path, S_ISDIR(type));
+	}
+	return false;
+}
+
+static int add(struct fs_gofer *gofer, const char *path, bool is_pinned)
+{
+	for (const struct guarded_path *each = gofer->guarded; each; each = each->next) {
+		if (each->is_pinned == is_pinned && strcmp(each->path, path) == 0)
+			return 0;
+	}
+	size_t size = strlen(path) + 1;
+	struct guarded_path *added = mem_alloc(sizeof *added + size);
+	if (!added)
+		return -ENOMEM;
+	memcpy(added->path, path, size);
+	added->is_pinned = is_pinned;
+	added->next = gofer->guarded;
+	do {
+		added->count = added->next ? added->next->count + 1 : 1;
+		// The workload decides how many pointers there are, but not how many symlinks the host has.
+		if (is_pinned && added->count > MAX_GUARDED) {
+			mem_free(added);
+			return -ENOSPC;
+		}
+	} while (!atomic_compare_exchange_weak(&gofer->guarded, &added->next, added));
+	return 0;
+}
+
+int guarded_pin(struct fs_gofer *gofer, const char *path)
+{
+	return add(gofer, path, true);
+}
+
+void guarded_forget(struct fs_gofer *gofer)
+{
+	for (struct guarded_path *each = gofer->guarded, *next; each; each = next) {
+		next = each->next;
+		mem_free(each);
+	}
+}
+
+static int read_host_link(const struct fs_gofer *gofer, const char *path, struct link_target *out)
+{
+	struct file_name name = name_of_host_path(gofer, path);
+	SCOPED_FOUND struct found found = NOT_FOUND;
+	int error = name.root ? tree_find_name(name, 0, &found) : -ENOENT;
+	if (!error && !S_ISLNK(found.attributes.mode))
+		error = -EINVAL;
+	return error ? error : tree_link_target(found.fd, out);
+}
+
+// If a symlink lies on the way, guards it and puts its target in its place in `*path`. Gives 1 then.
+static int follow_first_link(struct fs_gofer *gofer, char **path)
+{
+	for (const char *end = *path; *end;) {
+		end = strchrnul(end + 1, '/');
+		SCOPED_MEM char *link = mem_strndup(*path, (size_t)(end - *path));
+		struct link_target target;
+		if (!link)
+			return -ENOMEM;
+		if (read_host_link(gofer, link, &target) < 0)
+			continue;
+		SCOPED_MEM char *folder = name_parent(link),
+				*rest = name_join(target.text, end + (*end == '/'));
+		char *followed = folder && rest ? path_clean(folder, rest) : NULL;
+		mem_free(*path);
+		*path = followed;
+		int error = followed ? add(gofer, link, false) : -ENOMEM;
+		return error ? error : 1;
+	}
+	return 0;
+}
+
+// Guards where `target` leads from `folder`, unless that would be the very tree that it lies in.
+static int guard_target(struct fs_gofer *gofer, const char *folder, const char *target)
+{
+	SCOPED_MEM char *path = path_clean(folder, target);
+	int result = path ? 1 : -ENOMEM;
+	for (int hop = 0; hop < MAX_LINK_HOPS && result > 0; hop++)
+		result = follow_first_link(gofer, &path);
+	if (result < 0 || path_below(folder, path) || !name_of_host_path(gofer, path).root)
+		return result < 0 ? result : 0;
+	return add(gofer, path, false);
+}
+
+static bool has_no_markers(void *context, const char *path, size_t length)
+{
+	return false;
+}
+
+static bool is_protected(const struct fs_gofer *gofer, const char *path, mode_t type)
+{
+	return file_rule_protecting(gofer->policy, path, true).text || guarded_covers(gofer, path, 0) ||
+	       (git_name_of(path, type, has_no_markers, NULL).role &&
+		!file_rules_unprotect(gofer->policy, path, false));
+}
+
+int guarded_note_symlink(struct file_name name, const char *target)
+{
+	if (name.root->grant->access != GRANT_WRITE)
+		return 0;
+	SCOPED_MEM char *path = name_on_host(name), *folder = path ? name_parent(path) : NULL;
+	if (!folder)
+		return -ENOMEM;
+	// Of the symlinks in a git folder, those that stand for its data or for all of it guard nothing.
+	struct fs_gofer *gofer = name.root->gofer;
+	bool matters = !git_path_ends_with(path, strlen(path), ".git") && is_protected(gofer, path, S_IFREG);
+	return matters ? guard_target(gofer, folder, target) : 0;
+}
+
+static bool is_include(const char *key)
+{
+	return strcmp(key, "include.path") == 0 || (strncmp(key, "includeif.", strlen("includeif.")) == 0 &&
+						    strcmp(strrchr(key, '.'), ".path") == 0);
+}
+
+// `folder` is named .git.
+static int survey_config(struct file_name folder)
+{
+	struct fs_gofer *gofer = folder.root->gofer;
+	SCOPED_MEM char *path = name_join(folder.path, "config"), *git_folder = name_on_host(folder);
+	SCOPED_MEM char *worktree = git_folder ? name_parent(git_folder) : NULL;
+	SCOPED_FOUND struct found file = NOT_FOUND;
+	SCOPED_BUFFER struct buffer text = {0};
+	if (!path || !worktree)
+		return -ENOMEM;
+	if (tree_find_name((struct file_name){folder.root, path}, 0, &file) < 0 ||
+	    copy_to_memory(gofer, &file, GIT_MAX_CHECKED_SIZE, &text) < 0)
+		return 0;
+	SCOPED_CONFIG_READER struct config_reader reader = {.at = buffer_text(&text)};
+	int error = 0;
+	while (!error && config_next_setting(&reader)) {
+		const char *key = buffer_text(&reader.key), *value = buffer_text(&reader.value);
+		if (strcmp(key, "core.hookspath") == 0)
+			error = guard_target(gofer, worktree, value);
+		else if (is_include(key))
+			error = guard_target(gofer, git_folder, value);
+	}
+	return error;
+}
+
+struct survey {
+	struct strings ordinary, protected; // folders, in the order of their finding
+};
+
+static int survey_symlink(struct file_name name)
+{
+	SCOPED_FOUND struct found link = NOT_FOUND;
+	struct link_target target;
+	if (tree_find_name(name, 0, &link) < 0 || tree_link_target(link.fd, &target) < 0)
+		return 0;
+	return guarded_note_symlink(name, target.text);
+}
+
+static int survey_entry(void *context, const struct listed *listed)
+{
+	struct survey *survey = context;
+	struct fs_attributes file = {.mode = listed->type};
+	if ((!file.mode && listed_stat(listed, &file) < 0) || !(S_ISDIR(file.mode) || S_ISLNK(file.mode)))
+		return 0;
+	SCOPED_MEM char *path = name_join(listed->folder.path, listed->leaf);
+	struct file_name name = {listed->folder.root, path};
+	SCOPED_MEM char *host_path = path ? name_on_host(name) : NULL;
+	if (!host_path)
+		return -ENOMEM;
+	if (S_ISLNK(file.mode))
+		return survey_symlink(name);
+	if (strcmp(listed->leaf, ".git") == 0 || is_protected(name.root->gofer, host_path, S_IFREG))
+		return survey->protected.count < SURVEY_PROTECTED_FOLDERS
+			       ? strings_add(&survey->protected, path)
+			       : 0;
+	bool is_dull = strstr(host_path, "/.git/") || strcmp(listed->leaf, "node_modules") == 0;
+	return is_dull || survey->ordinary.count == SURVEY_FOLDERS ? 0 : strings_add(&survey->ordinary, path);
+}
+
+// What cannot be read cannot be surveyed, and is passed over.
+static int survey_folder(struct survey *survey, struct file_name folder)
+{
+	SCOPED_MEM char *path = name_on_host(folder);
+	int error = path ? 0 : -ENOMEM;
+	if (path && git_path_ends_with(path, strlen(path), ".git"))
+		error = survey_config(folder);
+	if (!error)
+		error = layer_list(folder, survey_entry, survey);
+	return error == -ENOMEM ? error : 0;
+}
+
+static int survey_root(const struct root *root)
+{
+	struct survey survey = {0};
+	int error = strings_add(&survey.ordinary, "");
+	for (size_t i = 0; i < survey.ordinary.count && !error; i++)
+		error = survey_folder(&survey, (struct file_name){root, survey.ordinary.items[i]});
+	for (size_t i = 0; i < survey.protected.count && !error; i++)
+		error = survey_folder(&survey, (struct file_name){root, survey.protected.items[i]});
+	strings_free(&survey.ordinary);
+	strings_free(&survey.protected);
+	return error;
+}
+
+int guarded_survey(struct fs_gofer *gofer)
+{
+	int error = 0;
+	for (size_t i = 0; i < gofer->policy->count && !error; i++) {
+		const struct root *root = &gofer->roots[i];
+		if (root->grant->access == GRANT_WRITE && root->grant->is_folder)
+			error = survey_root(root);
+	}
+	gofer->has_surveyed = !error;
+	return error;
+}
