@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from bench import config, host, measures, report
+from bench import config, host, measures, report, tenants
 from bench.config import BenchError, Runner, Workload
 from bench.report import BASELINE, Result
 
@@ -149,6 +149,7 @@ def write_reports(results: list[Result], details: dict[str, object], out: Path) 
 
 def main() -> int:
     arguments = parse_arguments()
+    measures.MEASURES.update(tenants.MEASURES)
     all_runners, all_workloads = config.load(arguments.config)
     workloads = list(choose_workloads(all_workloads, arguments.only))
     results: list[Result] = []

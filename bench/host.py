@@ -30,17 +30,22 @@ def idle_seconds() -> float:
     return (int(fields[4]) + int(fields[5])) / os.sysconf("SC_CLK_TCK")
 
 
-def family(root: int) -> list[int]:
-    """A process and all its descendants."""
+def families(roots: list[int]) -> list[list[int]]:
+    """Each process with all its descendants."""
     children: dict[int, list[int]] = {}
     for entry in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
             parent = int(entry.read_text().rpartition(")")[2].split()[1])
             children.setdefault(parent, []).append(int(entry.parent.name))
-    found = [root]
-    for pid in found:
-        found += children.get(pid, [])
+    found = [[root] for root in roots]
+    for members in found:
+        for pid in members:
+            members.extend(children.get(pid, []))
     return found
+
+
+def family(root: int) -> list[int]:
+    return families([root])[0]
 
 
 def _same_memory(a: int, b: int) -> bool:

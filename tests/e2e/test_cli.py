@@ -84,7 +84,9 @@ def test_the_help_and_the_manual_list_the_same_flags(sandbox):
     assert sandbox.cli("--help", check=True).stdout == text
     manual = (REPOSITORY / "docs/usage.md").read_text()
     table = manual[manual.index("## Options") : manual.index("## Subcommands")]
-    assert set(re.findall(r"--[a-z-]+", text)) == set(re.findall(r"`(--[a-z-]+)", table))
+    assert set(re.findall(r"--[a-z-]+", text[text.index("Options:") :])) == set(
+        re.findall(r"`(--[a-z-]+)", table)
+    )
 
 
 def test_it_runs_through_a_symlink_but_not_without_its_helpers(sandbox):
