@@ -106,7 +106,7 @@ void mem_set_cap(size_t bytes)
 	cap = bytes;
 }
 
-void mem_fail_at(uint64_t nth)
+uint64_t mem_fail_at(uint64_t nth)
 {
-	failure_countdown = nth;
+	return atomic_exchange(&failure_countdown, nth);
 }

@@ -19,8 +19,9 @@ void mem_free(void *block);
 
 size_t mem_in_use(void);
 void mem_set_cap(size_t bytes);
-// Makes the nth allocation from now fail, counting from 1; 0 cancels that.
-void mem_fail_at(uint64_t nth);
+// Makes the nth allocation from now fail, counting from 1; 0 cancels that. Gives what was left of the last
+// count.
+uint64_t mem_fail_at(uint64_t nth);
 
 static inline void mem_release(void *variable)
 {

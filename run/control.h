@@ -21,7 +21,8 @@ struct job {
 		uint32_t umask;
 		uint64_t ignored_signals; // bit 0 is signal 1
 		struct rlimit limits[RLIM_NLIMITS];
-		uint64_t collect_limit; // bytes; each file also counts its name and PARCEL_OVERHEAD
+		uint64_t collect_limit;      // bytes; each file also counts its name and PARCEL_OVERHEAD
+		uint64_t failing_allocation; // see syscalls/fault_injection.h; 0 for none
 		bool trace, stats;
 		bool can_suspend; // the caller does job control
 	} options;

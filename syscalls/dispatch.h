@@ -10,3 +10,5 @@ long syscall_dispatch(struct task *task, uint64_t number, const uint64_t args[6]
 
 // From now on, every call is written to the Sentry's stderr in the manner of strace.
 void syscall_trace_enable(void);
+// See fault_injection.h.
+void syscall_faults_enable(uint64_t first);

@@ -1,28 +1,23 @@
 // The Sentry: confines itself, boots the kernel, and runs the command.
 #include <fcntl.h>
-#include <sched.h>
 #include <string.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "gofer/wire/report.h"
 #include "platform/debug/crash.h"
 #include "platform/lockdown/sentry.h"
 #include "run/helper.h"
 #include "run/sentry/command.h"
 #include "run/sentry/mounts.h"
 #include "run/sentry/session.h"
+#include "run/sentry/sizing.h"
 #include "sentry/fs/gofer/gofer.h"
-#include "sentry/fs/tmp/tmpfs.h"
 #include "sentry/net/network.h"
 #include "sentry/task/init.h"
 #include "syscalls/dispatch.h"
 #include "syscalls/stats.h"
-
-// What the Sentry's own tables and queues may hold.
-#define KERNEL_HEAP_BYTES GIB
 
 // All that the kernel needs from the host, gathered before the lockdown.
 struct boot {
@@ -69,20 +64,14 @@ static void note_descriptors(struct boot *boot)
 
 static void describe_host(struct boot *boot)
 {
-	struct sysinfo host;
-	cpu_set_t cpus;
-	require((int)host_result(sysinfo(&host)), "measure the host's memory");
-	bool knows_cpus = sched_getaffinity(0, sizeof(cpus), &cpus) == 0;
 	boot->identity = (struct gofer_identity){geteuid(), boot->policy.uid, getegid(), boot->policy.gid};
 	boot->init = (struct init_options){
 		.dispatch = boot->job.options.stats ? stats_dispatch : syscall_dispatch,
 		.uid = boot->policy.uid,
 		.gid = boot->policy.gid,
 		.hostname = SANDBOX_HOSTNAME,
-		.memory_bytes = (uint64_t)host.totalram * host.mem_unit,
-		.cpu_count = knows_cpus ? (unsigned)CPU_COUNT(&cpus) : 1,
-		.limits = boot->job.options.limits,
 	};
+	sizing_apply(&boot->policy.limits, boot->job.options.limits, &boot->init);
 }
 
 // Stubs stay dumpable, for the Sentry to reach their memory. A core limit of 1 stops even piped dumps, but a
@@ -92,13 +81,6 @@ static void forbid_core_dumps(void)
 	if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) < 0)
 		require((int)host_result(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0})),
 			"turn core dumps off");
-}
-
-// Scratch folders get half of the memory, as a tmpfs does on Linux. Their small files lie on the heap.
-static void cap_memory(uint64_t machine_bytes)
-{
-	tmpfs_set_capacity(machine_bytes / 2);
-	mem_set_cap(machine_bytes / 2 + KERNEL_HEAP_BYTES);
 }
 
 static void run_kernel(void *argument)
@@ -127,13 +109,16 @@ int main(void)
 	note_descriptors(&boot);
 	crash_handler_install("sr-sentry");
 	read_launch(&boot);
+	if (boot.job.options.failing_allocation)
+		syscall_faults_enable(boot.job.options.failing_allocation);
 	describe_host(&boot);
 	forbid_core_dumps();
-	cap_memory(boot.init.memory_bytes);
 
 	require(sentry_enter_domain(), "confine the Sentry with Landlock");
-	if (platform_start(boot.job.options.platform) < 0)
+	int platform = platform_start(boot.job.options.platform);
+	if (platform < 0)
 		return EXIT_REFUSED;
+	report_count(TALLY_PTRACE, platform == PLATFORM_PTRACE);
 	require(sentry_install_filter(), "confine the Sentry with seccomp");
 	fiber_main(run_kernel, &boot);
 }

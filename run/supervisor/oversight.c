@@ -1,5 +1,6 @@
 #include "run/supervisor/oversight.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -8,6 +9,7 @@
 #include "policy/variables.h"
 #include "run/supervisor/result.h"
 #include "run/supervisor/run.h"
+#include "syscalls/fault_injection.h"
 
 static bool wants_result(const struct run *run)
 {
@@ -39,6 +41,9 @@ int oversight_open(struct run *run, struct failure *failure)
 
 int oversight_start(struct run *run, struct failure *failure)
 {
+	const char *failing = variables_get(run->caller->environment, FAULT_INJECTION_VARIABLE);
+	if (FAULTS_CAN_BE_INJECTED && failing)
+		run->job.options.failing_allocation = strtoull(failing, NULL, 10);
 	return watchdog_create(&run->policy.workload.limits,
 			       variables_get(run->caller->environment, CGROUP_VARIABLE), wants_result(run),
 			       &run->oversight.watchdog, failure);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "sentry/account/witness.h"
 #include "sentry/loader/program.h"
 #include "sentry/loader/script.h"
 #include "sentry/mm/mm.h"
@@ -122,11 +123,13 @@ static int execute(struct execution *execution)
 		return error;
 
 	error = move_into(task, &program);
-	if (error)
+	if (error) {
 		process_kill(task->process, SIGSEGV);
-	else
-		task_exec_finish(task, execution->name);
-	return error;
+		return error;
+	}
+	task_exec_finish(task, execution->name);
+	witness_exec(task, execution->path, &execution->arguments.arguments);
+	return 0;
 }
 
 int exec_program(struct task *task, const char *path, char *const *arguments, char *const *environment)

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "sentry/vfs/file.h"
 
 static struct backing *create_for(struct file *file, const struct mapping_source *source)
@@ -58,6 +60,13 @@ struct backing *backing_create_anonymous(void)
 	return backing;
 }
 
+int backing_add_memory(struct backing *backing, uint64_t size)
+{
+	backing->owns_memory = true;
+	backing->host_fd = memfd_create("shared", MFD_CLOEXEC);
+	return backing->host_fd < 0 || ftruncate(backing->host_fd, (off_t)size) != 0 ? -ENOMEM : 0;
+}
+
 struct backing *backing_get(struct backing *backing)
 {
 	if (backing)
@@ -69,6 +78,8 @@ void backing_put(struct backing *backing)
 {
 	if (!backing || !ref_put(&backing->ref))
 		return;
+	if (backing->owns_memory)
+		host_close(&backing->host_fd);
 	file_put(backing->file);
 	mem_free(backing);
 }

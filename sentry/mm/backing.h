@@ -8,8 +8,9 @@ struct file;
 
 struct backing {
 	struct ref ref;
-	struct file *file;    // owned; may be NULL
-	int host_fd;          // borrowed; -1 for anonymous shared memory
+	struct file *file; // owned; may be NULL
+	int host_fd;       // borrowed, unless `owns_memory`
+	bool owns_memory;
 	const void *identity; // equal for mappings of the same bytes
 	int forbidden;        // PROT_* bits that mprotect may not add
 	const char *name;     // shown when there is no file
@@ -24,6 +25,9 @@ struct backing {
 MUST_CHECK int backing_from_file(struct file *file, int protection, bool shared, struct backing **out);
 // Anonymous shared memory; NULL on failure.
 MUST_CHECK struct backing *backing_create_anonymous(void);
+// Gives that its pages, in a memory file: there the supervisor can count those that nobody maps. 0 or
+// -ENOMEM.
+MUST_CHECK int backing_add_memory(struct backing *backing, uint64_t size);
 
 // Both take NULL. Putting may sleep.
 struct backing *backing_get(struct backing *backing);

@@ -113,6 +113,8 @@ long memory_map(struct task *task, const struct map_request *request)
 		return -ENOMEM; // as with no huge pages set aside
 	SCOPED_BACKING struct backing *backing = NULL;
 	error = choose_backing(request, type_flags & AREA_SHARED, &backing);
+	if (!error && backing && backing->host_fd < 0)
+		error = backing_add_memory(backing, page_up(request->length));
 	if (error)
 		return error;
 
@@ -129,7 +131,7 @@ long memory_map(struct task *task, const struct map_request *request)
 			 (request->flags & MAP_LOCKED ? AREA_LOCKED : 0) |
 			 (request->flags & MAP_NORESERVE ? AREA_NO_RESERVE : 0),
 		.backing = backing,
-		.offset = backing && backing->host_fd >= 0 ? request->offset : 0,
+		.offset = backing && !backing->owns_memory ? request->offset : 0,
 	};
 	bool populate = (request->flags & (MAP_POPULATE | MAP_NONBLOCK)) == MAP_POPULATE;
 	error = install_within_limits(task, mapping, populate);

@@ -5,6 +5,7 @@
 
 #include "gofer/net/client.h"
 #include "policy/policy.h"
+#include "sentry/account/witness.h"
 #include "sentry/net/dns.h"
 #include "sentry/net/network.h"
 #include "sentry/net/udp.h"
@@ -26,6 +27,8 @@ bool resolver_is_at(const struct ip_endpoint *endpoint)
 
 static ns_rcode look_up(const char *name, struct in_addr *address)
 {
+	if (!network_gofer())
+		witness_refused_name(name);
 	int error = network_gofer() ? net_client_resolve(network_gofer(), name, address) : -ENOENT;
 	if (!error)
 		return ns_r_noerror;
@@ -49,7 +52,7 @@ static bool answer(struct cursor message, struct buffer *reply)
 
 static bool start_session(void (*serve)(void *), void *argument)
 {
-	bool started = sessions < SESSION_LIMIT && fiber_start(serve, argument);
+	bool started = sessions < SESSION_LIMIT && witness_start_fiber(serve, argument);
 	sessions += started;
 	return started;
 }

@@ -6,7 +6,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "sentry/account/witness.h"
 #include "sentry/net/interfaces.h"
+#include "sentry/net/network.h"
 #include "sentry/net/resolver.h"
 
 // Linux's defaults, from tcp_wmem, tcp_rmem and tcp_syn_retries.
@@ -152,6 +154,8 @@ static int start_connecting(struct tcp_socket *tcp, const struct socket_name *na
 	if (error)
 		return error;
 	int route = inet_route(&tcp->inet, &destination.address, &source);
+	if (route == -ENETUNREACH && !network_gofer())
+		witness_refused_address(&destination);
 	if (route < 0)
 		return route;
 	if (!inet_ensure_port(&tcp->inet))

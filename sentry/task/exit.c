@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "base/alloc.h"
+#include "sentry/account/witness.h"
 #include "sentry/mm/mm.h"
 #include "sentry/task/job_control.h"
 #include "sentry/task/membership.h"
@@ -185,6 +186,7 @@ static void reparent(struct process *child, struct process *reaper)
 
 static void finish_process(struct process *process)
 {
+	witness_exit(process);
 	timers_exit(process);
 	struct session *session = process_session(process);
 	if (process_leads_session(process) && session->tty)

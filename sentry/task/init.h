@@ -16,7 +16,7 @@ struct init_options {
 	gid_t gid;
 	const char *hostname;
 	size_t task_limit;           // 0 for the default
-	uint64_t open_file_limit;    // the hard RLIMIT_NOFILE; 0 for the default
+	uint64_t open_file_limit;    // the most that RLIMIT_NOFILE may be; 0 for the default
 	uint64_t memory_bytes;       // what the machine is said to have
 	unsigned cpu_count;          // the same; they are numbered from 0
 	const struct rlimit *limits; // RLIM_NLIMITS of the caller's to inherit, or NULL for Linux's defaults

@@ -41,7 +41,7 @@ void limits_initialize(struct rlimit *limits, const struct rlimit *inherited, ui
 
 	struct rlimit *files = &limits[RLIMIT_NOFILE];
 	if (open_file_limit)
-		files->rlim_max = open_file_ceiling = min_size(open_file_limit, FD_MAX);
+		open_file_ceiling = min_size(open_file_limit, FD_MAX);
 	files->rlim_max = min_size(files->rlim_max, open_file_ceiling);
 	files->rlim_cur = min_size(files->rlim_cur, files->rlim_max);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "sentry/account/quota.h"
 #include "sentry/task/membership.h"
 #include "sentry/task/signal_action.h"
 
@@ -125,7 +126,10 @@ void registry_set_task_limit(size_t limit)
 
 bool registry_has_room(void)
 {
-	return statistics.tasks < statistics.task_limit;
+	if (statistics.tasks < statistics.task_limit)
+		return true;
+	quota_report(LIMIT_PROCESSES);
+	return false;
 }
 
 static pid_t next_free_id(void)

@@ -57,7 +57,7 @@ static int apply(struct task *task, const struct path *path, const struct attrib
 int path_chmod(struct task *task, const struct path *path, mode_t mode)
 {
 	const struct inode *inode = path_inode(path);
-	int error = mount_permit_write(path->mount);
+	int error = permit_change(path, NULL);
 	if (error)
 		return error;
 	if (inode_is_symlink(inode))
@@ -84,7 +84,7 @@ static bool may_chown(const struct task *task, const struct attributes *old,
 int path_chown(struct task *task, const struct path *path, uid_t uid, gid_t gid)
 {
 	const struct inode *inode = path_inode(path);
-	int error = mount_permit_write(path->mount);
+	int error = permit_change(path, NULL);
 	if (error)
 		return error;
 	mode_t fragile = inode_fragile_bits(inode, task);
@@ -109,7 +109,7 @@ int path_set_times(struct task *task, const struct path *path, const struct time
 	const struct inode *inode = path_inode(path);
 	if (!is_valid_time(times[0]) || !is_valid_time(times[1]))
 		return -EINVAL;
-	int error = mount_permit_write(path->mount);
+	int error = permit_change(path, NULL);
 	// Anyone who could write to the file may set both to the present.
 	if (!error && !inode_is_owned_by(inode, task))
 		error = times[0].tv_nsec == UTIME_NOW && times[1].tv_nsec == UTIME_NOW
@@ -146,7 +146,7 @@ int path_truncate(struct task *task, const struct path *path, off_t length)
 	struct inode *inode = path_inode(path);
 	if (!inode_is_regular(inode))
 		return inode_is_folder(inode) ? -EISDIR : -EINVAL;
-	int error = mount_permit_write(path->mount);
+	int error = permit_change(path, NULL);
 	if (!error)
 		error = inode_permit(task, inode, W_OK);
 	if (!error)

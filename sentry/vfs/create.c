@@ -68,7 +68,7 @@ static int check_name_is_free(struct walk *walk, bool for_folder)
 		return error ? error : -EEXIST;
 	if (walk_has_trailing_slash(walk) && !for_folder)
 		return -ENOENT;
-	return mount_permit_write(walk->at.mount);
+	return permit_change(&walk->at, &walk->name);
 }
 
 static void settle_owner_and_mode(struct creation *creation)
@@ -153,7 +153,7 @@ int name_create(struct walk *walk, struct creation *creation, struct path *out)
 
 int name_create_unlinked(struct walk *walk, struct creation *creation, struct path *out)
 {
-	int error = mount_permit_write(walk->at.mount);
+	int error = permit_change(&walk->at, NULL);
 	if (error)
 		return error;
 	creation->name = name_of("");

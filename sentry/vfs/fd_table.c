@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "sentry/account/quota.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/dnotify.h"
 #include "sentry/vfs/lock.h"
@@ -22,6 +23,15 @@ struct fd_table {
 	int capacity;
 	int full_below; // every descriptor below this is open
 };
+
+// Those that at least one descriptor names, in the whole sandbox.
+static size_t open_files;
+
+static struct file *hold(struct file *file)
+{
+	open_files += file->descriptors++ == 0;
+	return file_get(file);
+}
 
 static struct fd_block *block_of(const struct fd_table *table, int fd)
 {
@@ -79,7 +89,7 @@ struct fd_table *fd_table_copy(const struct fd_table *table)
 		return NULL;
 	copy->capacity = (int)count * BLOCK_SIZE;
 	for (int fd = fd_table_next(copy, 0); fd >= 0; fd = fd_table_next(copy, fd + 1))
-		file_get(fd_table_peek(copy, fd));
+		hold(fd_table_peek(copy, fd));
 	return TAKE(copy);
 }
 
@@ -92,6 +102,7 @@ struct fd_table *fd_table_get(struct fd_table *table)
 // What closing any descriptor does, besides dropping its reference.
 static void let_go(struct fd_table *table, struct file *file)
 {
+	open_files -= --file->descriptors == 0;
 	if (!(file->flags & O_PATH)) {
 		dnotify_cancel(file, table);
 		locks_release_owner(file, table);
@@ -176,7 +187,7 @@ int fd_table_set(struct fd_table *table, int fd, struct file *file, bool close_o
 	if (error)
 		return error;
 	struct file *replaced = fd_table_peek(table, fd);
-	block_of(table, fd)->files[fd % BLOCK_SIZE] = file_get(file);
+	block_of(table, fd)->files[fd % BLOCK_SIZE] = hold(file);
 	block_of(table, fd)->open |= bit_of(fd);
 	fd_table_set_close_on_exec(table, fd, close_on_exec);
 	if (replaced)
@@ -207,6 +218,10 @@ int fd_find_free(struct task *task, int lowest)
 	int fd = table->full_below = search(table, table->full_below, false);
 	if (fd < lowest)
 		fd = search(table, lowest, false);
+	if (max_size(open_files, (size_t)fd) >= quota_limit(LIMIT_OPEN_FILES)) {
+		quota_report(LIMIT_OPEN_FILES);
+		return -EMFILE;
+	}
 	return fd < fd_limit(task) ? fd : -EMFILE;
 }
 

@@ -74,6 +74,7 @@ struct file {
 	// The VFS's own.
 	struct fiber_mutex positioning;
 	struct file_owner *owner;
+	size_t descriptors; // that name it, in all tables
 	bool counted, executing, created;
 };
 

@@ -79,7 +79,7 @@ static int permit_open(struct task *task, const struct path *path, int flags)
 		return -EISDIR;
 	if ((S_ISCHR(mode) || S_ISBLK(mode)) && !(path->mount->flags & MOUNT_DEVICES))
 		return -EACCES;
-	int error = S_ISREG(mode) && (access & W_OK) ? mount_permit_write(path->mount) : 0;
+	int error = S_ISREG(mode) && (access & W_OK) ? permit_change(path, NULL) : 0;
 	if (!error)
 		error = inode_permit(task, inode, access);
 	if (!error && (flags & O_NOATIME) && !inode_is_owned_by(inode, task))

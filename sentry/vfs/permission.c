@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "sentry/account/witness.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/mount.h"
 #include "sentry/vfs/walk.h"
@@ -96,4 +97,12 @@ int path_access(struct location location, int access, int flags)
 	walk.credentials = credentials;
 	int error = walk_to_end(&walk, flags);
 	return error ? error : permit_access(&walk, access);
+}
+
+int permit_change(const struct path *path, const struct name *name)
+{
+	int error = mount_permit_write(path->mount);
+	if (error)
+		witness_refused_write(path, name);
+	return error;
 }

@@ -20,3 +20,7 @@ MUST_CHECK int permit_removal(struct task *task, const struct dentry *dentry);
 
 // faccessat2(2).
 MUST_CHECK int path_access(struct location location, int access, int flags);
+
+// For an attempt to change the file at `path`, or `name` in that folder if it is not NULL: 0, or -EROFS,
+// which goes on record.
+MUST_CHECK int permit_change(const struct path *path, const struct name *name);

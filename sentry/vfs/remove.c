@@ -81,7 +81,7 @@ static int remove_at(struct location location, bool as_folder)
 		return error;
 	if (!walk_name_is_plain(&walk))
 		return refuse_special_name(walk.name, as_folder);
-	error = mount_permit_write(walk.at.mount);
+	error = permit_change(&walk.at, &walk.name);
 	if (error)
 		return error;
 	struct inode *folder = path_inode(&walk.at);

@@ -231,7 +231,7 @@ static int replace_mounted_file(struct walk *from, const struct path *target, st
 	SCOPED_DENTRY struct dentry *source = NULL;
 	int error = walk_find(from, &source);
 	if (!error)
-		error = mount_permit_write(from->at.mount);
+		error = permit_change(&from->at, &from->name);
 	if (!error)
 		error = permit_removal(from->task, source);
 	if (error)
@@ -276,6 +276,6 @@ int path_rename(struct location from_location, struct location to_location, unsi
 		return -EBUSY;
 	if (!walk_name_is_plain(&to))
 		return flags & RENAME_NOREPLACE ? -EEXIST : -EBUSY;
-	error = mount_permit_write(from.at.mount);
+	error = permit_change(&from.at, &from.name);
 	return error ? error : rename_within_mount(&from, &to, flags);
 }

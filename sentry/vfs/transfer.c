@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "sentry/account/quota.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/attributes.h"
 #include "sentry/vfs/file.h"
@@ -142,11 +143,27 @@ static int check_transfer(const struct transfer *transfer, bool has_offset)
 	return (transfer->flags & RWF_APPEND) && (transfer->flags & RWF_NOAPPEND) ? -EINVAL : 0;
 }
 
+struct placed_transfer {
+	const struct transfer *transfer;
+	off_t *offset;
+};
+
+static long move_piece(void *context, struct io *io)
+{
+	const struct placed_transfer *placed = context;
+	return placed->offset ? transfer_at(placed->transfer, placed->offset)
+			      : transfer_at_own_position(placed->transfer);
+}
+
 static long run_transfer(const struct transfer *transfer, off_t *offset)
 {
+	struct placed_transfer placed = {transfer, offset};
+	// Only what is stored can be allocated: not what /proc makes up, nor the caller's stdout.
+	bool is_stored = transfer->file->ops->allocate;
 	long result = check_transfer(transfer, offset);
 	if (result == 0)
-		result = offset ? transfer_at(transfer, offset) : transfer_at_own_position(transfer);
+		result = is_stored ? quota_pace(transfer->io, move_piece, &placed)
+				   : move_piece(&placed, transfer->io);
 	if (result > 0)
 		watch_report_file(transfer->file->path.dentry, transfer->writing ? IN_MODIFY : IN_ACCESS);
 	return result;

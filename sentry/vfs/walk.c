@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "sentry/account/witness.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/cache.h"
 #include "sentry/vfs/fd_table.h"
@@ -151,12 +152,21 @@ bool walk_name_is_plain(const struct walk *walk)
 	       (name.length > 0 && (name.text[0] != '.' || name.text[name.length - 1] != '.'));
 }
 
+// A last name that is about to be made is not missed.
+static void note_miss(const struct walk *walk)
+{
+	if (walk->task && (walk->rest[0] || !(walk->open_flags & O_CREAT)))
+		witness_miss(&walk->at, walk->name, walk->rest, walk->open_flags & (O_WRONLY | O_RDWR));
+}
+
 static int step(struct walk *walk, bool follow)
 {
 	if (!walk_name_is_plain(walk))
 		return name_is(walk->name, "..") ? step_up(walk) : 0;
 	SCOPED_DENTRY struct dentry *child = NULL;
 	int error = walk_find(walk, &child);
+	if (error == -ENOENT && dentry_holds_only_residents(walk->at.dentry))
+		note_miss(walk);
 	if (error)
 		return error;
 	struct path next = {walk->at.mount, child};

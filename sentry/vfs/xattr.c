@@ -74,7 +74,7 @@ int xattr_set(struct task *task, const struct path *path, const char *name, cons
 	      int flags)
 {
 	const struct inode *inode = path_inode(path);
-	int error = mount_permit_write(path->mount);
+	int error = permit_change(path, NULL);
 	if (!error)
 		error = check(task, inode, name, W_OK);
 	if (!error)

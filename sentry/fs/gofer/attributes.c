@@ -1,9 +1,11 @@
 // Reading and changing the attributes of a host file.
 #include <errno.h>
 
+#include "sentry/account/quota.h"
 #include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/identity.h"
 #include "sentry/fs/gofer/operations.h"
+#include "sentry/fs/gofer/space.h"
 
 int gofer_refresh(struct task *task, struct dentry *dentry)
 {
@@ -77,7 +79,7 @@ static bool is_just_the_present(const struct attribute_change *change)
 	return change->fields == CHANGE_MODIFIED && change->modified.tv_nsec == UTIME_NOW;
 }
 
-int gofer_change(struct task *task, struct dentry *dentry, const struct attribute_change *change)
+static int apply_change(struct task *task, struct dentry *dentry, const struct attribute_change *change)
 {
 	struct attribute_change rest = *change;
 	int error = rest.fields & CHANGE_SIZE ? truncate_open_file(dentry, &rest) : -EBADF;
@@ -99,6 +101,21 @@ int gofer_change(struct task *task, struct dentry *dentry, const struct attribut
 			     rest.fields & CHANGE_MODE ? rest.mode : known->mode);
 }
 
+int gofer_change(struct task *task, struct dentry *dentry, const struct attribute_change *change)
+{
+	if (!(change->fields & CHANGE_SIZE))
+		return apply_change(task, dentry, change);
+	struct gofer_node *node = node_of(dentry->inode);
+	off_t old_size = node->counted_size;
+	if (change->size > space_furthest_end(node))
+		return quota_disk_refuse();
+	space_settle(node, change->size);
+	int error = apply_change(task, dentry, change);
+	if (error && node->counted_size == change->size)
+		space_settle(node, old_size);
+	return error;
+}
+
 int gofer_usage(struct dentry *dentry, struct statfs *out)
 {
 	while (dentry->parent && (dentry_is_removed(dentry) || dentry->inode->ops != &gofer_inode_ops))
@@ -118,6 +135,7 @@ int gofer_usage(struct dentry *dentry, struct statfs *out)
 	out->f_bavail = host.available_blocks;
 	out->f_files = host.files;
 	out->f_ffree = host.free_files;
+	space_show(out);
 	return cursor_finished(&call.wire.reply) ? 0 : -EIO;
 }
 

@@ -6,6 +6,7 @@
 #include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/identity.h"
 #include "sentry/fs/gofer/operations.h"
+#include "sentry/fs/gofer/space.h"
 
 // A host process may have taken a name that the cache holds to be free.
 static int finish_naming(struct dentry *folder, struct name name, int result)
@@ -79,7 +80,14 @@ static int create_other(struct creation *creation)
 
 int gofer_create(struct creation *creation)
 {
-	int result = S_ISREG(creation->mode) ? create_file(creation) : create_other(creation);
+	int result = space_take_name();
+	if (result < 0)
+		return result;
+	result = S_ISREG(creation->mode) ? create_file(creation) : create_other(creation);
+	if (result < 0)
+		space_return_name();
+	else if (!creation->name.length)
+		node_of(creation->inode)->has_lost_a_name = true;
 	return finish_naming(creation->folder, creation->name, result);
 }
 

@@ -8,6 +8,7 @@
 #include "base/host.h"
 #include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/operations.h"
+#include "sentry/fs/gofer/space.h"
 #include "sentry/fs/gofer/watch.h"
 #include "sentry/vfs/hooks.h"
 
@@ -72,8 +73,16 @@ static long read_file(struct file *file, struct io *io, off_t *position)
 
 static long write_chunk(struct host_file *host, void *chunk, long size, bool append, off_t *position)
 {
+	struct gofer_node *node = host->node;
+	off_t old_size = node->counted_size, start = append ? old_size : *position;
+	size = min_i64(size, max_i64(space_furthest_end(node) - start, 1));
+	int error = space_extend(node, start + size);
+	if (error)
+		return error;
 	struct fs_io io = {append ? FS_IO_APPEND : FS_IO_WRITE, 0, append ? 0 : *position, size};
 	long put = host_file_io(host, &io, chunk);
+	if (put < size && node->counted_size == start + size)
+		space_settle(node, put > 0 ? max_i64(old_size, start + put) : old_size);
 	node_outdate(host->node);
 	if (put >= 0)
 		*position = append ? io.offset : *position + put;
@@ -121,7 +130,14 @@ static int sync_file(struct file *file, bool data_only)
 static int allocate_file(struct file *file, int mode, off_t offset, off_t length)
 {
 	struct host_file *host = host_of(file);
-	int error = (int)host_file_io(host, &(struct fs_io){FS_IO_ALLOCATE, mode, offset, length}, NULL);
+	off_t old_size = host->node->counted_size;
+	off_t end = (mode & FALLOC_FL_INSERT_RANGE ? old_size : offset) + length;
+	int error = mode & FALLOC_FL_PUNCH_HOLE ? 0 : space_extend(host->node, end);
+	if (error)
+		return error;
+	error = (int)host_file_io(host, &(struct fs_io){FS_IO_ALLOCATE, mode, offset, length}, NULL);
+	if (error && host->node->counted_size == end)
+		space_settle(host->node, old_size);
 	node_outdate(host->node);
 	return error;
 }
@@ -246,6 +262,8 @@ static int open_on_host(struct dentry *dentry, int flags, struct file **out)
 	SCOPED_HOST_FILE struct host_file *host = opening.file;
 	if (!node_is(node, &opening.attributes))
 		return node_call_result(dentry, -ESTALE);
+	if (flags & O_TRUNC)
+		space_settle(node, 0);
 	node_update(node, &opening.attributes, flags & O_TRUNC ? clock_now() : opening.asked_at);
 	host_file_attach(host, node);
 	follow_open_files(node, dentry, NO_LEAF);

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "sentry/fs/gofer/host_file.h"
 #include "sentry/fs/gofer/identity.h"
+#include "sentry/fs/gofer/space.h"
 
 static struct hash_table nodes;
 
@@ -94,6 +95,7 @@ void node_update(struct gofer_node *node, const struct fs_attributes *host, nano
 	if (!node_is(node, host) || host->object < node->object)
 		return;
 	if (host->object > node->object) {
+		space_count_copy((off_t)host->size);
 		node->object = host->object;
 		node->generation++;
 		forget_content(node);
@@ -104,6 +106,9 @@ void node_update(struct gofer_node *node, const struct fs_attributes *host, nano
 	struct attributes *known = &node->inode.attributes;
 	known->size = (int64_t)host->size;
 	known->blocks = (int64_t)host->blocks;
+	// What the host does to a file is not the workload's doing.
+	if (node->inode.writers <= 0)
+		node->counted_size = known->size;
 	if (node->changed_alone)
 		return;
 	if (times_differ(known->changed, host->changed) || !has_number(node, host))
@@ -151,6 +156,7 @@ void node_unlinked(struct gofer_node *node)
 		known->links = 0;
 	else if (known->links && !counted)
 		known->links--;
+	node->has_lost_a_name = true;
 	node_outdate(node);
 	host_files_uncache(node);
 	if (!known->links && !node->open_count) {
@@ -162,6 +168,8 @@ void node_unlinked(struct gofer_node *node)
 void node_release(struct inode *inode)
 {
 	struct gofer_node *node = node_of(inode);
+	if (node->has_lost_a_name && !inode->attributes.links)
+		space_release(node);
 	unlist(node);
 	forget_content(node);
 	mem_free(node);

@@ -22,6 +22,9 @@ struct gofer_node {
 			     // host's
 	char *target;        // of a symlink, once known
 
+	off_t counted_size;   // against the disk limit
+	bool has_lost_a_name; // or never had one
+
 	struct list host_files;
 	unsigned open_count, writer_count;
 	// The host descriptions that carry the sandbox's locks.

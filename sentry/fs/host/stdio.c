@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "sentry/account/quota.h"
 #include "sentry/fs/dev/numbers.h"
 #include "sentry/fs/host/stream.h"
 #include "sentry/fs/host/terminal.h"
@@ -149,9 +150,26 @@ static long plain_read(struct file *file, struct io *io, off_t *position)
 	return move_chunks(file, io, position, read_chunk);
 }
 
+struct destination {
+	struct file *file;
+	off_t *position;
+};
+
+static long write_chunks(void *context, struct io *io)
+{
+	const struct destination *to = context;
+	return move_chunks(to->file, io, to->position, write_chunk);
+}
+
 static long plain_write(struct file *file, struct io *io, off_t *position)
 {
-	return move_chunks(file, io, position, write_chunk);
+	return quota_output(io, write_chunks, &(struct destination){file, position});
+}
+
+// Then every byte has to pass through plain_write.
+static bool output_is_counted(void)
+{
+	return quota_limit(LIMIT_OUTPUT) != UNLIMITED;
 }
 
 static off_t plain_seek(struct file *file, struct task *task, off_t offset, int whence)
@@ -164,7 +182,7 @@ static int plain_mmap(struct file *file, int protection, bool shared, struct map
 	if (!inode_is_regular(file_inode(file)))
 		return -ENODEV;
 	*out = (struct mapping_source){.host_fd = stream_of(file)->fd,
-				       .may_write_shared = file_is_writable(file)};
+				       .may_write_shared = file_is_writable(file) && !output_is_counted()};
 	return 0;
 }
 
@@ -313,7 +331,7 @@ int stdio_open(struct stdio *stdio, struct task *task, int host_fd, struct file 
 	if (S_ISDIR(status.st_mode))
 		return -EISDIR;
 	flags &= O_ACCMODE | O_APPEND | O_NONBLOCK;
-	if (S_ISCHR(status.st_mode) && status.st_rdev == DEVICE_NULL)
+	if (S_ISCHR(status.st_mode) && status.st_rdev == DEVICE_NULL && !output_is_counted())
 		return path_open(location_at_cwd(task, "/dev/null"), flags, 0, out);
 	if (is_caller_terminal(stdio, fd, &status))
 		return caller_terminal_open(stdio, task, take_fd(&fd), flags, out);

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "sentry/account/quota.h"
 #include "sentry/fs/pipe/queue_io.h"
 
 #define CHUNK (64 * KIB)
@@ -87,8 +88,9 @@ long host_stream_read(struct host_stream *stream, struct io *io)
 	return error ? error : copied;
 }
 
-long host_stream_write(struct host_stream *stream, struct io *io)
+static long write_chunk(void *context, struct io *io)
 {
+	struct host_stream *stream = context;
 	size_t size = min_size(io_left(io), stream->lacks_nowait ? PIPE_BUF : CHUNK);
 	if (!size)
 		return 0;
@@ -101,6 +103,11 @@ long host_stream_write(struct host_stream *stream, struct io *io)
 	long written = transfer(stream, true, (struct iovec){bytes, got});
 	io_rewind(io, got - max_i64(written, 0));
 	return written;
+}
+
+long host_stream_write(struct host_stream *stream, struct io *io)
+{
+	return quota_output(io, write_chunk, stream);
 }
 
 uint32_t host_stream_poll(struct host_stream *stream)

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "platform/x86_64.h"
+#include "sentry/account/quota.h"
 #include "sentry/fs/tmp/tmpfs.h"
 
 #define MAX_ON_HEAP (256 * KIB)
@@ -32,9 +33,15 @@ uint64_t content_capacity(void)
 	return capacity;
 }
 
-static uint64_t bytes_free(void)
+static uint64_t bytes_free(const struct content *content)
 {
-	return used < capacity ? align_down(capacity - used, GUEST_PAGE_SIZE) : 0;
+	uint64_t room = capacity - min_size(used, capacity);
+	return align_down(content->is_disk ? min_size(room, quota_disk_room()) : room, GUEST_PAGE_SIZE);
+}
+
+static int refuse_growth(const struct content *content)
+{
+	return content->is_disk && used + quota_disk_room() <= capacity ? quota_disk_refuse() : -ENOSPC;
 }
 
 static bool is_on_host(const struct content *content)
@@ -50,6 +57,8 @@ void content_recount(struct content *content)
 		held = fstat(content->host_fd, &status) == 0 ? (uint64_t)status.st_blocks * S_BLKSIZE
 							     : content->charged;
 	used += held - content->charged;
+	if (content->is_disk)
+		quota_disk_change(DISK_SCRATCH, (int64_t)(held - content->charged));
 	content->charged = held;
 }
 
@@ -87,7 +96,7 @@ void content_move_to_heap(struct content *content)
 	content_recount(content);
 	// Its holes would be filled in, and what was reserved past its end would be lost.
 	uint64_t needed = align_up(size, GUEST_PAGE_SIZE);
-	if (needed < content->charged || needed - content->charged > bytes_free())
+	if (needed < content->charged || needed - content->charged > bytes_free(content))
 		return;
 	SCOPED_MEM char *bytes = mem_alloc_raw(size);
 	if (!bytes || pread(content->host_fd, bytes, size, 0) != (ssize_t)size)
@@ -118,8 +127,8 @@ static uint64_t writable_from(const struct content *content, off_t offset)
 	// Where a file on the host has holes, we do not know which of its pages are already paid for.
 	bool is_dense = !is_on_host(content) || content->charged >= (uint64_t)content->size;
 	if (is_dense && (uint64_t)offset < content->charged)
-		return content->charged - offset + bytes_free();
-	return bytes_free() ? bytes_free() - offset % GUEST_PAGE_SIZE : 0;
+		return content->charged - offset + bytes_free(content);
+	return bytes_free(content) ? bytes_free(content) - offset % GUEST_PAGE_SIZE : 0;
 }
 
 // A write that skips a whole page goes to the host, which keeps the hole.
@@ -171,7 +180,7 @@ long content_write(struct content *content, struct io *io, off_t offset)
 {
 	size_t size = min_size(io_left(io), writable_from(content, offset));
 	if (size == 0)
-		return -ENOSPC;
+		return refuse_growth(content);
 	long written = fits_on_heap(content, offset, size) ? write_to_heap(content, io, offset, size)
 							   : write_to_host(content, io, offset, size);
 	if (written > 0) {
@@ -211,7 +220,7 @@ static int allocate_on_host(struct content *content, int mode, off_t offset, off
 int content_reserve(struct content *content, off_t offset, off_t length)
 {
 	if ((uint64_t)length > writable_from(content, offset))
-		return -ENOSPC;
+		return refuse_growth(content);
 	return allocate_on_host(content, 0, offset, length);
 }
 

@@ -13,6 +13,7 @@ struct content {
 	char *bytes;
 	size_t stored, room;
 	uint64_t charged; // whole pages, in bytes
+	bool is_disk;     // it lies in a scratch folder, so the disk limit counts it too
 };
 
 #define CONTENT_EMPTY ((struct content){.host_fd = -1})

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "platform/x86_64.h"
+#include "sentry/account/quota.h"
 #include "sentry/fs/tmp/node.h"
 
 #define MAX_NODES (1 << 20)
@@ -15,9 +16,10 @@ static size_t node_count;
 
 static int usage(struct dentry *dentry, struct statfs *out)
 {
-	out->f_blocks = content_capacity() / GUEST_PAGE_SIZE;
-	out->f_bfree = out->f_bavail =
-		out->f_blocks - min_size(tmpfs_bytes_used() / GUEST_PAGE_SIZE, out->f_blocks);
+	uint64_t memory = min_size(content_capacity(), quota_limit(LIMIT_MEMORY));
+	uint64_t room = min_size(memory - min_size(tmpfs_bytes_used(), memory), quota_disk_room());
+	out->f_blocks = min_size(memory, quota_limit(LIMIT_DISK)) / GUEST_PAGE_SIZE;
+	out->f_bfree = out->f_bavail = room / GUEST_PAGE_SIZE;
 	out->f_files = MAX_NODES;
 	out->f_ffree = MAX_NODES - node_count;
 	return 0;
@@ -118,6 +120,7 @@ static int create_in(struct filesystem *filesystem, struct creation *creation)
 	if (!node || (creation->target && !(node->target = mem_strdup(creation->target))))
 		return -ENOSPC;
 	node->content = CONTENT_EMPTY;
+	node->content.is_disk = filesystem != loose_filesystem();
 	node->seals = F_SEAL_SEAL;
 	inode_init(&node->inode, filesystem, ops_for(creation), creation->mode);
 
@@ -160,6 +163,7 @@ int tmpfs_new(mode_t mode, uid_t uid, gid_t gid, struct inode **out)
 int tmpfs_fill(struct inode *inode, const void *data, size_t size)
 {
 	struct tmp_node *node = tmp_node_of(inode);
+	node->content.is_disk = false;
 	struct io io = io_from_local(NULL, (void *)data, size);
 	long result = 0;
 	while (result >= 0 && io_left(&io) > 0)
