@@ -14,22 +14,21 @@ static bool is_held_in_passing(const struct change *change)
 	return change->is_stored && !change->is_protected && !root_is_staged(change->name.root);
 }
 
-static bool host_has_folder(struct file_name name)
-{
-	SCOPED_FOUND struct found host = NOT_FOUND;
-	return tree_find_name(name, 0, &host) == 0 && S_ISDIR(host.attributes.mode);
-}
-
 int change_make(const struct change *change, const struct blueprint *blueprint)
 {
 	if (!change->is_stored)
 		return copy_make(&change->place, blueprint);
+	SCOPED_FOUND struct found host = NOT_FOUND;
+	if (!S_ISDIR(blueprint->mode) || !is_held_in_passing(change) ||
+	    tree_find_name(change->name, 0, &host) < 0 || !S_ISDIR(host.attributes.mode))
+		return edit_make(change->name, blueprint);
 	// The folder stayed on the host for what is protected in it. All else that is put there must land.
-	if (S_ISDIR(blueprint->mode) && is_held_in_passing(change) && host_has_folder(change->name)) {
-		int error = edit_check_free(change->name);
-		return error ? error : edit_revive(change->name);
-	}
-	return edit_make(change->name, blueprint);
+	int error = edit_check_free(change->name);
+	if (!error)
+		error = edit_revive(change->name);
+	if (!error && tree_mode(host.attributes.mode ^ blueprint->mode))
+		error = tree_set_mode(host.fd, tree_mode(blueprint->mode));
+	return error;
 }
 
 int change_make_unnamed(const struct change *change, const struct found *folder, int access, mode_t mode)

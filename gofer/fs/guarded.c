@@ -17,27 +17,33 @@
 #define SURVEY_FOLDERS 128
 #define SURVEY_PROTECTED_FOLDERS 256
 
+enum guard {
+	GUARD_TARGET, // with all below it
+	GUARD_HOP,    // a symlink on the way to a target, whose own target is not guarded for that
+	GUARD_PIN,
+};
+
 struct guarded_path {
 	struct guarded_path *next;
 	size_t count; // with those after it
-	bool is_pinned;
+	enum guard guard;
 	char path[];
 };
 
 bool guarded_covers(const struct fs_gofer *gofer, const char *path, mode_t type)
 {
 	for (const struct guarded_path *each = gofer->guarded; each; each = each->next) {
-		if ((!each->is_pinned && path_below(path, each->path)) ||
+		if ((each->guard != GUARD_PIN && path_below(path, each->path)) ||
 		    (S_ISLNK(type) && path_below(each->path, path)))
 			return !file_rules_unprotect(gofer->policy, path, S_ISDIR(type));
 	}
 	return false;
 }
 
-static int add(struct fs_gofer *gofer, const char *path, bool is_pinned)
+static int add(struct fs_gofer *gofer, const char *path, enum guard guard)
 {
 	for (const struct guarded_path *each = gofer->guarded; each; each = each->next) {
-		if (each->is_pinned == is_pinned && strcmp(each->path, path) == 0)
+		if (each->guard == guard && strcmp(each->path, path) == 0)
 			return 0;
 	}
 	size_t size = strlen(path) + 1;
@@ -45,12 +51,12 @@ static int add(struct fs_gofer *gofer, const char *path, bool is_pinned)
 	if (!added)
 		return -ENOMEM;
 	memcpy(added->path, path, size);
-	added->is_pinned = is_pinned;
+	added->guard = guard;
 	added->next = gofer->guarded;
 	do {
 		added->count = added->next ? added->next->count + 1 : 1;
 		// The workload decides how many pointers there are, but not how many symlinks the host has.
-		if (is_pinned && added->count > MAX_GUARDED) {
+		if (guard == GUARD_PIN && added->count > MAX_GUARDED) {
 			mem_free(added);
 			return -ENOSPC;
 		}
@@ -60,7 +66,7 @@ static int add(struct fs_gofer *gofer, const char *path, bool is_pinned)
 
 int guarded_pin(struct fs_gofer *gofer, const char *path)
 {
-	return add(gofer, path, true);
+	return add(gofer, path, GUARD_PIN);
 }
 
 void guarded_forget(struct fs_gofer *gofer)
@@ -97,7 +103,7 @@ static int follow_first_link(struct fs_gofer *gofer, char **path)
 		char *followed = folder && rest ? path_clean(folder, rest) : NULL;
 		mem_free(*path);
 		*path = followed;
-		int error = followed ? add(gofer, link, false) : -ENOMEM;
+		int error = followed ? add(gofer, link, GUARD_HOP) : -ENOMEM;
 		return error ? error : 1;
 	}
 	return 0;
@@ -112,7 +118,7 @@ static int guard_target(struct fs_gofer *gofer, const char *folder, const char *
 		result = follow_first_link(gofer, &path);
 	if (result < 0 || path_below(folder, path) || !name_of_host_path(gofer, path).root)
 		return result < 0 ? result : 0;
-	return add(gofer, path, false);
+	return add(gofer, path, GUARD_TARGET);
 }
 
 static bool has_no_markers(void *context, const char *path, size_t length)
@@ -120,9 +126,18 @@ static bool has_no_markers(void *context, const char *path, size_t length)
 	return false;
 }
 
+static bool lies_in_target(const struct fs_gofer *gofer, const char *path)
+{
+	for (const struct guarded_path *each = gofer->guarded; each; each = each->next) {
+		if (each->guard == GUARD_TARGET && path_below(path, each->path))
+			return true;
+	}
+	return false;
+}
+
 static bool is_protected(const struct fs_gofer *gofer, const char *path, mode_t type)
 {
-	return file_rule_protecting(gofer->policy, path, true).text || guarded_covers(gofer, path, 0) ||
+	return file_rule_protecting(gofer->policy, path, true).text || lies_in_target(gofer, path) ||
 	       (git_name_of(path, type, has_no_markers, NULL).role &&
 		!file_rules_unprotect(gofer->policy, path, false));
 }

@@ -70,7 +70,7 @@ static bool changes_git_status(const struct scan *scan)
 	const char *old_path = scan->from->host_path, *new_path = scan->to->host_path;
 	return git_path_ends_with(old_path, strlen(old_path), ".git") !=
 		       git_path_ends_with(new_path, strlen(new_path), ".git") &&
-	       !git_folders_has_markers(scan->gofer, old_path, strlen(old_path));
+	       git_folders_has_markers(scan->gofer, old_path, strlen(old_path)) <= 0;
 }
 
 int move_scan(const struct change *from, const struct change *to)

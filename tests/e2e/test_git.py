@@ -127,6 +127,9 @@ PLANTINGS = {
     "folder renamed to .git": f"""git init -q made; mkdir plain; cp made/.git/config plain
         {CONFIG.format("plain/config")}; mv made/.git old; mv plain made/.git
         mv old/HEAD old/refs old/objects made/.git""",
+    "folder closed while it moves": f"""git init -q made; mkdir plain; cp made/.git/config plain
+        {CONFIG.format("plain/config")}; mv made/.git old; chmod 600 plain; mv plain made/.git || true
+        chmod 700 plain made/.git || true; mkdir -p made/.git; mv old/{{HEAD,refs,objects}} made/.git""",
     "markers last": f"""git init -q made; mkdir -p plain/hooks; cp payload plain/hooks/pre-commit
         {CONFIG.format("plain/config")}; exec 3>>plain/config; mv made/.git/{{HEAD,refs,objects}} plain
         {CONFIG.format("new")}; cat new >&3; rm -r made/.git; echo 'gitdir: ../plain' >made/.git""",

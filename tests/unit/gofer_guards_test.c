@@ -305,7 +305,8 @@ static int serve_directly(struct fs_gofer *gofer, int operation)
 static void the_hosts_proc_is_out_of_reach(void **state)
 {
 	char root[] = "/";
-	struct file_policy policy = {&(struct grant){root, GRANT_READ, true}, 1};
+	struct file_policy policy = {.grants = &(struct grant){root, GRANT_READ, true, GRANT_PLAIN},
+				     .count = 1};
 	struct fs_gofer gofer;
 	assert_int_equal(fs_gofer_open(&gofer, &policy, WIRE_SOCKET, 0), 0);
 	char path[64];

@@ -53,35 +53,44 @@ static bool means_absence(int error)
 	return error == -ENOENT || error == -ENOTDIR || error == -ELOOP;
 }
 
-// A marker that cannot be looked for counts as present.
-static unsigned markers_in(const struct found *folder)
+// Gives bits of enum git_marker, or a negative errno.
+static int markers_in(const struct found *folder)
 {
-	unsigned markers = 0;
-	for (unsigned i = 0; i < GIT_MARKER_COUNT; i++) {
+	int markers = 0;
+	for (int i = 0; i < GIT_MARKER_COUNT; i++) {
 		struct fs_attributes marker;
-		if (!means_absence(tree_stat(folder->fd, git_marker_names[i], &marker)))
-			markers |= 1U << i;
+		int error = tree_stat(folder->fd, git_marker_names[i], &marker);
+		if (error && !means_absence(error))
+			return error;
+		markers |= error ? 0 : 1 << i;
 	}
 	return markers;
 }
 
-bool git_folders_has_markers(void *context, const char *path, size_t length)
+int git_folders_has_markers(const struct fs_gofer *gofer, const char *path, size_t length)
 {
-	const struct fs_gofer *gofer = context;
 	SCOPED_MEM char *folder_path = mem_strndup(path, max_size(length, 1));
 	if (!folder_path)
-		return true;
+		return -ENOMEM;
 	struct file_name name = name_of_host_path(gofer, folder_path);
 	SCOPED_FOUND struct found folder = NOT_FOUND;
 	int error = name.root ? tree_find_name(name, 0, &folder) : -ENOENT;
 	if (error)
-		return !means_absence(error);
-	return is_remembered(gofer, &folder.attributes) || git_markers_suffice(markers_in(&folder));
+		return means_absence(error) ? 0 : error;
+	if (is_remembered(gofer, &folder.attributes))
+		return 1;
+	int markers = markers_in(&folder);
+	return markers < 0 ? markers : git_markers_suffice((unsigned)markers);
+}
+
+static bool may_have_markers(void *gofer, const char *path, size_t length)
+{
+	return git_folders_has_markers(gofer, path, length) != 0;
 }
 
 struct git_name git_folders_name(struct fs_gofer *gofer, const char *path, mode_t type)
 {
-	struct git_name name = git_name_of(path, type, git_folders_has_markers, gofer);
+	struct git_name name = git_name_of(path, type, may_have_markers, gofer);
 	if (name.role && file_rules_unprotect(gofer->policy, path, S_ISDIR(type)))
 		name.role = GIT_PLAIN;
 	return name;
@@ -162,12 +171,14 @@ int git_folders_note_marker(struct file_name marker)
 	int error = tree_find_name(name, 0, &folder);
 	if (error || is_remembered(gofer, &folder.attributes))
 		return error;
-	unsigned markers = markers_in(&folder);
-	if (!git_markers_suffice(markers | git_marker_of(host_path)))
+	int markers = markers_in(&folder);
+	if (markers < 0)
+		return markers;
+	if (!git_markers_suffice((unsigned)markers | git_marker_of(host_path)))
 		return 0;
 	struct git_folder *known = NULL;
 	error = remember(gofer, &folder.attributes, &known);
-	if (error || git_markers_suffice(markers))
+	if (error || git_markers_suffice((unsigned)markers))
 		return error;
 	error = adopt(name);
 	if (error) {

@@ -6,8 +6,8 @@
 #include "gofer/fs/git/names.h"
 #include "gofer/fs/name.h"
 
-// A git_marker_test, whose context is the gofer.
-bool git_folders_has_markers(void *context, const char *path, size_t length);
+// Of the folder at the first `length` bytes of a host path: 1, 0, or a negative errno if that cannot be told.
+MUST_CHECK int git_folders_has_markers(const struct fs_gofer *gofer, const char *path, size_t length);
 // As git_name_of, but GIT_PLAIN for what files.unprotect covers.
 struct git_name git_folders_name(struct fs_gofer *gofer, const char *path, mode_t type);
 

@@ -65,7 +65,8 @@ static bool is_or_lies_in_git_folder(struct fs_gofer *gofer, const char *path)
 	for (const char *end = path; *end;) {
 		end = strchrnul(end + 1, '/');
 		size_t length = (size_t)(end - path);
-		if (git_path_ends_with(path, length, ".git") || git_folders_has_markers(gofer, path, length))
+		if (git_path_ends_with(path, length, ".git") ||
+		    git_folders_has_markers(gofer, path, length) > 0)
 			return true;
 	}
 	return false;
