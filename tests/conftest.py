@@ -7,8 +7,10 @@ import pytest
 
 from harness.folders import temporary_folder
 from harness.netns import NamespaceUnavailable, NetworkNamespace
+from harness.outside import Outside
 from harness.sandbox import Sandbox
 from harness.variants import NATIVE, SECCOMP, USER, VARIANTS, Stage
+from harness.web import Authority
 
 
 def pytest_addoption(parser):
@@ -87,3 +89,14 @@ def netns(sandbox):
     with contextlib.closing(namespace):
         sandbox.namespace_prefix = namespace.prefix
         yield namespace
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("authority"))
+
+
+@pytest.fixture
+def outside(sandbox, netns, authority):
+    with contextlib.ExitStack() as cleanup:
+        yield Outside(sandbox, netns, authority, cleanup)

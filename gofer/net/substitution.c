@@ -30,22 +30,33 @@ static size_t overlap(struct span text, struct span whole)
 	return 0;
 }
 
+static size_t longest_overlap(const struct substitution *list, size_t count, struct span text)
+{
+	size_t longest = 0;
+	for (size_t i = 0; i < count; i++)
+		longest = max_size(longest, overlap(text, list[i].from));
+	return longest;
+}
+
 size_t substitute(struct substitution *list, size_t count, struct span text, bool more_follows, size_t limit,
 		  struct buffer *out)
 {
 	for (size_t i = 0; i < count; i++)
 		search(&list[i], text);
+	size_t held = more_follows ? longest_overlap(list, count, text) : 0;
 	for (struct substitution *match; !out->failed && (match = earliest(list, count, text));) {
 		size_t before = (size_t)(match->next - text.at);
+		// It may yet turn out to lie inside a longer match.
+		if (before >= text.length - held)
+			break;
 		buffer_add(out, text.at, before);
 		span_add(out, match->to);
 		out->failed |= out->length > limit;
 		match->was_used = true;
 		text = span_from(text, before + match->from.length);
+		if (held > text.length)
+			held = longest_overlap(list, count, text);
 	}
-	size_t held = 0;
-	for (size_t i = 0; more_follows && i < count; i++)
-		held = max_size(held, overlap(text, list[i].from));
 	buffer_add(out, text.at, text.length - held);
 	return held;
 }

@@ -1,31 +1,17 @@
 """Guards N1 to N4, and the net gofer's relay. Every address here lies in the test's own network namespace."""
 
-import contextlib
+import errno
 import hashlib
 import json
 import queue
 import socket
+import struct
 
 import pytest
 
-from harness.servers import DnsServer, TcpServer
+from harness.outside import PORT, REMOTE, TRY_EACH
 
-REMOTE, OTHER_REMOTE, REMOTE_IPV6 = "203.0.113.10", "203.0.113.11", "2001:db8::10"
-PORT = 7000
-
-# Prints, for each HOST PORT pair, the echo of a greeting or why there was none.
-TRY_EACH = """
-import errno, socket, sys
-for host, port in zip(sys.argv[1::2], sys.argv[2::2]):
-    try:
-        with socket.create_connection((host, port), timeout=60) as connection:
-            connection.sendall(b"reached")
-            print(connection.recv(100).decode())
-    except socket.gaierror:
-        print("unknown")
-    except OSError as error:
-        print(errno.errorcode[error.errno])
-"""
+OTHER_REMOTE, REMOTE_IPV6 = "203.0.113.11", "2001:db8::10"
 
 # Sends each argument, in which "|" parts the labels, as a raw DNS question, and prints the count of answers.
 ASK_EACH = r"""
@@ -39,39 +25,6 @@ for name in sys.argv[2:]:
         client.sendto(struct.pack("!6H", 1, 0x100, 1, 0, 0, 0) + question, (resolver, 53))
         print(struct.unpack_from("!H", client.recv(512), 6)[0])
 """
-
-
-class Outside:
-    """What lies beyond the sandbox: a resolver, and whatever servers a test starts."""
-
-    def __init__(self, sandbox, netns, cleanup):
-        self.sandbox, self.netns, self.cleanup = sandbox, netns, cleanup
-        netns.add_remote_addresses("203.0.113.0/24")
-        self.dns = self.keep(
-            DnsServer(netns.bind("127.0.0.1", kind=socket.SOCK_DGRAM), {"*.example.com": [REMOTE]})
-        )
-
-    def keep(self, server):
-        return self.cleanup.enter_context(contextlib.closing(server))
-
-    def serve(self, address=REMOTE, port=PORT, **how):
-        return self.keep(TcpServer(self.netns.bind(address, port), **how))
-
-    def python(self, script, *arguments, allow, hosts=None):
-        network = {"allow": allow, "hosts": hosts or {}, "dns": [f"127.0.0.1:{self.dns.port}"]}
-        policy = self.sandbox.outside / "policy.json"
-        policy.write_text(json.dumps({"version": 1, "network": network}))
-        command = ["/usr/bin/python3", "-c", script, *map(str, arguments)]
-        return self.sandbox.run(*command, options=["--policy", policy], check=True).stdout.split()
-
-    def reach(self, *hosts, port=PORT, **policy):
-        return self.python(TRY_EACH, *(word for host in hosts for word in (host, port)), **policy)
-
-
-@pytest.fixture
-def outside(sandbox, netns):
-    with contextlib.ExitStack() as cleanup:
-        yield Outside(sandbox, netns, cleanup)
 
 
 # The platform plays no part in what the gofer decides.
@@ -315,3 +268,103 @@ def test_curl_fetches_a_page_with_no_proxy_setting(sandbox, outside):
     assert (
         sandbox.run("curl", "-sS", "http://pkg.example.com/", options=options, check=True).stdout == "hello"
     )
+
+
+def test_a_reset_is_not_the_end_of_the_data(outside):
+    def talk(connection):
+        resets = connection.recv(10) == b"reset\n"
+        connection.sendall(b"partial")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
+
+    outside.serve(talk=talk)
+    script = f"""
+import socket
+for word in (b"reset\\n", b"close\\n"):
+    connection = socket.create_connection(("pkg.example.com", {PORT}))
+    connection.sendall(word)
+    try:
+        print(connection.recv(7, socket.MSG_WAITALL), connection.recv(1))
+    except OSError as error:
+        print(error.errno)
+"""
+    assert outside.python(script, allow=[f"pkg.example.com:{PORT}"]) == [
+        str(errno.ECONNRESET),
+        "b'partial'",
+        "b''",
+    ]
+
+
+def test_a_denial_beats_an_allowance_and_causes_no_query(outside):
+    server, denied_server = outside.serve(), outside.serve(OTHER_REMOTE)
+    outside.dns.zone = {"moved.example.com": [OTHER_REMOTE], **outside.dns.zone}
+    feed = outside.sandbox.outside / "feed.txt"
+    feed.write_text("# new\r\nlisted.example.com\r\n0.0.0.0 Hosts.example.com # old\n*.zone.example.com\n")
+    deny = ["@feed.txt", f"port.example.com:{PORT}", "fine.example.com:1", OTHER_REMOTE]
+    names = [f"{label}.example.com" for label in ("listed", "hosts", "a.zone", "port", "moved", "fine")]
+    results = outside.reach(
+        *names, OTHER_REMOTE, allow=[f"*.example.com:{PORT}", f"0.0.0.0/0:{PORT}"], deny=deny
+    )
+    assert results == ["unknown"] * 4 + ["EACCES", "reached", "EACCES"]
+    assert set(outside.dns.asked) == {"moved.example.com", "fine.example.com"}
+    assert (server.connections, denied_server.connections) == (1, 0)
+
+
+@pytest.mark.variants("user")
+def test_a_deny_list_of_a_million_names(outside):
+    outside.serve()
+    feed = outside.sandbox.outside / "feed.txt"
+    feed.write_text("".join(f"n{number}.example.com\n" for number in range(1_000_000)))
+    names = ["n0.example.com", "n999999.example.com", "n1000000.example.com"]
+    results = outside.reach(*names, allow=[f"*.example.com:{PORT}"], deny=[f"@{feed}"])
+    assert results == ["unknown", "unknown", "reached"]
+
+
+def test_a_fault_in_a_deny_list_is_named_by_its_line(sandbox):
+    (sandbox.work / "feed.txt").write_text("a.example.com\nhttps://b.example.com\n")
+    done = sandbox.run("true", options=["--deny-host", "@feed.txt"])
+    assert done.returncode == 125
+    assert "feed.txt:2: " in done.stderr
+
+
+def test_n4_a_private_name_reaches_a_private_address_but_not_the_loopback(outside):
+    outside.netns.add_remote_addresses("10.1.2.0/24")
+    mirror, loopback = outside.serve("10.1.2.3"), outside.serve("127.0.0.1")
+    outside.dns.zone = {"loop.corp.example.com": ["127.0.0.1"], "*": ["10.1.2.3"]}
+    names = ["mirror.corp.example.com", "loop.corp.example.com", "pkg.example.com"]
+    results = outside.reach(*names, allow=[f"pkg.example.com:{PORT}"], private=[f"*.corp.example.com:{PORT}"])
+    assert results == ["reached", "EACCES", "EACCES"]
+    assert (mirror.connections, loopback.connections) == (1, 0)
+
+
+@pytest.mark.skipif(not socket.has_dualstack_ipv6(), reason="this host has no IPv6")
+def test_an_ipv6_range_is_reached_by_address(outside):
+    outside.netns.add_remote_addresses("2001:db8::/32")
+    outside.serve(REMOTE_IPV6)
+    results = outside.reach(REMOTE_IPV6, "2001:db8:1::10", allow=[f"[2001:db8::/64]:{PORT}"])
+    assert results == ["reached", "EACCES"]
+
+
+def test_each_denial_is_recorded_with_its_rule_and_fix(sandbox, outside):
+    outside.dns.zone = {"corp.example.com": ["10.1.2.3"]}
+    result = sandbox.outside / "result.json"
+    options = [*outside.policy(allow=["corp.example.com"], deny=["bad.example.com"]), "--result", result]
+    pairs = [
+        "new.example.com",
+        "80",
+        "bad.example.com",
+        "80",
+        "corp.example.com",
+        "22",
+        "corp.example.com",
+        "80",
+    ]
+    sandbox.run("/usr/bin/python3", "-c", TRY_EACH, *pairs, options=options, check=True)
+    denials = [
+        entry for entry in json.loads(result.read_text())["denials"] if entry["rule"].startswith("network")
+    ]
+    assert {(entry["op"], entry["target"], entry["rule"], entry["fix"] or "") for entry in denials} == {
+        ("resolve", "new.example.com", "network.allow", "--allow new.example.com"),
+        ("resolve", "bad.example.com", "network.deny", ""),
+        ("connect", "corp.example.com:22", "network.allow", "--allow corp.example.com:22"),
+        ("connect", "corp.example.com:80", "network.private", "--allow-private corp.example.com:80"),
+    }

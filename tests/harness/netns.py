@@ -45,12 +45,15 @@ class NetworkNamespace:
         """Lets servers listen on a range that no interface has, so that it looks like other machines'."""
         self.ip("route", "add", "local", network, "dev", "lo")
 
+    def new_socket(self, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM) -> socket.socket:
+        self._channel.send(json.dumps({"socket": [family, kind]}).encode())
+        made = socket.socket(fileno=socket.recv_fds(self._channel, MESSAGE_SIZE, 1)[1][0])
+        made.set_inheritable(False)
+        return made
+
     def bind(self, address: str, port: int = 0, kind: int = socket.SOCK_STREAM) -> socket.socket:
         """A socket bound in the namespace, and listening if it is a stream."""
-        family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        self._channel.send(json.dumps({"socket": [family, kind]}).encode())
-        bound = socket.socket(fileno=socket.recv_fds(self._channel, MESSAGE_SIZE, 1)[1][0])
-        bound.set_inheritable(False)
+        bound = self.new_socket(socket.AF_INET6 if ":" in address else socket.AF_INET, kind)
         bound.setsockopt(socket.IPPROTO_IP, 15, 1)  # IP_FREEBIND, for the remote addresses
         bound.bind((address, port))
         if kind == socket.SOCK_STREAM:
