@@ -63,10 +63,15 @@ static size_t begin_address(const struct netlink_request *request, const struct 
 		.ifa_scope = interface_is_loopback(interface) ? RT_SCOPE_HOST : RT_SCOPE_UNIVERSE,
 		.ifa_index = interface->index,
 	};
-	size_t start = netlink_begin(reply, request, RTM_NEWADDR, &address, sizeof(address));
+	return netlink_begin(reply, request, RTM_NEWADDR, &address, sizeof(address));
+}
+
+// Attributes keep Linux's order: Go takes the first one for the address, whatever its type.
+static void end_address(struct buffer *reply, size_t start)
+{
 	struct ifa_cacheinfo forever = {.ifa_prefered = UINT32_MAX, .ifa_valid = UINT32_MAX};
 	add_attribute(reply, IFA_CACHEINFO, &forever, sizeof(forever));
-	return start;
+	netlink_end(reply, start);
 }
 
 static bool wants_family(const struct netlink_request *request, int family)
@@ -86,12 +91,12 @@ static void add_addresses(const struct netlink_request *request, const struct in
 		if (!interface_is_loopback(interface))
 			add_number(reply, IFA_BROADCAST, interface_broadcast(interface));
 		add_text(reply, IFA_LABEL, interface->name);
-		netlink_end(reply, start);
+		end_address(reply, start);
 	}
 	if (wants_family(request, AF_INET6) && interface_is_loopback(interface)) {
 		size_t start = begin_address(request, interface, AF_INET6, reply);
 		add_attribute(reply, IFA_ADDRESS, &in6addr_loopback, sizeof(in6addr_loopback));
-		netlink_end(reply, start);
+		end_address(reply, start);
 	}
 }
 

@@ -1,9 +1,11 @@
 // UDP on the loopback, and the interfaces.
 #include <ifaddrs.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <time.h>
+#include <unistd.h>
 
 #include <linux/errqueue.h>
 
@@ -152,6 +154,26 @@ static void netlink_and_ioctls_show_the_loopback(void **state)
 	assert_fails(ioctl(fd, SIOCGIFMTU, &missing), ENODEV);
 }
 
+static void an_address_is_the_first_of_its_attributes(void **state)
+{
+	for (const int *family = (const int[]){AF_INET, AF_INET6, 0}; *family; family++) {
+		struct {
+			struct nlmsghdr header;
+			struct ifaddrmsg address;
+			struct rtattr first;
+		} message = {
+			.header = {NLMSG_LENGTH(sizeof(message.address)), RTM_GETADDR,
+				   NLM_F_REQUEST | NLM_F_DUMP},
+			.address.ifa_family = *family,
+		};
+		int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
+		assert_true(send(fd, &message, message.header.nlmsg_len, 0) > 0);
+		assert_int_equal(recv(fd, &message, sizeof(message), 0), sizeof(message));
+		assert_int_equal(message.first.rta_type, IFA_ADDRESS);
+		close(fd);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -163,6 +185,7 @@ int main(void)
 		cmocka_unit_test(headers_are_shown_on_request),
 		cmocka_unit_test(batches_go_as_far_as_they_can),
 		cmocka_unit_test(netlink_and_ioctls_show_the_loopback),
+		cmocka_unit_test(an_address_is_the_first_of_its_attributes),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
