@@ -119,10 +119,15 @@ int note_send_short(int fd, enum note_kind kind, const void *body, size_t size)
 	return send_at_once(fd, (struct note){kind, (int32_t)size}, (struct iovec){(void *)body, size}, -1);
 }
 
+int note_send_patiently(int fd, enum note_kind kind, int value)
+{
+	return socket_send_all(fd, &(struct note){kind, value}, sizeof(struct note));
+}
+
 int note_send_long(int fd, enum note_kind kind, const struct buffer *body)
 {
 	if (body->failed || body->length > INT32_MAX)
 		return body->failed ? -ENOMEM : -EMSGSIZE;
-	int error = note_send(fd, kind, (int)body->length);
+	int error = note_send_patiently(fd, kind, (int)body->length);
 	return error < 0 ? error : socket_send_all(fd, body->data, body->length);
 }

@@ -88,4 +88,5 @@ int note_send_short(int fd, enum note_kind kind, const void *body, size_t size);
 
 // These wait. A body replaces the content of `body`; one above `body_limit` is -EMSGSIZE.
 MUST_CHECK int note_await(int fd, struct note *out, struct buffer *body, size_t body_limit, int *descriptor);
+int note_send_patiently(int fd, enum note_kind kind, int value);
 MUST_CHECK int note_send_long(int fd, enum note_kind kind, const struct buffer *body);

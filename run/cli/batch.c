@@ -8,14 +8,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/decimal.h"
 #include "base/escape.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "policy/flags.h"
+#include "policy/path.h"
 #include "policy/quantity.h"
 #include "run/cli/commands.h"
 #include "run/cli/words.h"
+#include "run/resolve/resolve.h"
 
 #define USAGE \
 	"usage: sentryrun batch FILE|- [-j N] [--resume OUT] [--keep SIZE] [OPTIONS]; `sentryrun -- batch` " \
@@ -29,6 +32,7 @@
 
 struct batch_words {
 	const char *file, *resume;
+	size_t file_count;
 };
 
 static int read_parallel(const char *text, struct batch_plan *plan, struct failure *failure)
@@ -64,7 +68,7 @@ static int sort_words(char *const *words, struct batch_words *own, struct batch_
 	for (bool has_flags = true; error == 0 && *words;) {
 		const char *value;
 		if (!has_flags || words[0][0] != '-' || !words[0][1]) {
-			error = own->file ? refuse(failure, USAGE) : 0;
+			own->file_count++;
 			own->file = *words++;
 		} else if (strcmp(*words, "--") == 0) {
 			has_flags = false;
@@ -79,7 +83,13 @@ static int sort_words(char *const *words, struct batch_words *own, struct batch_
 			error = pass_flag_on(&words, plan, failure);
 		}
 	}
-	return error == 0 && !own->file ? refuse(failure, USAGE) : error;
+	return error;
+}
+
+static bool names_descriptor(const char *word)
+{
+	const char *value = word[0] == '-' && strchr(word, '=') ? strchr(word, '=') + 1 : word;
+	return path_below(value, "/dev/fd") || path_below(value, "/dev/stdin");
 }
 
 // Each job reads the flags again. This finds what is wrong with them once, and before any job has run.
@@ -88,7 +98,7 @@ static int check_flags(const struct caller *caller, struct batch_plan *plan, str
 	SCOPED_SETTINGS struct settings settings = {0};
 	const struct strings *flags = &plan->policy.flags;
 	for (size_t i = 0; i < flags->count; i++)
-		if (strstr(flags->items[i], "/dev/fd/") || strstr(flags->items[i], "/dev/stdin"))
+		if (names_descriptor(flags->items[i]))
 			return refuse(failure, "each job reads %s anew, so it must be a file",
 				      escaped(flags->items[i]).text);
 	int error = flags->count ? flags_parse(flags->items, caller, &settings, failure) : 0;
@@ -102,7 +112,10 @@ static int check_flags(const struct caller *caller, struct batch_plan *plan, str
 	plan->has_folder = settings.folder;
 	plan->quiet = settings.quiet;
 	log_set_quiet(settings.quiet);
-	return 0;
+	// The folder may lie in what only the jobs grant.
+	mem_free(TAKE(settings.folder));
+	SCOPED_POLICY struct policy policy = {0};
+	return policy_resolve(&settings, caller, &policy, failure);
 }
 
 static int open_input(const char *file, struct batch_plan *plan, struct failure *failure)
@@ -162,7 +175,7 @@ static int make_plan(const struct invocation *invocation, struct batch_plan *pla
 	if (error == 0)
 		error = check_flags(invocation->caller, plan, failure);
 	if (error == 0)
-		error = open_input(own.file, plan, failure);
+		error = own.file_count == 1 ? open_input(own.file, plan, failure) : refuse(failure, USAGE);
 	if (error == 0)
 		error = protect(plan->input, plan, failure);
 	if (error == 0)

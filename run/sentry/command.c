@@ -182,6 +182,15 @@ static int follow(struct running_command *command)
 			 : status;
 }
 
+void command_report_end(int control, enum note_kind kind, int value)
+{
+	if (note_send(control, kind, value) != -EAGAIN)
+		return;
+	host_call_begin();
+	note_send_patiently(control, kind, value);
+	host_call_end();
+}
+
 int command_run(struct command_plan *plan, struct failure *failure)
 {
 	struct running_command running = {
@@ -204,9 +213,9 @@ int command_run(struct command_plan *plan, struct failure *failure)
 		stats_print();
 
 	if (status >= 0)
-		note_send(plan->control, NOTE_ENDED, status);
+		command_report_end(plan->control, NOTE_ENDED, status);
 	else if (error < 0 && (running.is_prepared || error == -EAGAIN))
-		note_send(plan->control, NOTE_NOT_STARTED, -error);
+		command_report_end(plan->control, NOTE_NOT_STARTED, -error);
 	else
 		return status;
 	return 0;

@@ -51,7 +51,7 @@ static void refuse_connection(int connection, const struct failure *failure)
 	SCOPED_BUFFER struct buffer line = {0};
 	buffer_printf(&line, "sentryrun: %s\n", failure->text);
 	note_send_short(connection, NOTE_TEXT, buffer_text(&line), line.length);
-	note_send(connection, NOTE_ABORTED, EXIT_REFUSED);
+	command_report_end(connection, NOTE_ABORTED, EXIT_REFUSED);
 }
 
 static void serve_command(void *argument)

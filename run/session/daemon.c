@@ -17,6 +17,9 @@
 #include "run/session/registry.h"
 #include "run/supervisor/process.h"
 
+// All that a pipe holds. A Sentry that writes without end must not keep us from its deadlines.
+#define MESSAGE_BYTES_PER_TURN (64 * KIB)
+
 struct client {
 	struct list_node link;
 	int connection;
@@ -91,10 +94,14 @@ static void accept_client(struct daemon *daemon)
 static void relay_messages(struct daemon *daemon)
 {
 	char text[NOTE_SHORT_BODY];
-	ssize_t length;
-	while ((length = read(daemon->messages, text, sizeof(text))) > 0)
+	for (size_t total = 0; total < MESSAGE_BYTES_PER_TURN;) {
+		ssize_t length = read(daemon->messages, text, sizeof(text));
+		if (length <= 0)
+			return;
+		total += (size_t)length;
 		list_for_each(client, &daemon->clients, struct client, link)
 			note_send_short(client->connection, NOTE_TEXT, text, (size_t)length);
+	}
 }
 
 static void stop(struct daemon *daemon)

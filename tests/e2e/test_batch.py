@@ -172,6 +172,8 @@ def test_a_wrong_command_line_runs_nothing(sandbox):
         (["absent"], "No such file"),
         (["jobs", "-j", "0"], "-j needs"),
         (["jobs", "--timeuot", "1"], "--timeout"),
+        (["jobs", "--read", "absent"], "cannot grant"),
+        (["jobs", "--env-file", "/dev/stdin"], "must be a file"),
         (["jobs", "--audit", "log"], "cannot share"),
         (["jobs", "--resume", "jobs"], "not a result"),
     ]:
