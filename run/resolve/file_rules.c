@@ -93,9 +93,16 @@ static int add_own_files(const struct settings *settings, const struct caller *c
 {
 	SCOPED_MEM char *program =
 		caller->helper_folder ? path_clean(caller->helper_folder, "../sentryrun") : NULL;
-	const char *paths[] = {caller->helper_folder, program, settings->files.learn, settings->result_path,
+	SCOPED_MEM char *library = program ? path_clean(program, "../libsentryrun.so.1") : NULL;
+	SCOPED_MEM char *library_link = program ? path_clean(program, "../libsentryrun.so") : NULL;
+	const char *paths[] = {caller->helper_folder,
+			       program,
+			       library,
+			       library_link,
+			       settings->files.learn,
+			       settings->result_path,
 			       settings->audit_path};
-	int error = caller->helper_folder && !program ? -ENOMEM : 0;
+	int error = caller->helper_folder && (!library || !library_link) ? -ENOMEM : 0;
 	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(paths); i++)
 		error = paths[i] ? file_rules_add_own(files, paths[i]) : 0;
 	for (size_t i = 0; error == 0 && i < settings->files.own_files.count; i++)
