@@ -42,6 +42,12 @@ int settings_set_changes(const struct source *source, const char *text)
 	return source_expand_path(source, text, &source->settings->files.changes);
 }
 
+int settings_set_learn(const struct source *source, const char *text)
+{
+	mem_free(TAKE(source->settings->files.learn));
+	return source_expand_path(source, text, &source->settings->files.learn);
+}
+
 static bool is_host_path(const char *glob)
 {
 	return glob[0] == '/' || (glob[0] == '~' && (!glob[1] || glob[1] == '/')) ||

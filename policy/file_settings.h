@@ -7,6 +7,7 @@
 MUST_CHECK int settings_set_home(const struct source *source, const char *text);
 MUST_CHECK int settings_set_rootfs(const struct source *source, const char *text);
 MUST_CHECK int settings_set_changes(const struct source *source, const char *text);
+MUST_CHECK int settings_set_learn(const struct source *source, const char *text);
 
 MUST_CHECK int settings_add_deny(const struct source *source, const char *glob);
 MUST_CHECK int settings_add_undeny(const struct source *source, const char *glob);

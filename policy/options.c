@@ -169,6 +169,8 @@ const struct option_row option_rows[] = {
 	 SHAPE_SINGLE, .apply = settings_set_user},
 	{NULL, "--policy", 0, "FILE", "read a JSON policy, which flags add to; implies --no-cwd",
 	 .comes_first = true, .apply = policy_file_load},
+	{NULL, "--learn", 0, "FILE", "write a policy that would allow what the run was refused",
+	 .apply = settings_set_learn},
 	{NULL, "--chdir", 'C', "DIR", "start in this folder of the sandbox", .apply = set_folder},
 	{NULL, "--platform", 0, "NAME", "trap syscalls with seccomp (the default) or ptrace", .apply = set_platform},
 	{NULL, "--trace", 0, NULL, "print each syscall on stderr", .apply = set_trace},
@@ -180,7 +182,6 @@ const struct option_row option_rows[] = {
 	RESERVED("isolation.vm", "--vm"),
 	RESERVED(NULL, "--vm-accel"),
 	RESERVED(NULL, "--vm-kernel"),
-	RESERVED(NULL, "--learn"),
 	{0},
 };
 // clang-format on

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "policy/json.h"
 #include "policy/json_builders.h"
 #include "policy/network_print.h"
 #include "policy/variables.h"
@@ -89,12 +90,6 @@ static json_t *environment_section(const struct settings *settings)
 	return json_pack("{so so}", "pass", json_sorted_list(&passed), "set", json_sorted_map(&set));
 }
 
-static int add_chunk(const char *chunk, size_t size, void *out)
-{
-	buffer_add(out, chunk, size);
-	return 0;
-}
-
 int policy_print(const struct settings *settings, const struct policy *policy, struct buffer *out,
 		 struct failure *failure)
 {
@@ -106,11 +101,10 @@ int policy_print(const struct settings *settings, const struct policy *policy, s
 			  environment_section(settings), "limits", limits_to_json(&policy->workload.limits),
 			  "on_deny", settings->kills_on_deny ? "kill" : "continue", "user",
 			  json_sprintf("%u:%u", policy->workload.uid, policy->workload.gid));
-	int result = json_dump_callback(root, add_chunk, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+	int result = policy_json_print(root, out);
 	json_decref(root);
 	if (result < 0)
 		return refuse(failure, "the policy is valid, but cannot be printed: a path in it is not "
 				       "UTF-8, or memory ran out");
-	buffer_add_text(out, "\n");
 	return 0;
 }

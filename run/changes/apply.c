@@ -64,7 +64,7 @@ static int begin(struct change_set *set, struct failure *failure)
 	}
 	if (set->objects < 0)
 		return fail(failure, "write in", set->path, set->objects);
-	if (set->leans_on_host && (error = copy_moved_files(set, failure)) < 0)
+	if (set->needs_new_journal && (error = copy_moved_files(set, failure)) < 0)
 		return error;
 	error = set->is_resuming ? 0 : disk_write(set->folder, CHANGES_APPLYING, &(struct buffer){0});
 	set->is_resuming = true;

@@ -62,31 +62,49 @@ int change_set_open(struct change_set *set, const char *path, struct failure *fa
 	return 0;
 }
 
-// As strcmp, but a slash comes before every other byte.
+// The start of a path.
+struct path_key {
+	const char *text;
+	size_t length;
+};
+
+// A slash comes before every other byte.
+static int rank_of(char byte)
+{
+	return byte == '/' ? 1 : (uint8_t)byte * 2;
+}
+
+static int compare_with_key(const void *wanted, const void *change)
+{
+	const struct path_key *key = wanted;
+	const char *path = ((const struct change *)change)->path;
+	size_t same = 0;
+	while (same < key->length && key->text[same] == path[same])
+		same++;
+	return (same < key->length ? rank_of(key->text[same]) : 0) - rank_of(path[same]);
+}
+
 static int compare_paths(const void *first, const void *second)
 {
-	const uint8_t *a = (const uint8_t *)((const struct change *)first)->path;
-	const uint8_t *b = (const uint8_t *)((const struct change *)second)->path;
-	while (*a && *a == *b) {
-		a++;
-		b++;
-	}
-	return (*a == '/' ? 1 : *a * 2) - (*b == '/' ? 1 : *b * 2);
+	const char *path = ((const struct change *)first)->path;
+	return compare_with_key(&(struct path_key){path, strlen(path)}, second);
+}
+
+static struct change *find(const struct change_set *set, struct path_key key)
+{
+	return set->count ? bsearch(&key, set->changes, set->count, sizeof(*set->changes), compare_with_key)
+			  : NULL;
 }
 
 struct change *change_find(const struct change_set *set, const char *path)
 {
-	struct change wanted = {.path = (char *)path};
-	return set->count ? bsearch(&wanted, set->changes, set->count, sizeof(wanted), compare_paths) : NULL;
+	return find(set, (struct path_key){path, strlen(path)});
 }
 
 struct change *change_parent(const struct change_set *set, const struct change *change)
 {
-	char *slash = strrchr(change->path, '/');
-	*slash = '\0';
-	struct change *parent = change_find(set, change->path);
-	*slash = '/';
-	return parent == change ? NULL : parent;
+	return find(set,
+		    (struct path_key){change->path, (size_t)(strrchr(change->path, '/') - change->path)});
 }
 
 // Where two names would share a file, the order of these numbers puts them side by side. A protected name is

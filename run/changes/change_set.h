@@ -36,10 +36,10 @@ struct change_set {
 	int folder, objects; // -1 if not open
 	struct list grants;  // of struct replayed_grant
 	struct file_policy rules;
-	int64_t written;    // when the journal last changed
-	bool is_resuming;   // an apply was cut short
-	bool leans_on_host; // a change is made of what the host has at another path
-	char temporary[48]; // the name under which a file is built beside its place
+	int64_t written;        // when the journal last changed
+	bool is_resuming;       // an apply was cut short
+	bool needs_new_journal; // applying would alter what the changes were worked out from
+	char temporary[48];     // the name under which a file is built beside its place
 	// Sorted so that a folder is followed by all that lies in it.
 	struct change *changes;
 	size_t count;

@@ -8,6 +8,7 @@
 #include "base/host.h"
 #include "run/changes/git_summary.h"
 #include "run/changes/patch.h"
+#include "run/record/wording.h"
 
 #define BOLD "\033[1m"
 #define RED "\033[31m"
@@ -153,13 +154,12 @@ static json_t *json_mode(uint32_t mode)
 static json_t *describe(const struct change *change, const struct patch *patch)
 {
 	const char *grant = change->grant->path, *name = change_name(change);
-	return json_pack("{so so ss ss sb sb so so sb sI sI}", "grant", json_escaped(grant, strlen(grant)),
-			 "path", json_escaped(name, strlen(name)), "status", status_of(change), "type",
-			 type_of(change), "protected", change->is_protected, "conflict", change->is_conflict,
-			 "old_mode", json_mode(change->current.mode), "new_mode",
-			 json_mode(change->after.mode), "binary", patch->is_binary || patch->is_unread,
-			 "insertions", (json_int_t)patch->insertions, "deletions",
-			 (json_int_t)patch->deletions);
+	return json_pack("{so so ss ss sb sb so so sb sI sI}", "grant", json_escaped(grant), "path",
+			 json_escaped(name), "status", status_of(change), "type", type_of(change),
+			 "protected", change->is_protected, "conflict", change->is_conflict, "old_mode",
+			 json_mode(change->current.mode), "new_mode", json_mode(change->after.mode), "binary",
+			 patch->is_binary || patch->is_unread, "insertions", (json_int_t)patch->insertions,
+			 "deletions", (json_int_t)patch->deletions);
 }
 
 static int print_figures(struct printer *printer, struct change *change)

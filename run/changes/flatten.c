@@ -181,7 +181,7 @@ static int add_change(struct flattener *flattener, const struct visit *visit, st
 	change->path = mem_strdup(visit->path);
 	if (!change->path || array_append(set->changes, set->count, *change) < 0)
 		return -ENOMEM;
-	set->leans_on_host |= change->origin || flattener->seeks_links;
+	set->needs_new_journal |= change->origin || flattener->seeks_links;
 	*change = (struct change){0};
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include "policy/path.h"
 #include "run/changes/content.h"
 #include "run/changes/disk.h"
+#include "run/record/wording.h"
 
 #define MAX_REF_SIZE KIB
 #define MAX_PACKED_SIZE (16 * MIB)
@@ -20,13 +21,6 @@ struct refs {
 	json_t *values;
 };
 
-json_t *json_escaped(const char *text, size_t length)
-{
-	SCOPED_BUFFER struct buffer safe = {0};
-	escape_add(&safe, text, length);
-	return safe.failed ? NULL : json_string(buffer_text(&safe));
-}
-
 static bool read_file(const struct refs *refs, const char *name, uint64_t limit, struct buffer *out)
 {
 	SCOPED_MEM char *path = path_clean(refs->folder, name);
@@ -36,13 +30,18 @@ static bool read_file(const struct refs *refs, const char *name, uint64_t limit,
 	return path && disk_read(AT_FDCWD, path, limit, out) == 0;
 }
 
+static const char *first_line(struct buffer *text)
+{
+	buffer_truncate(text, strcspn(buffer_text(text), "\n"));
+	return buffer_text(text);
+}
+
 // A loose ref beats a packed one.
 static void read_loose(const struct refs *refs, const char *name)
 {
 	SCOPED_BUFFER struct buffer text = {0};
 	if (read_file(refs, name, MAX_REF_SIZE, &text))
-		json_object_set_new(refs->values, escaped(name).text,
-				    json_escaped(buffer_text(&text), strcspn(buffer_text(&text), "\n")));
+		json_object_set_new(refs->values, escaped(name).text, json_escaped(first_line(&text)));
 }
 
 static void read_packed(const struct refs *refs)
@@ -50,13 +49,13 @@ static void read_packed(const struct refs *refs)
 	SCOPED_BUFFER struct buffer text = {0};
 	for (char *rest = read_file(refs, "packed-refs", MAX_PACKED_SIZE, &text) ? text.data : NULL; rest;) {
 		const char *line = strsep(&rest, "\n");
-		const char *name = strstr(line, " refs/");
+		char *name = strstr(line, " refs/");
 		if (!name || line[0] == '#')
 			continue;
-		json_object_set_new(refs->values, escaped(name + 1).text,
-				    json_escaped(line, (size_t)(name - line)));
+		*name++ = '\0';
+		json_object_set_new(refs->values, escaped(name).text, json_escaped(line));
 		if (!strstr(name, ".."))
-			read_loose(refs, name + 1);
+			read_loose(refs, name);
 	}
 }
 
@@ -103,9 +102,8 @@ static json_t *summarize(const struct change_set *set, const struct change *firs
 	const char *grant = first->grant->path;
 	const char *name =
 		path_below(folder, grant) && strcmp(folder, grant) != 0 ? path_below(folder, grant) : folder;
-	json_t *summary =
-		json_pack("{so so si so}", "grant", json_escaped(grant, strlen(grant)), "folder",
-			  json_escaped(name, strlen(name)), "files", files, "refs", moved_refs(&old, &new));
+	json_t *summary = json_pack("{so so si so}", "grant", json_escaped(grant), "folder",
+				    json_escaped(name), "files", files, "refs", moved_refs(&old, &new));
 	json_decref(old.values);
 	json_decref(new.values);
 	return summary;

@@ -14,5 +14,3 @@ static inline bool is_summed_up(const struct change *change)
 // A list of {"grant", "folder", "files", "refs": [{"name", "old", "new"}]}, with every text escaped. NULL if
 // there is no memory.
 json_t *git_summary(const struct change_set *set);
-// A JSON string of the escaped text.
-json_t *json_escaped(const char *text, size_t length);

@@ -6,6 +6,7 @@ static const char introduction[] =
 	"Usage: sentryrun [run] [OPTIONS] [--] COMMAND [ARG...]\n"
 	"       sentryrun policy check FILE\n"
 	"       sentryrun policy why [OPTIONS] read|write|connect TARGET\n"
+	"       sentryrun policy import FILE\n"
 	"       sentryrun changes diff DIR [--json|--stat] | apply DIR [PATH...] | discard DIR\n"
 	"       sentryrun session start NAME [OPTIONS] | list | stop NAME\n"
 	"       sentryrun session exec NAME [-C DIR] [-e NAME[=VALUE]] -- COMMAND [ARG...]\n"

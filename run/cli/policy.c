@@ -1,9 +1,12 @@
 #include <string.h>
 
 #include "base/escape.h"
+#include "base/log.h"
 #include "policy/flags.h"
+#include "policy/import.h"
 #include "policy/parse.h"
 #include "policy/print.h"
+#include "policy/text_file.h"
 #include "run/cli/commands.h"
 #include "run/resolve/resolve.h"
 #include "run/resolve/why.h"
@@ -49,6 +52,24 @@ static int why(char *const *words, const struct caller *caller, struct buffer *o
 	return allowed < 0 ? allowed : !allowed;
 }
 
+static int import(char *const *words, const struct caller *caller, struct buffer *out,
+		  struct failure *failure)
+{
+	if (!words[0] || words[1])
+		return refuse(failure, "usage: sentryrun policy import FILE");
+	struct escaped name = escaped(words[0]);
+	struct source source = {
+		.caller = caller, .folder = caller->folder, .origin = name.text, .failure = failure};
+	SCOPED_BUFFER struct buffer text = {0};
+	SCOPED_STRINGS struct strings remarks = {0};
+	int error = text_file_read(strcmp(words[0], "-") == 0 ? "/dev/stdin" : words[0], &text, failure);
+	if (error == 0)
+		error = policy_import(&source, text.data ? text.data : (char[]){""}, out, &remarks);
+	for (size_t i = 0; error == 0 && i < remarks.count; i++)
+		log_notice("%s", remarks.items[i]);
+	return error;
+}
+
 bool asks_for_help(char *const *words)
 {
 	for (; *words; words++)
@@ -70,9 +91,9 @@ int policy_command(const struct invocation *invocation)
 	else if (strcmp(action, "why") == 0)
 		status = why(invocation->words + 1, invocation->caller, &out, &failure);
 	else if (strcmp(action, "import") == 0)
-		status = refuse(&failure, "policy import is not available in this version of sentryrun");
+		status = import(invocation->words + 1, invocation->caller, &out, &failure);
 	else
-		status = refuse(&failure, "expected `policy check` or `policy why`; `sentryrun -- policy` "
+		status = refuse(&failure, "expected `policy check`, `why` or `import`; `sentryrun -- policy` "
 					  "runs a program of that name");
 	return status < 0 ? report_failure(&failure) : print_result(&out, status);
 }

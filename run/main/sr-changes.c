@@ -14,6 +14,7 @@
 #include "run/changes/apply.h"
 #include "run/changes/diff.h"
 #include "run/changes/disk.h"
+#include "run/changes/git_index.h"
 #include "run/changes/selection.h"
 #include "run/changes/store.h"
 #include "run/changes/workspace.h"
@@ -62,7 +63,11 @@ static int parse_words(char **words, struct request *request, struct failure *fa
 static int load(struct change_set *set, const char *folder, struct failure *failure)
 {
 	int error = change_set_open(set, folder, failure);
-	return error < 0 ? error : change_set_compare(set, false, failure);
+	if (error == 0)
+		error = change_set_compare(set, false, failure);
+	if (error == 0)
+		git_index_excuse(set);
+	return error;
 }
 
 // Each action gives the exit status, or a negative errno.

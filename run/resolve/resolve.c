@@ -10,6 +10,7 @@
 #include "run/limits/host_size.h"
 #include "run/resolve/defaults.h"
 #include "run/resolve/file_rules.h"
+#include "run/resolve/git_identity.h"
 
 // What the host has at a requested path.
 struct found {
@@ -365,6 +366,8 @@ int policy_resolve(struct settings *settings, const struct caller *caller, struc
 	int error = build_view(&resolver);
 	if (error == 0)
 		error = file_rules_resolve(settings, caller, &out->files);
+	if (error == 0)
+		error = git_identity_add(&settings->files.git_keys, caller, &resolver.account, out);
 	if (error == 0)
 		error = choose_folder(&resolver);
 	if (error == 0)

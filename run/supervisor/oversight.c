@@ -7,6 +7,7 @@
 #include "base/escape.h"
 #include "base/log.h"
 #include "policy/variables.h"
+#include "run/learn/learn.h"
 #include "run/supervisor/result.h"
 #include "run/supervisor/run.h"
 #include "syscalls/fault_injection.h"
@@ -44,6 +45,9 @@ int oversight_start(struct run *run, struct failure *failure)
 	const char *failing = variables_get(run->caller->environment, FAULT_INJECTION_VARIABLE);
 	if (FAULTS_CAN_BE_INJECTED && failing)
 		run->job.options.failing_allocation = strtoull(failing, NULL, 10);
+	int error = learn_open(&run->settings, &run->oversight.learned_file, failure);
+	if (error < 0)
+		return error;
 	return watchdog_create(&run->policy.workload.limits,
 			       variables_get(run->caller->environment, CGROUP_VARIABLE), wants_result(run),
 			       &run->oversight.watchdog, failure);
@@ -146,6 +150,12 @@ void oversight_finish(struct run *run, const char *changes)
 	if (audit->outlet.dropped)
 		log_notice("%llu records of the audit log were dropped: it was full, or not read in time",
 			   (unsigned long long)audit->outlet.dropped);
+	struct failure failure;
+	struct lesson lesson = {&run->settings, run->caller, &run->policy, &oversight->record.denials};
+	if (learn_write(&lesson, &oversight->learned_file, &failure) < 0) {
+		log_error("%s", failure.text);
+		run->outcome.exit_code = EXIT_REFUSED;
+	}
 	if (wants_result(run))
 		deliver_result(run, changes);
 	watchdog_free(TAKE(oversight->watchdog));

@@ -10,7 +10,7 @@ struct run;
 // Zeroed at first.
 struct oversight {
 	struct record record;
-	struct whole_file result_file;
+	struct whole_file result_file, learned_file;
 	struct watchdog *watchdog; // NULL unless the sandbox was launched
 	struct consumption consumption;
 };
