@@ -15,6 +15,7 @@ int policy_command(const struct invocation *invocation);
 int changes_command(const struct invocation *invocation);
 int session_command(const struct invocation *invocation);
 int batch_command(const struct invocation *invocation);
+int doctor_command(const struct invocation *invocation);
 int help_command(const struct invocation *invocation);
 int version_command(const struct invocation *invocation);
 

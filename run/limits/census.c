@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "run/limits/host_text.h"
+#include "run/limits/kernel_text.h"
 
 #define FULL_SCAN_INTERVAL (2 * SECOND)
 #define MAX_PIDS_TO_PROBE 8192
@@ -82,8 +82,8 @@ static bool is_process(pid_t pid)
 // 0 if the host does not say.
 static pid_t last_pid_given(void)
 {
-	struct host_text load;
-	host_text_read(AT_FDCWD, "/proc/loadavg", &load);
+	struct kernel_text load;
+	kernel_text_read(AT_FDCWD, "/proc/loadavg", &load);
 	const char *last_word = strrchr(load.text, ' ');
 	return last_word ? (pid_t)strtol(last_word, NULL, 10) : 0;
 }
@@ -105,8 +105,8 @@ static void find_newcomers(struct census *census)
 
 static nanos time_of_reaped_stubs(const struct census *census)
 {
-	struct host_text stat;
-	host_text_read(AT_FDCWD, process_path(census->sentry, "stat").text, &stat);
+	struct kernel_text stat;
+	kernel_text_read(AT_FDCWD, process_path(census->sentry, "stat").text, &stat);
 	char *field = strrchr(stat.text, ')');
 	for (int i = 0; field && i <= FIELDS_BEFORE_CHILDREN_TIMES; i++)
 		field = strchr(field + 1, ' ');

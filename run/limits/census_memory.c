@@ -12,7 +12,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "run/limits/census.h"
-#include "run/limits/host_text.h"
+#include "run/limits/kernel_text.h"
 
 #define LABEL_COUNT 512
 #define NO_LABEL LABEL_COUNT
@@ -30,8 +30,8 @@ struct footprint {
 
 static unsigned read_label(pid_t pid)
 {
-	struct host_text filter;
-	host_text_read(AT_FDCWD, process_path(pid, "coredump_filter").text, &filter);
+	struct kernel_text filter;
+	kernel_text_read(AT_FDCWD, process_path(pid, "coredump_filter").text, &filter);
 	return filter.text[0] ? (unsigned)strtoul(filter.text, NULL, 16) : NO_LABEL;
 }
 
@@ -54,8 +54,8 @@ static void join_space(struct census *census, struct member *member)
 		do
 			label = ++census->last_label % LABEL_COUNT;
 		while (label == old);
-		if (host_text_write(AT_FDCWD, process_path(member->pid, "coredump_filter").text, "%u",
-				    label) < 0)
+		if (kernel_text_write(AT_FDCWD, process_path(member->pid, "coredump_filter").text, "%u",
+				      label) < 0)
 			label = NO_LABEL;
 	}
 	struct address_space *space = NULL;
@@ -86,14 +86,14 @@ void address_space_leave(struct census *census, struct member *member)
 // False for a process that has ended. The gofers hide their maps, and share nothing anyway.
 static bool add_footprint(pid_t pid, bool exact, struct footprint *total)
 {
-	struct host_text text;
-	host_text_read(AT_FDCWD, process_path(pid, "status").text, &text);
-	uint64_t page_tables = host_text_number(&text, "VmPTE:");
-	uint64_t private = host_text_number(&text, "RssAnon:") + host_text_number(&text, "VmSwap:");
-	uint64_t shared = host_text_number(&text, "RssShmem:");
-	if (exact && host_text_read(AT_FDCWD, process_path(pid, "smaps_rollup").text, &text)) {
-		private = host_text_number(&text, "Pss_Anon:") + host_text_number(&text, "SwapPss:");
-		shared = host_text_number(&text, "Pss_Shmem:");
+	struct kernel_text text;
+	kernel_text_read(AT_FDCWD, process_path(pid, "status").text, &text);
+	uint64_t page_tables = kernel_text_number(&text, "VmPTE:");
+	uint64_t private = kernel_text_number(&text, "RssAnon:") + kernel_text_number(&text, "VmSwap:");
+	uint64_t shared = kernel_text_number(&text, "RssShmem:");
+	if (exact && kernel_text_read(AT_FDCWD, process_path(pid, "smaps_rollup").text, &text)) {
+		private = kernel_text_number(&text, "Pss_Anon:") + kernel_text_number(&text, "SwapPss:");
+		shared = kernel_text_number(&text, "Pss_Shmem:");
 	}
 	total->private += private * KIB;
 	total->shared += shared * KIB;

@@ -14,7 +14,7 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/host.h"
-#include "run/limits/host_text.h"
+#include "run/limits/kernel_text.h"
 
 #define MOUNT_POINT "/sys/fs/cgroup"
 #define NAME_PREFIX "sentryrun-"
@@ -28,12 +28,12 @@ static bool is_cgroup(const char *path)
 	return statfs(path, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-char *cgroup_find_delegated(const char *named)
+static char *find_delegated(const char *named)
 {
 	if (named && *named)
 		return is_cgroup(named) ? mem_strdup(named) : NULL;
-	struct host_text own;
-	if (!is_cgroup(MOUNT_POINT) || !host_text_read(AT_FDCWD, "/proc/self/cgroup", &own) ||
+	struct kernel_text own;
+	if (!is_cgroup(MOUNT_POINT) || !kernel_text_read(AT_FDCWD, "/proc/self/cgroup", &own) ||
 	    strncmp(own.text, "0::/", strlen("0::/")) != 0)
 		return NULL;
 	const char *path = own.text + strlen("0::");
@@ -62,16 +62,17 @@ static void remove_abandoned(const char *parent)
 
 static bool set_limit(const struct cgroup *cgroup, const char *file, uint64_t value)
 {
-	return (value == UNLIMITED ? host_text_write(cgroup->folder, file, "max")
-				   : host_text_write(cgroup->folder, file, "%" PRIu64, value)) == 0;
+	return (value == UNLIMITED ? kernel_text_write(cgroup->folder, file, "max")
+				   : kernel_text_write(cgroup->folder, file, "%" PRIu64, value)) == 0;
 }
 
 bool cgroup_set_limits(struct cgroup *cgroup, const struct limits *limits)
 {
 	uint64_t cpus = limits->value[LIMIT_CPUS], tasks = limits->value[LIMIT_PROCESSES];
-	cgroup->holds_cpus = cpus != UNLIMITED && host_text_write(cgroup->folder, "cpu.max", "%" PRIu64 " %d",
-								  cpus * (CPU_PERIOD_MICROSECONDS / ONE_CORE),
-								  CPU_PERIOD_MICROSECONDS) == 0;
+	cgroup->holds_cpus =
+		cpus != UNLIMITED &&
+		kernel_text_write(cgroup->folder, "cpu.max", "%" PRIu64 " %d",
+				  cpus * (CPU_PERIOD_MICROSECONDS / ONE_CORE), CPU_PERIOD_MICROSECONDS) == 0;
 	set_limit(cgroup, "pids.max", tasks == UNLIMITED ? UNLIMITED : tasks + HELPER_TASKS);
 	if (limits->value[LIMIT_MEMORY] != UNLIMITED)
 		set_limit(cgroup, "memory.swap.max", 0);
@@ -97,7 +98,7 @@ static const char *create_in(struct cgroup *cgroup, const char *parent, const st
 int cgroup_create(struct cgroup *cgroup, const char *named, const struct limits *limits,
 		  struct failure *failure)
 {
-	SCOPED_MEM char *parent = cgroup_find_delegated(named);
+	SCOPED_MEM char *parent = find_delegated(named);
 	const char *problem = parent ? create_in(cgroup, parent, limits) : "it is not a cgroup v2 folder";
 	if (problem && named && *named)
 		return refuse(failure, "cannot use SENTRYRUN_CGROUP=%s: %s", escaped(named).text, problem);
@@ -106,14 +107,14 @@ int cgroup_create(struct cgroup *cgroup, const char *named, const struct limits 
 
 int cgroup_admit(const struct cgroup *cgroup, pid_t pid)
 {
-	return cgroup->path ? host_text_write(cgroup->folder, "cgroup.procs", "%d", pid) : 0;
+	return cgroup->path ? kernel_text_write(cgroup->folder, "cgroup.procs", "%d", pid) : 0;
 }
 
 bool cgroup_ran_out_of_memory(const struct cgroup *cgroup)
 {
-	struct host_text events;
-	return cgroup->path && host_text_read(cgroup->folder, "memory.events", &events) &&
-	       host_text_number(&events, "oom_kill ") > 0;
+	struct kernel_text events;
+	return cgroup->path && kernel_text_read(cgroup->folder, "memory.events", &events) &&
+	       kernel_text_number(&events, "oom_kill ") > 0;
 }
 
 void cgroup_remove(struct cgroup *cgroup)

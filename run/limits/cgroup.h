@@ -23,6 +23,3 @@ MUST_CHECK int cgroup_admit(const struct cgroup *cgroup, pid_t pid);
 bool cgroup_ran_out_of_memory(const struct cgroup *cgroup);
 // Once its processes are gone.
 void cgroup_remove(struct cgroup *cgroup);
-
-// The path of the delegated cgroup that would be used, or NULL.
-char *cgroup_find_delegated(const char *named);

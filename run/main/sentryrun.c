@@ -19,7 +19,7 @@ static const struct {
 	{"changes", changes_command},
 	{"session", session_command},
 	{"batch", batch_command},
-	{"doctor", NULL},
+	{"doctor", doctor_command},
 	{"bench", NULL},
 	{"image", NULL},
 };

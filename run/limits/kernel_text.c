@@ -1,4 +1,4 @@
-#include "run/limits/host_text.h"
+#include "run/limits/kernel_text.h"
 
 #include <fcntl.h>
 #include <stdarg.h>
@@ -9,7 +9,7 @@
 
 #include "base/host.h"
 
-bool host_text_read(int folder, const char *path, struct host_text *out)
+bool kernel_text_read(int folder, const char *path, struct kernel_text *out)
 {
 	SCOPED_FD int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
 	ssize_t got = fd < 0 ? -1 : read(fd, out->text, sizeof out->text - 1);
@@ -17,7 +17,7 @@ bool host_text_read(int folder, const char *path, struct host_text *out)
 	return got >= 0;
 }
 
-int host_text_write(int folder, const char *path, const char *format, ...)
+int kernel_text_write(int folder, const char *path, const char *format, ...)
 {
 	char text[64];
 	va_list arguments;
@@ -28,7 +28,7 @@ int host_text_write(int folder, const char *path, const char *format, ...)
 	return fd < 0 ? fd : host_write_all(fd, text, strlen(text));
 }
 
-uint64_t host_text_number(const struct host_text *text, const char *label)
+uint64_t kernel_text_number(const struct kernel_text *text, const char *label)
 {
 	for (const char *at = text->text; (at = strstr(at, label)); at++)
 		if (at == text->text || at[-1] == '\n')

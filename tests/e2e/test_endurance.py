@@ -1,0 +1,167 @@
+"""Killing our processes, failing their allocations, and keeping them busy for long."""
+
+import contextlib
+import json
+import os
+import random
+import re
+import select
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.processes import descendants, name_of
+
+pytestmark = pytest.mark.variants("user")
+long = pytest.mark.long
+WITH_NETWORK = ["--allow", "db:1", "--add-host", "db=127.0.0.1"]
+BUSY_JOB = "for i in 1 2 3 4; do echo $i | cat > /tmp/x; echo > out; done; sleep 5 &"
+
+
+def processes_of(stage):
+    """Every live process that runs a program from the tests' own copy."""
+    found = []
+    for link in Path("/proc").glob("[0-9]*/exe"):
+        with contextlib.suppress(OSError):
+            if link.readlink().is_relative_to(stage.folder):
+                found.append(int(link.parent.name))
+    return found
+
+
+def kill_one(process, chance):
+    """Gives the victim's name, or None if it had gone."""
+    try:
+        by_name = {name_of(pid): pid for pid in descendants(process.pid)} | {"sentryrun": process.pid}
+        name = chance.choice(sorted(by_name))
+        pidfd = os.pidfd_open(by_name[name])
+    except OSError:
+        return None
+    try:
+        # Only now can the id no longer pass to a stranger.
+        if by_name[name] not in (process.pid, *descendants(process.pid)) or select.select([pidfd], [], [], 0)[0]:
+            return None
+        signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+        return name
+    except OSError:
+        return None
+    finally:
+        os.close(pidfd)
+
+
+@pytest.mark.parametrize("kills", [40, pytest.param(1000, marks=long)])
+def test_killing_any_process_at_any_moment_leaves_nothing(sandbox, stage, kills):
+    chance = random.Random(kills)
+    result, temporary = sandbox.outside / "result.json", sandbox.folder / "tmp"
+    temporary.mkdir()
+    options = ["--write", ".", "--result", result, *WITH_NETWORK]
+    environment = {"TMPDIR": str(temporary), "XDG_RUNTIME_DIR": str(temporary)}
+    started = time.monotonic()
+    sandbox.run("sh", "-c", BUSY_JOB, options=options, env=environment, check=True)
+    lifetime = min(time.monotonic() - started, 0.05)
+
+    victims = []
+    while len(victims) < kills:
+        process = sandbox.start("sh", "-c", BUSY_JOB, options=options, env=environment)
+        time.sleep(chance.uniform(0, lifetime))
+        victim = kill_one(process, chance)
+        # The pipes close when the last process of the sandbox has gone.
+        process.communicate(timeout=30)
+        victims += [victim] if victim else []
+        if result.exists() or process.returncode != -signal.SIGKILL:
+            status = json.loads(result.read_text())["exit_code"]
+            assert process.returncode in (status, -signal.SIGKILL)
+        result.unlink(missing_ok=True)
+        assert list(sandbox.outside.iterdir()) == list(temporary.iterdir()) == []
+    assert {"sentryrun", "sr-sentry", "sr-gofer", "sr-net", "sr-stub"} <= set(victims) or kills < 100
+    assert processes_of(stage) == []
+    # What a killed supervisor could not remove, the next run does.
+    sandbox.run("true", options=options, check=True)
+    assert [path for path in sandbox.home.rglob("*") if "running" in path.parent.parts or path.is_file()] == []
+    assert [path.name for path in sandbox.work.iterdir()] == ["out"]
+
+
+SMALL_JOB = (
+    "cd /tmp; mkdir -p d; echo hello | cat > d/f; ln -sf f d/l; mv d/f d/g; ls d /proc/self/fd > /dev/null;"
+    'read line < /proc/self/status; cd "$0"; echo x > host; rm -rf host /tmp/d'
+)
+
+
+@pytest.mark.variants("asan")
+@pytest.mark.parametrize("step", [61, pytest.param(1, marks=long)])
+def test_each_allocation_of_a_job_may_fail(sandbox, step):
+    command = [sandbox.program("failing_allocations"), str(step), "/bin/sh", "-c", SMALL_JOB, sandbox.work]
+    options = ["--write", ".", "--result", sandbox.outside / "result.json"]
+    done = sandbox.run(*command, options=options, env={"SENTRYRUN_FAIL_ALLOCATION": str(1 << 60)}, timeout=1800)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert re.fullmatch(r"\d+ -?\d+\n", done.stdout), done.stdout
+    runs, growth = map(int, done.stdout.split())
+    assert runs * step > 300
+    assert growth <= 0
+
+
+@pytest.mark.variants("asan")
+@pytest.mark.parametrize("step", [23, pytest.param(1, marks=long)])
+def test_each_allocation_of_the_start_may_fail(sandbox, step):
+    statuses = []
+    while len(statuses) < 20 // step + 3 or any(statuses[-(20 // step + 3) :]):
+        nth = 1 + len(statuses) * step
+        done = sandbox.run("/bin/true", env={"SENTRYRUN_FAIL_ALLOCATION": str(nth)}, timeout=30)
+        assert done.returncode in (0, 125, 126, 127, 128 + signal.SIGSEGV), (nth, done.stderr)
+        assert "Sanitizer" not in done.stderr and "ended early" not in done.stderr, (nth, done.stderr)
+        statuses.append(done.returncode)
+    assert 125 in statuses
+
+
+def test_the_shipped_build_injects_no_faults(sandbox):
+    assert sandbox.run("true", env={"SENTRYRUN_FAIL_ALLOCATION": "1"}).returncode == 0
+
+
+# Each round opens, misses and removes names that it has not met before.
+CHURN = r"""
+$| = 1;
+while (<STDIN>) {
+    chomp; my $round = $_;
+    for my $i (1 .. $ARGV[0]) {
+        open(my $file, '<', "tree/$round/$i") or die "$i: $!"; <$file>; stat "tree/$round/absent$i";
+        open($file, '>', "/tmp/$round-$i") and unlink "/tmp/$round-$i";
+    }
+    opendir(my $folder, "tree/$round"); my @names = readdir $folder;
+    print "done\n";
+}
+"""
+
+
+def holdings(process):
+    """The private KiB and the descriptors of the Sentry and of the file gofer."""
+    held = {}
+    for pid in descendants(process.pid):
+        status = Path(f"/proc/{pid}/status").read_text()
+        if name_of(pid) in ("sr-sentry", "sr-gofer"):
+            descriptors = len(os.listdir(f"/proc/{pid}/fd")) if os.access(f"/proc/{pid}/fd", os.R_OK) else 0
+            held[name_of(pid)] = (int(re.findall(r"RssAnon:\s*(\d+)", status)[0]), descriptors)
+    return held
+
+
+@long
+def test_a_long_job_holds_a_bounded_amount(sandbox):
+    rounds, files = 10, 20000
+    for number in range(rounds):
+        folder = sandbox.work / "tree" / str(number)
+        folder.mkdir(parents=True)
+        for name in range(1, files + 1):
+            os.mknod(folder / str(name), 0o644)
+    options = ["--result", sandbox.outside / "result.json"]
+    process = sandbox.start("perl", "-e", CHURN, str(files), options=options, stdin=subprocess.PIPE)
+    history = []
+    for number in range(rounds):
+        process.stdin.write(f"{number}\n")
+        process.stdin.flush()
+        assert process.stdout.readline() == "done\n"
+        history.append(holdings(process))
+    print(history)
+    for name, (kib, descriptors) in history[-1].items():
+        assert kib <= history[rounds // 2][name][0] * 1.1 + 1024, history
+        assert descriptors < 1024, history

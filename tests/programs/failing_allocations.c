@@ -1,0 +1,72 @@
+// `failing_allocations STEP COMMAND...` runs the command again and again in the debug build, with the first,
+// then each STEPth further allocation of the Sentry failing. Caches fill during the first sweep, so it makes
+// two, and prints how many runs met a failure and by how many bytes the Sentry's heap grew in the second.
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "syscalls/fault_injection.h"
+
+#define PATIENCE_SECONDS 10
+
+static void wake_up(int signal)
+{
+}
+
+// A shell whose child could not start may leave others waiting on a pipe.
+static int finish(pid_t child, long *countdown_left)
+{
+	int status = 0;
+	alarm(PATIENCE_SECONDS);
+	bool is_stuck = child > 0 && waitpid(child, &status, 0) < 0;
+	alarm(0);
+	*countdown_left = syscall(SYSCALL_FAIL_ALLOCATION, 0);
+	if (child > 0)
+		kill(-child, SIGKILL);
+	while (wait(NULL) > 0)
+		continue;
+	return is_stuck ? -1 : status;
+}
+
+static int run_once(char **command, long nth, long *countdown_left)
+{
+	syscall(SYSCALL_FAIL_ALLOCATION, nth);
+	pid_t child = fork();
+	if (child == 0) {
+		setpgid(0, 0);
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+		execv(command[0], command);
+		_exit(EXIT_FAILURE);
+	}
+	return finish(child, countdown_left);
+}
+
+static long sweep(char **command, long step)
+{
+	long runs = 0, left = 0;
+	for (long nth = 1; left == 0; nth += step, runs++)
+		if (run_once(command, nth, &left) < 0)
+			printf("stuck at %ld\n", nth);
+	// Whatever the failures left in the folders is cleared up.
+	if (run_once(command, 0, &left) != 0)
+		printf("broken afterwards\n");
+	return runs;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 3 || syscall(SYSCALL_HEAP_IN_USE) < 0)
+		return EXIT_FAILURE;
+	setvbuf(stdout, NULL, _IONBF, 0);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = wake_up}, NULL);
+	long step = strtol(argv[1], NULL, 10);
+	sweep(argv + 2, step);
+	long before = syscall(SYSCALL_HEAP_IN_USE);
+	long runs = sweep(argv + 2, step);
+	printf("%ld %ld\n", runs, syscall(SYSCALL_HEAP_IN_USE) - before);
+	return EXIT_SUCCESS;
+}
