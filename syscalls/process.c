@@ -1,7 +1,7 @@
 // Making, ending and waiting for tasks, and their ids.
 #include <limits.h>
-#include <sys/wait.h>
 
+#include "base/pidfd.h"
 #include "sentry/task/clone.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/lookup.h"

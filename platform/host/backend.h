@@ -2,6 +2,8 @@
 // only the stub's image. A backend supplies the way to run one and to have it make a host call.
 #pragma once
 
+#include <signal.h>
+
 #include "base/hash.h"
 #include "base/ref.h"
 #include "platform/platform.h"
@@ -76,6 +78,12 @@ struct backend {
 
 extern const struct backend seccomp_backend, ptrace_backend;
 extern const struct backend *backend;
+
+static inline bool is_fault_signal(uint64_t signal)
+{
+	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+	       signal == SIGTRAP;
+}
 
 // ---- context.c
 void context_put(struct context *context);

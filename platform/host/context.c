@@ -4,10 +4,10 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/uio.h>
-#include <sys/wait.h>
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/pidfd.h"
 #include "platform/host/backend.h"
 #include "platform/sched/sched.h"
 #include "platform/stub/mailbox.h"
@@ -119,6 +119,9 @@ static int clone_stub(struct context *parent, bool same_space, struct context **
 		child->space->contexts++;
 		child->doomed = child->interrupted = false;
 		child->usage_at_birth = child->usage;
+		// One that ended in a shortcut must come to a full stop, or it would miss an interrupt as it
+		// resumes.
+		context_registers(child);
 	} else {
 		child = context_new(same_space ? parent->space : NULL);
 		if (!child)

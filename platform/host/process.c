@@ -6,11 +6,12 @@
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/host.h"
+#include "base/pidfd.h"
 #include "platform/host/backend.h"
+#include "platform/sched/sched.h"
 
 enum {
 	STATUS_FAILED = 125,
@@ -64,6 +65,7 @@ static void reap(struct host_watch *watch, uint32_t events)
 	context->usage = usage_from_host(&used);
 	context->reaped = true;
 	mark_dead(context);
+	doorbells_mend();
 	host_watch_stop(watch);
 	hash_remove(&stubs, &context->by_pid);
 	context_put(context);

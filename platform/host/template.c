@@ -8,10 +8,10 @@
 #include <sys/prctl.h>
 #include <sys/rseq.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/host.h"
+#include "base/pidfd.h"
 #include "platform/host/backend.h"
 #include "platform/sched/doorbell.h"
 

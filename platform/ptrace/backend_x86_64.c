@@ -13,10 +13,10 @@
 #include <sys/signalfd.h>
 #include <sys/uio.h>
 #include <sys/user.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/host.h"
+#include "base/pidfd.h"
 #include "platform/host/backend.h"
 #include "platform/sched/sched.h"
 
@@ -123,6 +123,12 @@ static siginfo_t stop_signal(struct context *context)
 	return info;
 }
 
+// The code alone does not tell: it is positive too in the signals with which the supervisor freezes us.
+static bool raised_by_instruction(const siginfo_t *info)
+{
+	return info->si_code > 0 && (is_fault_signal((uint64_t)info->si_signo) || info->si_signo == SIGSYS);
+}
+
 static bool make_call(struct context *context, const struct host_call *call, int64_t *result)
 {
 	const uint64_t *args = call->args;
@@ -143,13 +149,13 @@ static bool make_call(struct context *context, const struct host_call *call, int
 	}
 	if (!await_stop(context) || !set_registers(context, &registers))
 		return false;
-	// A clone reports an event on the way, and a late interrupt may stop the stub too.
+	// A clone reports an event on the way, and a late interrupt or a freeze may stop the stub too.
 	siginfo_t info;
 	do {
 		if (!proceed(context, PTRACE_CONT))
 			return false;
 		info = stop_signal(context);
-	} while (traced(context)->status >> 8 || info.si_code <= 0);
+	} while (traced(context)->status >> 8 || !raised_by_instruction(&info));
 	get_registers(context, &registers);
 	*result = info.si_signo == SIGTRAP ? (int64_t)registers.rax : -EFAULT;
 	return true;
@@ -235,7 +241,7 @@ static void read_stop(struct context *context, struct stop *stop)
 		return;
 	}
 	siginfo_t info = stop_signal(context);
-	if (info.si_code <= 0)
+	if (!raised_by_instruction(&info))
 		return;
 	if (info.si_signo == SIGSYS && info.si_code == SIGNAL_FROM_SECCOMP) { // the vsyscall page
 		read_syscall(context, info.si_arch, info.si_syscall, stop);

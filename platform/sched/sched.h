@@ -14,6 +14,8 @@ int doorbells_descriptor(void);
 void doorbells_listen(void (*rung)(uint32_t slot));
 // Before there are workers: waits, at most this long, for a stub to ring.
 void doorbells_await_ring(nanos timeout);
+// A stub that is killed while it rings can leave a bell attended whose workers all sleep. This wakes them.
+void doorbells_mend(void);
 // Sees to it that stubs on this CPU will find a worker there. The number is untrusted.
 void sched_staff_cpu(uint32_t cpu);
 // Wakes a shared futex once the lock is dropped: the woken thread may take this CPU at once.

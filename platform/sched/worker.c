@@ -62,6 +62,14 @@ void doorbells_await_ring(nanos timeout)
 	syscall(SYS_futex, &bell->attended, FUTEX_WAIT, 0, &limit);
 }
 
+void doorbells_mend(void)
+{
+	for (struct station *station = stations; station < stations + DOORBELL_COUNT; station++)
+		if (station->workers && station->idle == station->workers &&
+		    atomic_load(&station->bell->attended))
+			sched_wake_later(&station->bell->attended);
+}
+
 static void collect_marks(struct doorbell *bell)
 {
 	if (!atomic_load_explicit(&bell->groups, memory_order_relaxed))

@@ -14,6 +14,7 @@ enum {
 	QUICK_CALLS_BEFORE_POLLING = 6,
 	// Rewriting a site costs about as much as this many traps.
 	TRAPS_BEFORE_SHORTCUT = 32,
+	MAX_CLONE_ATTEMPTS = 32,
 };
 
 // Runs in the template, and returns only on failure.
@@ -57,7 +58,23 @@ static int start(struct context *template)
 	return 0;
 }
 
-static int clone_once(struct seated_context *parent, struct seated_context *child)
+// The last of the calls is the clone, whose result this gives. The gate fails one that a signal restarted, so
+// that is ordered again once it is known to have left no child.
+static int64_t order_clone(struct seated_context *parent, const struct host_call *calls, size_t count)
+{
+	for (int attempt = 0; attempt < MAX_CLONE_ATTEMPTS; attempt++) {
+		int64_t results[MAX_HOST_CALLS];
+		parent->orders.clone_restarted = false;
+		if (turn_order(&parent->context, calls, count, results) == count && results[count - 1] >= 0)
+			return results[count - 1];
+		stubs_check_for_strays();
+		if (!parent->orders.clone_restarted)
+			break;
+	}
+	return -EAGAIN;
+}
+
+static int clone_into_seat(struct seated_context *parent, struct seated_context *child)
 {
 	bool same_space = child->context.space == parent->context.space;
 	uint64_t pidfd_address = seat_address(parent) + offsetof(struct seat, mailbox.child_pidfd);
@@ -77,13 +94,10 @@ static int clone_once(struct seated_context *parent, struct seated_context *chil
 		call->args[4] = (uint64_t)inherited << 32 | child->slot;
 	}
 
-	size_t count = (size_t)(call - calls) + 1;
-	int64_t results[ARRAY_SIZE(calls)];
-	if (turn_order(&parent->context, calls, count, results) != count || results[count - 1] < 0) {
-		stubs_check_for_strays();
-		return -EAGAIN;
-	}
-	pid_t pid = (pid_t)results[count - 1];
+	int64_t result = order_clone(parent, calls, (size_t)(call - calls) + 1);
+	if (result < 0)
+		return (int)result;
+	pid_t pid = (pid_t)result;
 	if (child->orders.pid && child->orders.pid != pid)
 		stub_violation("lied about a new stub");
 	child->orders.pid = pid;
@@ -99,13 +113,7 @@ static int clone_stub(struct context *parent, struct context *child)
 	seated(child)->mailbox->patience = seated(parent)->mailbox->patience;
 	seated(child)->fs_base = seated(parent)->fs_base;
 	seated(child)->gs_base = seated(parent)->gs_base;
-	return clone_once(seated(parent), seated(child));
-}
-
-static bool is_fault_signal(uint64_t signal)
-{
-	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-	       signal == SIGTRAP;
+	return clone_into_seat(seated(parent), seated(child));
 }
 
 // True once for each site. A new site takes an empty place, or that of a site already reported, or of the

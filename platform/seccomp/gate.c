@@ -64,9 +64,13 @@ static bool judge(struct orders *orders, const struct seccomp_notif *request,
 		orders->passed++;
 		return true;
 	}
-	if (request->data.nr == SYS_clone)
+	if (!orders->passed || !matches(&orders->calls[orders->passed - 1], &request->data))
+		return false;
+	if (request->data.nr == SYS_clone) {
 		*answer = (struct seccomp_notif_resp){.id = request->id, .error = -EAGAIN};
-	return orders->passed && matches(&orders->calls[orders->passed - 1], &request->data);
+		orders->clone_restarted = true;
+	}
+	return true;
 }
 
 // Holding the kernel lock keeps other threads from taking the notification between the poll and the receive,
@@ -75,7 +79,10 @@ static bool receive(struct seccomp_notif_resp *answer)
 {
 	for (;;) {
 		struct pollfd ready = {listener, POLLIN, 0};
-		if (poll(&ready, 1, 0) != 1 || !(ready.revents & POLLIN))
+		// A signal, such as that of a freeze, shows as POLLERR while the listener's lock is taken.
+		if (host_result(poll(&ready, 1, 0)) == -EINTR || ready.revents & POLLERR)
+			continue;
+		if (!(ready.revents & POLLIN))
 			return false;
 		struct seccomp_notif request = {0};
 		if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request))
@@ -91,7 +98,8 @@ static bool receive(struct seccomp_notif_resp *answer)
 
 static void send_answer(struct seccomp_notif_resp *answer)
 {
-	ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, answer);
+	while (host_result(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, answer)) == -EINTR)
+		continue;
 }
 
 static void answer_all(struct host_watch *unused, uint32_t events)

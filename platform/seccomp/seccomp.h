@@ -14,6 +14,7 @@ struct orders {
 	struct host_call calls[MAX_HOST_CALLS];
 	size_t count;
 	size_t passed;
+	bool clone_restarted; // and was failed for that reason
 };
 
 struct seat_record {

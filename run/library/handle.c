@@ -8,12 +8,12 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/host.h"
+#include "base/pidfd.h"
 #include "run/library/request.h"
 #include "run/library/sentryrun.h"
 #include "run/supervisor/spawn.h"

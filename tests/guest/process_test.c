@@ -8,8 +8,8 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
+#include "base/pidfd.h"
 #include "tests/guest/scenario.h"
 
 static void exit_with_7(void)

@@ -6,13 +6,16 @@
 
 #include <cmocka.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "platform/host/backend.h"
+#include "platform/sched/doorbell.h"
 #include "tests/unit/in_child.h"
 
 enum {
@@ -156,6 +159,92 @@ static void test_a_busy_loop_can_be_stopped(void **state)
 	on_both(stop_a_busy_loop);
 }
 
+// Long enough for stubs and workers to stop yielding.
+static void let_all_fall_asleep(void)
+{
+	fiber_sleep(deadline_after(20 * MILLISECOND));
+}
+
+static void interrupt_victim_now(void *unused)
+{
+	context_interrupt(victim);
+}
+
+static void interrupt_a_reused_thread(void)
+{
+	struct context *parent = start(spin, sizeof spin), *ended;
+	if (!platform_layout()->shortcut_entry)
+		return;
+	ASSERT(context_clone(parent, true, &ended) == 0);
+	context_registers(ended)->rip = platform_layout()->shortcut_entry;
+	run(ended, STOP_SYSCALL);
+	context_destroy(ended);
+
+	ASSERT(context_clone(parent, true, &victim) == 0);
+	let_all_fall_asleep();
+	ASSERT(fiber_start(interrupt_victim_now, NULL));
+	run(victim, STOP_INTERRUPT);
+}
+
+static void test_a_thread_that_ended_in_a_shortcut_loses_no_interrupt_of_the_next(void **state)
+{
+	assert_int_equal(run_on_platform(PLATFORM_SECCOMP, interrupt_a_reused_thread), 0);
+}
+
+static void die_while_ringing(void)
+{
+	struct context *survivor = start(echo_result, sizeof echo_result), *ringer = start(spin, sizeof spin);
+	run(survivor, STOP_SYSCALL);
+	let_all_fall_asleep();
+	// What doorbell_needs_wake leaves behind.
+	for (size_t i = 0; i < DOORBELL_COUNT; i++) {
+		uint64_t bell = stub_area_address() + STUB_DOORBELLS_OFFSET +
+				offsetof(struct doorbells, bell) + i * sizeof(struct doorbell);
+		ASSERT(space_write(context_space(ringer), bell + offsetof(struct doorbell, attended),
+				   &(uint32_t){1}, sizeof(uint32_t)) == sizeof(uint32_t));
+	}
+	stub_kill(ringer);
+	run(survivor, STOP_SYSCALL);
+}
+
+static void test_a_stub_that_is_killed_while_it_rings_strands_no_other(void **state)
+{
+	assert_int_equal(run_on_platform(PLATFORM_SECCOMP, die_while_ringing), 0);
+}
+
+// With a positive code, as when the supervisor's pipe sends them.
+static _Noreturn void stop_and_continue(pid_t stub)
+{
+	int ends[2];
+	ASSERT(pipe(ends) == 0 && fcntl(ends[0], F_SETOWN, stub) == 0 &&
+	       fcntl(ends[0], F_SETFL, O_ASYNC) == 0);
+	for (bool stop = true;; stop = !stop) {
+		ASSERT(fcntl(ends[0], F_SETSIG, stop ? SIGSTOP : SIGCONT) == 0);
+		ASSERT(write(ends[1], "", 1) == 1 && read(ends[0], &(char){0}, 1) == 1);
+		usleep(stop ? 50 : 300);
+	}
+}
+
+static void work_between_freezes(void)
+{
+	struct context *parent = start(echo_result, sizeof echo_result);
+	if (fork() == 0)
+		stop_and_continue(parent->pid);
+	for (int i = 0; i < 200; i++) {
+		struct stop stop;
+		struct context *child;
+		context_run(parent, &stop);
+		ASSERT(stop.kind == STOP_SYSCALL || stop.kind == STOP_INTERRUPT);
+		ASSERT(context_clone(parent, false, &child) == 0);
+		context_destroy(child);
+	}
+}
+
+static void test_freezing_fails_no_clone_and_looks_like_no_fault(void **state)
+{
+	on_both(work_between_freezes);
+}
+
 // Points the workload at the stub's own syscall instruction, as a hijacker would.
 static struct context *hijack(const struct host_call *call)
 {
@@ -229,6 +318,9 @@ int main(void)
 		cmocka_unit_test(test_threads_share_memory_and_forks_copy_it),
 		cmocka_unit_test(test_a_fault_tells_its_address),
 		cmocka_unit_test(test_a_busy_loop_can_be_stopped),
+		cmocka_unit_test(test_a_thread_that_ended_in_a_shortcut_loses_no_interrupt_of_the_next),
+		cmocka_unit_test(test_a_stub_that_is_killed_while_it_rings_strands_no_other),
+		cmocka_unit_test(test_freezing_fails_no_clone_and_looks_like_no_fault),
 		cmocka_unit_test(test_a_host_call_that_was_not_ordered_ends_the_sandbox),
 		cmocka_unit_test(test_under_ptrace_even_the_stubs_instruction_is_trapped),
 		cmocka_unit_test(test_a_stub_that_blocks_signals_is_still_killed),
