@@ -113,13 +113,20 @@ def busy_neighbours(count: int) -> Iterator[None]:
 class _Source(socketserver.StreamRequestHandler):
     def handle(self) -> None:
         block = bytes(MIB)
-        for _ in range(min(int(self.rfile.readline(16)), 4096)):
+        count = int(self.rfile.readline(16))
+        for _ in range(min(count, 4096)):
             self.request.sendall(block)
+        while count == 0 and self.request.recv(MIB):
+            pass
+
+
+class _SourceServer(socketserver.ThreadingTCPServer):
+    request_queue_size = 1024
 
 
 @contextlib.contextmanager
 def source_server() -> Iterator[int]:
-    """Sends N MiB to each client that asks with a line. Yields its loopback port."""
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Source) as server:
+    """Sends N MiB to each client that asks with a line, or for 0 reads to the end. Yields its loopback port."""
+    with _SourceServer(("127.0.0.1", 0), _Source) as server:
         threading.Thread(target=server.serve_forever, args=(None,), daemon=True).start()
         yield server.server_address[1]

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import tarfile
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -24,7 +25,8 @@ import java.net.http.*;
 class Get {
     public static void main(String[] urls) throws Exception {
         var request = HttpRequest.newBuilder(URI.create(urls[0])).build();
-        System.out.println(HttpClient.newHttpClient().send(request, HttpResponse.BodyHandlers.ofString()).body());
+        var reply = HttpClient.newHttpClient().send(request, HttpResponse.BodyHandlers.ofString());
+        System.out.println(reply.body());
     }
 }
 """
@@ -37,12 +39,12 @@ CLIENTS = {
     "curl": "curl -sSf $url",
     "wget": "wget -qO- $url",
     "node": "node -e 'fetch(process.argv[1]).then(reply => reply.text()).then(console.log)' $url",
-    "urllib": "python3 -c 'import sys, urllib.request; print(urllib.request.urlopen(sys.argv[1]).read())' $url",
+    "urllib": "python3 -c 'import sys, urllib.request as web; print(web.urlopen(sys.argv[1]).read())' $url",
     "requests": "python3 -c 'import sys, requests; print(requests.get(sys.argv[1]).text)' $url",
     "npm": "npm install --registry $url --no-audit --no-update-notifier --fetch-retries 0 greeting >&2"
     " && cat node_modules/greeting/index.js",
-    "pip": "python3 -m pip install --disable-pip-version-check --retries 0 --target . -i $url/simple greeting >&2"
-    " && cat greeting.py",
+    "pip": "python3 -m pip install --disable-pip-version-check --retries 0 --target . -i $url/simple"
+    " greeting >&2 && cat greeting.py",
     "java": f"echo {shlex.quote(JAVA)} > Get.java && java Get.java $url",
     "chromium": CHROMIUM,
 }
@@ -109,14 +111,16 @@ done
 
 
 @pytest.fixture
-def repository(tmp_path):
+def repository():
+    """Out of the sandbox's folder, which its user comes to own: git serves only its own user's."""
     script = """
 git init -q --bare -b main repo.git && git -C repo.git config http.receivepack true
 git init -q -b main work && cd work && echo hello > file && git add file
 git -c user.name=A -c user.email=a@example.com commit -qm first && git push -q ../repo.git main
 """
-    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
-    return tmp_path / "repo.git"
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["sh", "-ec", script], cwd=folder, check=True)
+        yield Path(folder, "repo.git")
 
 
 def test_git_reads_a_forge_over_https_and_pushes_only_if_allowed(outside, repository):
@@ -157,10 +161,11 @@ git -C repo push -q origin main:copy && echo pushed || echo refused
 
 
 @pytest.mark.long
-def test_git_clones_over_ssh_with_a_key_that_stays_in_the_hosts_agent(sandbox, outside, repository, tmp_path):
+def test_git_clones_over_ssh_with_a_key_that_stays_in_the_hosts_agent(sandbox, outside, repository):
+    keys = repository.parent
     for name in ("host", "user"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True)
-    settings = [f"HostKey={tmp_path}/host", f"AuthorizedKeysFile={tmp_path}/user.pub", "StrictModes=no"]
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", keys / name], check=True)
+    settings = [f"HostKey={keys}/host", f"AuthorizedKeysFile={keys}/user.pub", "StrictModes=no"]
     daemon = ["/usr/sbin/sshd", "-i", "-f", "/dev/null", *(f"-o{setting}" for setting in settings)]
     if os.geteuid() == 0:
         Path("/run/sshd").mkdir(exist_ok=True)
@@ -169,7 +174,7 @@ def test_git_clones_over_ssh_with_a_key_that_stays_in_the_hosts_agent(sandbox, o
     )
 
     key = sandbox.outside / "key"
-    shutil.copy(tmp_path / "user", key)
+    shutil.copy(keys / "user", key)
     script = f"""
 cd /tmp
 export GIT_SSH_COMMAND='ssh -o StrictHostKeyChecking=no'
@@ -192,7 +197,9 @@ def test_psql_reaches_a_database_on_the_hosts_loopback(sandbox, outside):
     server = sandbox.start_on_host(programs / "postgres", "-D", data, "-p", str(PORT), "-k", "")
     assert any("ready to accept" in line for line in server.stderr)
     script = f"""
-for host in db other; do {programs}/psql -h $host -p {PORT} -U me postgres -Atc 'select 6 * 7' || echo refused; done
+for host in db other; do
+    {programs}/psql -h $host -p {PORT} -U me postgres -Atc 'select 6 * 7' || echo refused
+done
 """
     pins = {"db": "127.0.0.1", "other": "127.0.0.1"}
     assert outside.shell(script, allow=[f"db:{PORT}"], hosts=pins).split() == ["42", "refused"]

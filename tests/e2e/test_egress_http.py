@@ -196,7 +196,9 @@ def test_the_most_specific_rules_decide_and_only_their_hosts_are_inspected(outsi
     allow = ["*.example.com", {"host": HOST, "methods": ["GET"]}, {"host": HOST, "paths": ["/upload"]}]
     allow.append({"host": REMOTE, "methods": ["GET"]})
     script = f"""
-try() {{ curl -sv -o /dev/null -w '%{{http_code}}\\n' "$@" 2>&1 | grep -o -e 'issuer: CN=[a-z]*' -e '^[0-9]*$'; }}
+try() {{
+    curl -sv -o /dev/null -w '%{{http_code}}\\n' "$@" 2>&1 | grep -o -e 'issuer: CN=[a-z]*' -e '^[0-9]*$'
+}}
 try https://{HOST}/a
 try -d x https://{HOST}/upload
 try -d x https://{HOST}/a

@@ -111,6 +111,8 @@ class WebServer(TcpServer):
 
     def _converse(self, connection: socket.socket) -> None:
         # A request that is cut short fails to parse, and is not logged.
-        with contextlib.suppress(OSError, ValueError):
-            with self.tls.wrap_socket(connection, server_side=True) if self.tls else connection as stream:
-                Exchange(stream, ("", 0), self)  # type: ignore[arg-type]
+        with (
+            contextlib.suppress(OSError, ValueError),
+            self.tls.wrap_socket(connection, server_side=True) if self.tls else connection as stream,
+        ):
+            Exchange(stream, ("", 0), self)
