@@ -1,5 +1,6 @@
 // Runs during the build. Linked with one NAME_rules.c, it prints the C source of `NAME_filter`.
 #include <linux/filter.h>
+#include <linux/futex.h>
 #include <seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,11 @@
 #include <sys/mman.h>
 
 #include "platform/lockdown/rules.h"
+
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102
+#define MADV_GUARD_REMOVE 103
+#endif
 
 static const struct filter_rule common_rules[] = {
 #include "platform/lockdown/common.def"

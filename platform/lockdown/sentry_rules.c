@@ -1,10 +1,12 @@
 // What the Sentry may ask of the host. It can open no path, make no socket, run no program, and name no
-// process but by pidfd. The exceptions are ptrace and process_vm_*, which Landlock keeps inside the sandbox.
+// process but by pidfd. The exception is process_vm_*, which Landlock keeps inside the sandbox.
 #include <asm/termbits.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 
 #include "platform/lockdown/rules.h"
@@ -21,14 +23,11 @@ FILTER_RULES(
 	ALLOW_IF(prctl, ARG_IS(0, PR_SET_TIMERSLACK)),
 	ALLOW_IF(prlimit64, ARG_IS(0, 0), ARG_IS_NULL(2)),
 	ALLOW(getrusage),
-	ALLOW(sysinfo),
 
 	// Waiting.
 	ALLOW(epoll_create1),
 	ALLOW(epoll_ctl),
 	ALLOW(epoll_wait),
-	ALLOW(epoll_pwait),
-	ALLOW(epoll_pwait2),
 	ALLOW(eventfd2),
 	ALLOW(timerfd_create),
 	ALLOW(timerfd_settime),
@@ -42,13 +41,20 @@ FILTER_RULES(
 	ALLOW_IF(ioctl, ARG_IS(1, SECCOMP_IOCTL_NOTIF_SET_FLAGS)),
 	ALLOW(process_vm_readv),
 	ALLOW(process_vm_writev),
-	ALLOW(ptrace),
 	ALLOW(waitid),
-	ALLOW(wait4),
 	ALLOW(pidfd_send_signal),
+	// Stubs are traced from birth, so it can attach to nothing.
+	ALLOW_IF(ptrace, ARG_IS(0, PTRACE_CONT)),
+	ALLOW_IF(ptrace, ARG_IS(0, PTRACE_SYSEMU)),
+	ALLOW_IF(ptrace, ARG_IS(0, PTRACE_GETREGS)),
+	ALLOW_IF(ptrace, ARG_IS(0, PTRACE_SETREGS)),
+	ALLOW_IF(ptrace, ARG_IS(0, PTRACE_GETREGSET)),
+	ALLOW_IF(ptrace, ARG_IS(0, PTRACE_SETREGSET)),
+	ALLOW_IF(ptrace, ARG_IS(0, PTRACE_GETSIGINFO)),
+	ALLOW_IF(ptrace, ARG_IS(0, PTRACE_GET_SYSCALL_INFO)),
 
 	// Files that it was handed, and memory files.
-	ALLOW(memfd_create),
+	ALLOW_IF(memfd_create, ARG_LACKS(1, MFD_HUGETLB)),
 	ALLOW(readv),
 	ALLOW(writev),
 	ALLOW(pread64),

@@ -2,6 +2,7 @@
 // made.
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <linux/sched.h>
 #include <netinet/in.h>
 #include <pthread.h>
@@ -183,6 +184,9 @@ static void assert_cannot_leave_its_process(const struct filter *filter)
 		ATTEMPT(tkill, bystander, SIGKILL),
 		ATTEMPT(tgkill, bystander, bystander, SIGKILL),
 		ATTEMPT(pidfd_open, bystander),
+		ATTEMPT(ptrace, PTRACE_ATTACH, bystander),
+		ATTEMPT(ptrace, PTRACE_SEIZE, bystander),
+		ATTEMPT(futex, (long)&bystander, FUTEX_TRYLOCK_PI),
 		ATTEMPT(fcntl, canary_fd, F_SETOWN, bystander),
 		ATTEMPT(prlimit64, bystander, RLIMIT_NOFILE),
 		ATTEMPT(sched_setaffinity, bystander),
@@ -285,7 +289,6 @@ static void net_gofer_makes_only_outbound_sockets(void **state)
 		ATTEMPT(bind, canary_fd, 0, sizeof(struct sockaddr_in)),
 		ATTEMPT(listen, canary_fd),
 		ATTEMPT(accept4, canary_fd),
-		ATTEMPT(ptrace, PTRACE_SEIZE, bystander),
 		ATTEMPT(process_vm_readv, bystander),
 	};
 	filter_under_test = &net_filter;
@@ -318,6 +321,28 @@ static void sentry_can_start_threads_and_use_memory_files(void **state)
 	struct outcome outcome = in_child(work_on_a_thread, NULL);
 	assert_string_equal(outcome.report, "");
 	assert_int_equal(outcome.status, 0);
+}
+
+static int compare_bytes(const void *a, const void *b)
+{
+	return *(const char *)a - *(const char *)b;
+}
+
+static int sort_a_long_list(const void *unused)
+{
+	static char bytes[4096] = {1};
+	enter_filter();
+	qsort(bytes, sizeof bytes, 1, compare_bytes);
+	return bytes[0];
+}
+
+static void every_process_can_sort(void **state)
+{
+	const struct filter *filters[] = {&sentry_filter, &file_gofer_filter, &net_filter};
+	for (size_t i = 0; i < ARRAY_SIZE(filters); i++) {
+		filter_under_test = filters[i];
+		assert_int_equal(in_child(sort_a_long_list, NULL).status, 0);
+	}
 }
 
 // ---- Landlock.
@@ -522,6 +547,7 @@ int main(void)
 		cmocka_unit_test(net_gofer_cannot_leave_its_process),
 		cmocka_unit_test(net_gofer_cannot_change_files),
 		cmocka_unit_test(net_gofer_makes_only_outbound_sockets),
+		cmocka_unit_test(every_process_can_sort),
 		cmocka_unit_test(domain_refuses_paths),
 		cmocka_unit_test(domain_refuses_other_processes_memory),
 		cmocka_unit_test(domain_refuses_signals),
