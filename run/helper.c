@@ -43,7 +43,9 @@ static int receive_launch(struct helper_launch *launch)
 
 void helper_start(struct helper_launch *launch)
 {
+	// A write that the host refuses is the workload's error to get.
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	*launch = (struct helper_launch){0};
 	int error = receive_launch(launch);
 	if (error == 0)

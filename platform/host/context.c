@@ -303,13 +303,34 @@ static int start_backend(const struct backend *choice)
 	return error;
 }
 
+static const char *remedy_for(int error)
+{
+	switch (error) {
+	case -EPERM:
+		return "; kernel.yama.ptrace_scope must be 0 or 1, and no outer sandbox may forbid it";
+	case -EBUSY:
+		return "; an outer sandbox holds the seccomp listener, so try --platform ptrace";
+	case -EFBIG:
+		return "; the hard limit on file size (ulimit -Hf) must be 1 GiB or more";
+	case -ENOMEM:
+		return "; a hard limit on address space (ulimit -Hv) must be 4 GiB or more";
+	case -EAGAIN:
+		return "; the user has reached the limit on processes (ulimit -u)";
+	default:
+		return "";
+	}
+}
+
 int platform_start(enum platform_kind kind)
 {
 	int error = fpu_learn();
 	if (!error)
 		error = layout_choose();
+	if (!error && doorbells_descriptor() < 0)
+		error = doorbells_descriptor();
 	if (error) {
-		log_error("cannot lay out an address space on this host: %s", strerror(-error));
+		log_error("cannot lay out an address space on this host: %s%s", strerror(-error),
+			  remedy_for(error));
 		return error;
 	}
 	grow_descriptor_table();
@@ -325,12 +346,7 @@ int platform_start(enum platform_kind kind)
 	if (kind != PLATFORM_SECCOMP)
 		error = start_backend(&ptrace_backend);
 	if (error) {
-		log_error("cannot trap syscalls on this host: %s%s", strerror(-error),
-			  error == -EPERM ? "; kernel.yama.ptrace_scope must be 0 or 1, and no outer sandbox "
-					    "may forbid it"
-			  : error == -EBUSY
-				  ? "; an outer sandbox holds the seccomp listener, so try --platform ptrace"
-				  : "");
+		log_error("cannot trap syscalls on this host: %s%s", strerror(-error), remedy_for(error));
 		return error;
 	}
 	if (seccomp_error)

@@ -1,6 +1,5 @@
 // The file gofer's process: opens the grants, locks itself down, and serves the Sentry until that goes away.
 #include <malloc.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,9 +11,8 @@
 
 static void prepare_process(void)
 {
-	// The workload has a umask of its own, and a write past the host's size limit is its error to get.
+	// The workload has a umask of its own.
 	umask(0);
-	signal(SIGXFSZ, SIG_IGN);
 	// Further arenas cost memory, and glibc would read files to decide how many to make.
 	mallopt(M_ARENA_MAX, 1);
 

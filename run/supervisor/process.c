@@ -46,14 +46,17 @@ void supervisor_record_state(struct job_options *options)
 	}
 }
 
-// The helpers inherit these. The stack limit decides where the host puts the vDSO, which must lie high.
+// The helpers inherit these. The Sentry applies the caller's soft limits to the workload, and needs more
+// itself. The stack limit decides where the host puts the vDSO, which must lie high.
 static void adjust_limits(const struct job_options *options)
 {
-	struct rlimit files = options->limits[RLIMIT_NOFILE];
+	static const int lifted[] = {RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_CPU};
+	for (size_t i = 0; i < ARRAY_SIZE(lifted); i++) {
+		rlim_t most = options->limits[lifted[i]].rlim_max;
+		setrlimit(lifted[i], &(struct rlimit){most, most});
+	}
 	struct rlimit stack = options->limits[RLIMIT_STACK];
-	files.rlim_cur = files.rlim_max;
 	stack.rlim_cur = min_size(stack.rlim_max, SENTRY_STACK_LIMIT);
-	setrlimit(RLIMIT_NOFILE, &files);
 	setrlimit(RLIMIT_STACK, &stack);
 }
 

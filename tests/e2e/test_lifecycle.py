@@ -88,6 +88,26 @@ def test_umask_limits_and_ignored_signals_are_inherited(sandbox):
     assert done.stdout == "0027\n300\n4096\ntrap -- '' SIGHUP\n"
 
 
+def under_limits(sandbox, limits, script):
+    command = sandbox.command_line("bash", "-c", script, options=["--write", "."])
+    return sandbox.host("bash", "-c", f'ulimit {limits}; exec "$@"', "-", *command)
+
+
+@pytest.mark.variants("seccomp", "ptrace")
+def test_the_callers_soft_limits_bind_the_workload_and_not_the_sandbox(sandbox):
+    done = under_limits(sandbox, "-S -f 100 -v 500000", "ulimit -v; head -c 200K /dev/zero > big; echo $?")
+    assert done.stdout == f"500000\n{128 + signal.SIGXFSZ}\n"
+    assert (sandbox.work / "big").stat().st_size == 100 * 1024
+
+
+@pytest.mark.variants("seccomp")
+@pytest.mark.parametrize(("limit", "remedy"), [("-f 100", "ulimit -Hf"), ("-v 500000", "ulimit -Hv")])
+def test_a_hard_limit_that_leaves_the_sandbox_no_room_is_named(sandbox, limit, remedy):
+    done = under_limits(sandbox, limit, "true")
+    assert done.returncode == 125
+    assert remedy in done.stderr
+
+
 def test_a_closed_stdin_stays_closed(sandbox):
     command = sandbox.command_line("bash", "-c", "test -e /dev/fd/0 || echo closed")
     assert sandbox.host("bash", "-c", 'exec "$@" <&-', "-", *command).stdout == "closed\n"
