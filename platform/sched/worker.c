@@ -220,8 +220,11 @@ void workers_setup(void)
 	CPU_SET(cpu, &allowed_cpus);
 	allowed_count = (unsigned)CPU_COUNT(&allowed_cpus);
 	first_station = staffed_station(cpu);
-	if (!first_station)
-		panic("cannot start a thread");
+	if (!first_station) {
+		log_error("cannot start a thread; the user may have reached the limit on processes (ulimit "
+			  "-u)");
+		_exit(CRASH_EXIT_STATUS);
+	}
 	atomic_store(&bells->fallback, cpu % DOORBELL_COUNT);
 }
 

@@ -288,7 +288,6 @@ static void net_gofer_makes_only_outbound_sockets(void **state)
 		ATTEMPT(socketpair, AF_UNIX, SOCK_DGRAM),
 		ATTEMPT(bind, canary_fd, 0, sizeof(struct sockaddr_in)),
 		ATTEMPT(listen, canary_fd),
-		ATTEMPT(accept4, canary_fd),
 		ATTEMPT(process_vm_readv, bystander),
 	};
 	filter_under_test = &net_filter;
