@@ -126,7 +126,7 @@ class _SourceServer(socketserver.ThreadingTCPServer):
 
 @contextlib.contextmanager
 def source_server() -> Iterator[int]:
-    """Sends N MiB to each client that asks with a line, or for 0 reads to the end. Yields its loopback port."""
+    """Sends N MiB to a client that asks with a line, or for 0 reads all. Yields its loopback port."""
     with _SourceServer(("127.0.0.1", 0), _Source) as server:
         threading.Thread(target=server.serve_forever, args=(None,), daemon=True).start()
         yield server.server_address[1]

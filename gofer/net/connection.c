@@ -9,6 +9,8 @@
 #include "gofer/net/tls.h"
 
 #define CHUNK_SIZE (128 * KIB)
+// Below this, copying is cheaper than splicing.
+#define BULK_SIZE (32 * KIB)
 #define ROUNDS_PER_TURN 8
 // The host doubles it, and may cap it.
 #define STREAM_BUFFER (256 * KIB)
@@ -19,6 +21,7 @@ struct direction {
 	struct lane *lane;
 	struct link *from, *to;
 	int read_error;
+	bool is_bulk;     // the last read was large
 	bool is_finished; // `to` has been told of the end, or takes no more
 };
 
@@ -70,25 +73,38 @@ static bool send_output(struct direction *direction)
 	return direction->is_finished || before;
 }
 
-static bool receive_input(struct direction *direction)
+static long read_chunk(struct direction *direction, size_t size)
 {
 	static char chunk[CHUNK_SIZE];
 	struct lane *lane = direction->lane;
+	long got = -EOPNOTSUPP;
+	if (lane->may_skip && direction->is_bulk && !direction->is_finished)
+		got = link_splice(direction->from, direction->to, size, &lane->output);
+	if (got != -EOPNOTSUPP)
+		return got;
+	got = link_read(direction->from, chunk, size);
+	struct span data = {chunk, (size_t)max_i64(got, 0)};
+	if (data.length && lane->may_skip)
+		lane_put(lane, span_from(data, offer(direction, data)));
+	else
+		lane->failed |= byte_queue_add(&lane->input, data.at, data.length) < 0;
+	return got;
+}
+
+static bool receive_input(struct direction *direction)
+{
+	struct lane *lane = direction->lane;
 	if (lane->source_ended || lane->is_held || lane->output.length || lane->input.length >= HTTP_HEAD_MAX)
 		return false;
-	size_t size =
-		direction->from->leads_inside ? min_size(sizeof(chunk), meter_backlog()) : sizeof(chunk);
-	long got = link_read(direction->from, chunk, size);
+	size_t size = direction->from->leads_inside ? min_size(CHUNK_SIZE, meter_backlog()) : CHUNK_SIZE;
+	long got = read_chunk(direction, lane->may_skip ? min_size(size, lane->may_skip) : size);
 	if (got <= 0) {
 		lane->source_ended = got != -EAGAIN;
 		direction->read_error = lane->source_ended ? (int)got : 0;
 		return lane->source_ended;
 	}
-	struct span data = {chunk, (size_t)got};
-	if (lane->is_direct)
-		lane_put(lane, span_from(data, offer(direction, data)));
-	else
-		lane->failed |= byte_queue_add(&lane->input, data.at, data.length) < 0;
+	direction->is_bulk = (size_t)got >= BULK_SIZE;
+	lane->skipped += lane->may_skip ? (uint64_t)got : 0;
 	return true;
 }
 

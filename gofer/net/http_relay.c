@@ -242,8 +242,25 @@ static void advance_replies(struct http_relay *relay, struct lane *down)
 	down->is_complete |= down->source_ended;
 }
 
+static void note_skipped(struct lane *lane, struct http_body *body)
+{
+	if (body->state == BODY_COUNTED || body->state == BODY_CHUNK_DATA)
+		body->left -= lane->skipped;
+	lane->skipped = lane->may_skip = 0;
+}
+
+// The last byte is kept back, so that the body ends in the usual way.
+static void let_data_skip(struct lane *lane, const struct http_body *body)
+{
+	if ((body->state == BODY_COUNTED || body->state == BODY_CHUNK_DATA) && !lane->input.length &&
+	    !lane->is_complete)
+		lane->may_skip = body->left - 1;
+}
+
 void http_relay_advance(struct http_relay *relay, struct lane *up, struct lane *down)
 {
+	note_skipped(up, &relay->request_body);
+	note_skipped(down, &relay->reply_body);
 	// A reply may let requests go on, and one of those may be refused.
 	for (int round = 0; round < 2; round++) {
 		advance_requests(relay, up);
@@ -258,6 +275,10 @@ void http_relay_advance(struct http_relay *relay, struct lane *up, struct lane *
 		relay->requests = REQUESTS_REFUSED;
 		lane_close(up);
 	}
+	if (takes_body(relay))
+		let_data_skip(up, &relay->request_body);
+	if (!relay->passage->has_secrets)
+		let_data_skip(down, &relay->reply_body);
 }
 
 bool http_relay_awaits_head(const struct http_relay *relay, const struct lane *up)

@@ -7,12 +7,13 @@
 struct lane {
 	struct byte_queue input, output;
 	bool source_ended; // nothing follows `input`
+	uint64_t skipped;  // bytes that went round it, and of which the checkpoint has yet to take note
 
 	// Set by the checkpoint.
-	bool is_held;     // the source is not to be read yet
-	bool is_direct;   // from now on bytes may skip `input`
-	bool is_complete; // nothing follows `output`
-	bool failed;      // there was no memory
+	bool is_held;      // the source is not to be read yet
+	uint64_t may_skip; // so many of the next bytes need no look, and may go round `input`
+	bool is_complete;  // nothing follows `output`
+	bool failed;       // there was no memory
 };
 
 static inline void lane_put(struct lane *lane, struct span bytes)
@@ -43,7 +44,7 @@ static inline void lane_pass(struct lane *lane, size_t size)
 static inline void lane_open(struct lane *lane)
 {
 	lane_pass(lane, lane->input.length);
-	lane->is_direct = true;
+	lane->may_skip = UINT64_MAX;
 	lane->is_complete |= lane->source_ended;
 }
 
@@ -51,6 +52,6 @@ static inline void lane_open(struct lane *lane)
 static inline void lane_close(struct lane *lane)
 {
 	byte_queue_clear(&lane->input);
-	lane->is_direct = false;
+	lane->may_skip = 0;
 	lane->is_complete = true;
 }

@@ -1,11 +1,15 @@
 #include "gofer/net/link.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/host.h"
 #include "gofer/net/tls.h"
 #include "gofer/wire/report.h"
+
+#define PIPE_SIZE (256 * KIB)
 
 static void take_turn(struct loop_timer *timer)
 {
@@ -45,6 +49,14 @@ static long note_error(struct link *link, long result)
 	return result;
 }
 
+static long note_received(struct link *link, long got)
+{
+	if (got > 0 && !link->leads_inside)
+		report_count(TALLY_RECEIVED, (uint64_t)got);
+	// The host tells of a reset only once, to whichever call comes first.
+	return got == 0 && link->error == -ECONNRESET ? link->error : note_error(link, got);
+}
+
 long link_read_socket(struct link *link, void *data, size_t size)
 {
 	if (link->unread.length) {
@@ -53,11 +65,7 @@ long link_read_socket(struct link *link, void *data, size_t size)
 		byte_queue_drop(&link->unread, size);
 		return (long)size;
 	}
-	long got = note_error(link, host_result(recv(link->watch.fd, data, size, 0)));
-	if (got > 0 && !link->leads_inside)
-		report_count(TALLY_RECEIVED, (uint64_t)got);
-	// The host tells of a reset only once, to whichever call comes first.
-	return got == 0 && link->error == -ECONNRESET ? link->error : got;
+	return note_received(link, host_result(recv(link->watch.fd, data, size, 0)));
 }
 
 // The host takes a frame's length whole or not at all, since it lies in the first bytes of the call.
@@ -103,6 +111,41 @@ long link_read(struct link *link, void *data, size_t size)
 long link_write(struct link *link, struct span data)
 {
 	return link->tls ? tls_write(link, data) : link_write_socket(link, data);
+}
+
+// Gives how much of the pipe's content went.
+static size_t splice_framed(int pipe, struct link *inside, uint32_t length)
+{
+	if (send(inside->watch.fd, &length, sizeof(length), MSG_NOSIGNAL) != sizeof(length))
+		return 0;
+	size_t sent =
+		(size_t)max_i64(splice(pipe, NULL, inside->watch.fd, NULL, length, SPLICE_F_NONBLOCK), 0);
+	inside->frame_left = length - sent;
+	return sent;
+}
+
+long link_splice(struct link *outside, struct link *inside, size_t size, struct byte_queue *rest)
+{
+	// One serves all connections, since it is always left empty.
+	static int ends[2] = {-1, -1};
+	if (ends[0] < 0 && pipe2(ends, O_NONBLOCK | O_CLOEXEC) == 0)
+		fcntl(ends[0], F_SETPIPE_SZ, PIPE_SIZE);
+	if (ends[0] < 0 || !inside->leads_inside || inside->tls || inside->frame_left ||
+	    outside->unread.length)
+		return -EOPNOTSUPP;
+	long got = note_received(outside, host_result(splice(outside->watch.fd, NULL, ends[1], NULL, size,
+							     SPLICE_F_NONBLOCK)));
+	size_t left = got > 0 ? (size_t)got - splice_framed(ends[0], inside, (uint32_t)got) : 0;
+	if (!left)
+		return got;
+	void *room = byte_queue_reserve(rest, left);
+	bool is_kept = room && host_read_all(ends[0], room, left) == 0;
+	byte_queue_commit(rest, is_kept ? left : 0);
+	if (is_kept)
+		return got;
+	host_close(&ends[0]);
+	host_close(&ends[1]);
+	return -ENOMEM;
 }
 
 int link_finish(struct link *link)

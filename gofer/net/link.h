@@ -33,6 +33,11 @@ MUST_CHECK long link_write(struct link *link, struct span data);
 // Ends what is written.
 MUST_CHECK int link_finish(struct link *link);
 
-// The same beneath TLS.
+// Moves up to `size` bytes from outside to inside without copying them, and gives the count as link_read
+// does. What `inside` does not take at once is left in `rest`, to be written. -EOPNOTSUPP if the links do not
+// allow it.
+MUST_CHECK long link_splice(struct link *outside, struct link *inside, size_t size, struct byte_queue *rest);
+
+// Reading and writing beneath TLS.
 MUST_CHECK long link_read_socket(struct link *link, void *data, size_t size);
 MUST_CHECK long link_write_socket(struct link *link, struct span data);

@@ -44,6 +44,8 @@
 	ALLOW(sendto), \
 	ALLOW(sendmsg), \
 	ALLOW(writev), \
+	ALLOW(splice), \
+	ALLOW_IF(fcntl, ARG_IS(1, F_SETPIPE_SZ)), \
 	/* c-ares sets up its sockets with these, and its newer versions look for files that they can do without. */ \
 	ALLOW_IF(fcntl, ARG_IS(1, F_GETFL)), \
 	ALLOW_IF(fcntl, ARG_IS(1, F_SETFL), ARG_LACKS(2, O_ASYNC)), \

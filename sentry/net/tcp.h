@@ -77,6 +77,8 @@ MUST_CHECK int outside_adopt(struct tcp_socket *tcp, int fd);
 MUST_CHECK long outside_send(struct tcp_socket *tcp, struct io *io);
 // Moves what the gofer has sent into the stream, as far as there is room.
 void outside_pull(struct tcp_socket *tcp);
+// Whether that is due. Until then `has_input` stands for what waits.
+bool outside_is_short_of_input(const struct tcp_socket *tcp);
 void outside_finish(struct tcp_socket *tcp);
 // Does nothing if it is not open.
 void outside_close(struct tcp_socket *tcp);

@@ -12,6 +12,7 @@
 
 #define CHUNK_SIZE (64 * KIB)
 #define INPUT_LIMIT (256 * KIB)
+#define BULK_SIZE (32 * KIB)
 #define LARGEST_ERRNO 133
 
 // The outcome of dialling comes first, in one piece.
@@ -43,8 +44,11 @@ static long pull_chunk(struct tcp_socket *tcp, size_t size)
 		outside->frame_left = length;
 	}
 	struct stream *stream = &tcp->inet.socket.stream;
-	size = min_size(size, outside->frame_left);
+	// A long frame is likely to be followed by more, and growing the queue would copy it.
+	if (outside->frame_left < BULK_SIZE)
+		size = min_size(size, outside->frame_left);
 	void *room = byte_queue_reserve(&stream->bytes, size);
+	size = min_size(size, outside->frame_left);
 	if (!room)
 		return -ENOMEM;
 	long got = host_result(recv(tcp->outside.watch.fd, room, size, MSG_DONTWAIT));
@@ -59,7 +63,7 @@ void outside_pull(struct tcp_socket *tcp)
 	size_t limit = budget_limit(INPUT_LIMIT), had = socket->stream.bytes.length;
 	long got = 1;
 	while (got > 0 && socket->stream.bytes.length < limit)
-		got = pull_chunk(tcp, min_size(limit, CHUNK_SIZE));
+		got = pull_chunk(tcp, limit - socket->stream.bytes.length);
 	tcp->outside.has_input = got > 0;
 
 	if (socket->stream.bytes.length > had)
@@ -68,6 +72,14 @@ void outside_pull(struct tcp_socket *tcp)
 		tcp_on_finished(tcp);
 	else if (got < 0 && got != -EAGAIN)
 		tcp_on_reset(tcp);
+}
+
+// Adding to a long queue would move what it holds.
+bool outside_is_short_of_input(const struct tcp_socket *tcp)
+{
+	const struct socket *socket = &tcp->inet.socket;
+	size_t wanted = max_size(CHUNK_SIZE, socket_option(socket, OPTION_LOW_WATER));
+	return socket->stream.bytes.length < wanted;
 }
 
 static void on_ready(struct host_watch *watch, uint32_t events)
@@ -81,8 +93,11 @@ static void on_ready(struct host_watch *watch, uint32_t events)
 		tcp->starved = false;
 		socket_wake(&tcp->inet.socket, POLL_WRITABLE);
 	}
-	if (events & ~EPOLLOUT && !tcp->peer_finished)
-		outside_pull(tcp);
+	if (events & ~EPOLLOUT && !tcp->peer_finished) {
+		tcp->outside.has_input = true;
+		if (events & ~(EPOLLIN | EPOLLOUT) || outside_is_short_of_input(tcp))
+			outside_pull(tcp);
+	}
 }
 
 static int start_watching(struct tcp_socket *tcp, int stream)

@@ -107,7 +107,8 @@ long tcp_receive(struct socket *socket, struct message *message)
 	long result = stream_receive(socket, message, message->flags & MSG_TRUNC);
 	if (tcp->peer)
 		wake_if_writable(tcp->peer);
-	else if (result > 0 && tcp->outside.has_input)
+	else if (result > 0 && tcp->outside.has_input &&
+		 (message->flags & MSG_PEEK || outside_is_short_of_input(tcp)))
 		outside_pull(tcp);
 	if (result != -EAGAIN)
 		return result;
