@@ -11,6 +11,7 @@ static const char introduction[] =
 	"       sentryrun session start NAME [OPTIONS] | list | stop NAME\n"
 	"       sentryrun session exec NAME [-C DIR] [-e NAME[=VALUE]] -- COMMAND [ARG...]\n"
 	"       sentryrun batch FILE|- [-j N] [--resume OUT] [--keep SIZE] [OPTIONS]\n"
+	"       sentryrun doctor [--json]\n"
 	"       sentryrun help | version\n"
 	"\n"
 	"Runs COMMAND on a kernel of its own. By default it can read the host's programs and\n"
@@ -23,7 +24,8 @@ static const char introduction[] =
 
 static const char conclusion[] =
 	"\n"
-	"Exit status: the command's own, or 128 + its signal; 125 if sentryrun failed or\n"
+	"Exit status: the command's own, or 128 + its signal; 124 if it ran out of time; 137\n"
+	"at the limit on memory or output, or under --on-deny; 125 if sentryrun failed or\n"
 	"refused; 126 if the command cannot be run; 127 if it was not found.\n";
 
 int help_command(const struct invocation *invocation)

@@ -36,7 +36,6 @@ REFUSED = [
     ("-C /missing", "no folder /missing"),
     ("--policy missing.json", "No such file or directory"),
     ("--env-file .", "Is a directory"),
-    ("--timeout 5", "--timeout is not available"),
     ("--vm", "--vm is not available"),
 ]
 
@@ -68,7 +67,7 @@ def test_flags_end_at_the_command(sandbox):
 
 
 def test_reserved_words_run_a_program_only_after_dashes(sandbox):
-    for word in ("changes", "session", "batch", "doctor", "bench", "image"):
+    for word in ("bench", "image"):
         assert f"-- {word}" in refusal(sandbox.cli(word))
     shutil.copy("/usr/bin/true", sandbox.work / "batch")
     assert sandbox.cli("--", "batch", env={"PATH": f"{sandbox.work}:/usr/bin"}).returncode == 0

@@ -41,7 +41,10 @@ def kill_one(process, chance):
         return None
     try:
         # Only now can the id no longer pass to a stranger.
-        if by_name[name] not in (process.pid, *descendants(process.pid)) or select.select([pidfd], [], [], 0)[0]:
+        if (
+            by_name[name] not in (process.pid, *descendants(process.pid))
+            or select.select([pidfd], [], [], 0)[0]
+        ):
             return None
         signal.pidfd_send_signal(pidfd, signal.SIGKILL)
         return name
@@ -77,9 +80,13 @@ def test_killing_any_process_at_any_moment_leaves_nothing(sandbox, stage, kills)
         assert list(sandbox.outside.iterdir()) == list(temporary.iterdir()) == []
     assert {"sentryrun", "sr-sentry", "sr-gofer", "sr-net", "sr-stub"} <= set(victims) or kills < 100
     assert processes_of(stage) == []
-    # What a killed supervisor could not remove, the next run does.
+    # What a killed supervisor could not remove, the next run does, once it is old enough.
+    for path in sandbox.home.rglob("running/*"):
+        os.utime(path, (0, 0))
     sandbox.run("true", options=options, check=True)
-    assert [path for path in sandbox.home.rglob("*") if "running" in path.parent.parts or path.is_file()] == []
+    assert [
+        path for path in sandbox.home.rglob("*") if "running" in path.parent.parts or path.is_file()
+    ] == []
     assert [path.name for path in sandbox.work.iterdir()] == ["out"]
 
 
@@ -94,7 +101,9 @@ SMALL_JOB = (
 def test_each_allocation_of_a_job_may_fail(sandbox, step):
     command = [sandbox.program("failing_allocations"), str(step), "/bin/sh", "-c", SMALL_JOB, sandbox.work]
     options = ["--write", ".", "--result", sandbox.outside / "result.json"]
-    done = sandbox.run(*command, options=options, env={"SENTRYRUN_FAIL_ALLOCATION": str(1 << 60)}, timeout=1800)
+    done = sandbox.run(
+        *command, options=options, env={"SENTRYRUN_FAIL_ALLOCATION": str(1 << 60)}, timeout=1800
+    )
     assert done.returncode == 0, done.stderr[-3000:]
     assert re.fullmatch(r"\d+ -?\d+\n", done.stdout), done.stdout
     runs, growth = map(int, done.stdout.split())

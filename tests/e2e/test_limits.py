@@ -37,19 +37,23 @@ HOSTILE_JOBS = [
     ("--open-files 50", "./glutton descriptors 500", "47 EMFILE\n", "open_files", 0),
     ("--open-files 50", "./glutton descriptors-in-children 20", "4 EMFILE\n", "open_files", 0),
     ("--open-files 50", "./glutton pipes 500", "23 EMFILE\n", "open_files", 0),
-    ("", "./glutton mappings 100000", " ENOMEM\n", None, 0),
     ("", "prlimit --sigpending=1000 ./glutton timers 5000", "1000 EAGAIN\n", None, 0),
     ("", "prlimit --sigpending=1000 ./glutton signals 5000", "1000 EAGAIN\n", None, 0),
     ("--max-output 1K", ["sh", "-c", "yes | head -c 10M"], "y\n", "output", 137),
     ("--cpu-time 300ms", "./glutton spin 20", "", "cpu_time", 124),
     ("--timeout 300ms", "./glutton spin 20", "", "timeout", 124),
 ]
+SLOW_HOSTILE_JOBS = [
+    ("", "./glutton mappings 100000", " ENOMEM\n", None, 0),
+    ("", "./glutton processes 5000", "4095 EAGAIN\n", "processes", 0),
+]
 
 
-def test_hostile_jobs_stop_at_their_limits_and_the_neighbour_finishes(sandbox):
+@pytest.mark.parametrize("jobs", [HOSTILE_JOBS, pytest.param(SLOW_HOSTILE_JOBS, marks=pytest.mark.long)])
+def test_hostile_jobs_stop_at_their_limits_and_the_neighbour_finishes(sandbox, jobs):
     sandbox.program("glutton")
     neighbour = sandbox.start("sha256sum", stdin=subprocess.PIPE)
-    for options, command, ending, limit, status in HOSTILE_JOBS:
+    for options, command, ending, limit, status in jobs:
         neighbour.stdin.write("work\n")
         neighbour.stdin.flush()
         words = command.split() if isinstance(command, str) else command
@@ -57,7 +61,7 @@ def test_hostile_jobs_stop_at_their_limits_and_the_neighbour_finishes(sandbox):
         assert done.stdout.endswith(ending), (command, done.stdout, done.stderr)
         assert (done.returncode, result["limits_met"]) == (status, [limit] if limit else []), command
         assert (result["status"], result["limit"]) == (("limit", limit) if status > 1 else ("exited", None))
-    expected = hashlib.sha256(b"work\n" * len(HOSTILE_JOBS)).hexdigest()
+    expected = hashlib.sha256(b"work\n" * len(jobs)).hexdigest()
     assert neighbour.communicate()[0] == f"{expected}  -\n"
 
 
@@ -79,7 +83,9 @@ def test_cpu_time_counts_processes_that_have_ended(sandbox):
 
 @pytest.mark.variants("user", "ptrace")
 def test_a_share_of_a_core(sandbox):
-    done, result = run_for_result(sandbox, sandbox.program("glutton"), "spin", "0.3", options=["--cpus", "0.25"])
+    done, result = run_for_result(
+        sandbox, sandbox.program("glutton"), "spin", "0.3", options=["--cpus", "0.25"]
+    )
     assert done.returncode == 0
     assert result["wall_seconds"] >= 0.8
 
@@ -138,7 +144,9 @@ def test_defaults_are_published_and_every_spelling_is_one(sandbox):
     spelled = limits_of(sandbox, {"memory": "1.5 GiB", "disk": "2gb", "timeout": "5m", "cpu_time": "100ms"})
     assert spelled == {**defaults, "memory": 3 << 29, "disk": 2 << 30, "timeout": 300, "cpu_time": 0.1}
     assert limits_of(sandbox, spelled) == spelled
-    unlimited = [word for key in ("memory", "processes", "open-files", "disk") for word in (f"--{key}", "unlimited")]
+    unlimited = [
+        word for key in ("memory", "processes", "open-files", "disk") for word in (f"--{key}", "unlimited")
+    ]
     assert sandbox.shell("echo ok > /tmp/x; cat /tmp/x", unlimited).stdout == "ok\n"
 
 
@@ -179,8 +187,3 @@ def test_an_idle_sandbox_is_left_alone(sandbox):
         if cpu_times() == before:
             return
     pytest.fail("it never came to rest")
-
-
-@pytest.mark.long
-def test_the_defaults_stop_a_fork_bomb(sandbox):
-    assert sandbox.run(sandbox.program("glutton"), "processes", "5000").stdout == "4095 EAGAIN\n"

@@ -76,7 +76,7 @@ def test_each_fix_mends_its_denial(sandbox):
 
 
 def test_refusals_are_counted_and_come_before_misses(sandbox):
-    script = f"ls {sandbox.outside} /no/such/path; getent ahostsv4 pkg.example.com; touch a; touch a"
+    script = f"ls {sandbox.outside} /no/such/path; getent hosts pkg.example.com; touch a; touch a"
     _, result = run_for_result(sandbox, "sh", "-c", script)
     name, write = refusals(result)
     assert (name["op"], name["process"], name["fix"]) == ("resolve", "getent", "--allow pkg.example.com")
@@ -119,13 +119,17 @@ def test_names_are_escaped_everywhere(sandbox):
     name = b"a\x1b[31m\n\xe2\x80\xae\xff\"'b"
     (sandbox.work / os.fsdecode(name)).write_text("")
     options = ["--audit", "audit", "--result", "result.json", "--denials", "end"]
-    done = sandbox.run("bash", "-c", 'printf %s "$0" > /proc/self/comm; exec 2>&-; : > "$0"', name, options=options)
+    done = sandbox.run(
+        "bash", "-c", 'printf %s "$0" > /proc/self/comm; exec 2>&-; : > "$0"', name, options=options
+    )
     result = (sandbox.work / "result.json").read_text()
     for text in (done.stderr, result, (sandbox.work / "audit").read_text()):
         assert text.isascii() and all(line.isprintable() for line in text.split("\n"))
     [denial] = refusals(json.loads(result))
     assert denial["target"] == f"{sandbox.work}/" + r"a\x1b[31m\n\u202e\xff" + "\"'b"
-    echoed = subprocess.run(["bash", "-c", f"printf %s {denial['fix']}"], capture_output=True, env={"LANG": "C.UTF-8"})
+    echoed = subprocess.run(
+        ["bash", "-c", f"printf %s {denial['fix']}"], capture_output=True, env={"LANG": "C.UTF-8"}
+    )
     assert echoed.stdout == b"--write" + bytes(sandbox.work) + b"/" + name
 
 
@@ -180,7 +184,9 @@ def test_when_denials_are_shown(sandbox):
     assert not shown_at_terminal(sandbox, "touch a", ["--denials", "off"])
     assert "add --write" not in sandbox.shell("touch a").stderr
     assert "add --write" in sandbox.shell("touch a; true", ["--denials", "end"]).stderr
-    live = sandbox.start("sh", "-c", "touch a 2>&-; cat", options=["--denials", "live"], stdin=subprocess.PIPE)
+    live = sandbox.start(
+        "sh", "-c", "touch a 2>&-; cat", options=["--denials", "live"], stdin=subprocess.PIPE
+    )
     assert any(line.endswith(f"add --write {sandbox.work}\n") for line in live.stderr)
 
 
