@@ -57,7 +57,10 @@ int text_normalize(struct buffer *text, struct failure *failure)
 
 static int read_bounded(const char *path, size_t limit, struct buffer *out, struct failure *failure)
 {
-	SCOPED_FD int fd = (int)host_result(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+	// Stdin cannot be opened again if it is a socket, or another user's pipe.
+	SCOPED_FD int fd = (int)host_result(strcmp(path, "/dev/stdin") == 0
+						    ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+						    : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
 	if (fd < 0)
 		return refuse(failure, "%s", strerror(-fd));
 	for (;;) {
