@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -90,7 +91,10 @@ static int take_new_folder(struct workspace *workspace, const char *state)
 	struct stat status;
 	if (folder < 0 || fstat(folder, &status) < 0 || status.st_uid != geteuid() || (status.st_mode & 0022))
 		return folder < 0 ? folder : -EACCES;
-	SCOPED_MEM char *path = mem_printf("%s/" RUNNING "/%08x", state, arc4random());
+	uint32_t name;
+	if (getrandom(&name, sizeof name, 0) < 0)
+		return host_error();
+	SCOPED_MEM char *path = mem_printf("%s/" RUNNING "/%08x", state, name);
 	return path ? take_folder(workspace, path) : -ENOMEM;
 }
 
