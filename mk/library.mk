@@ -19,3 +19,6 @@ $(BUILD)/libsentryrun.so: $(BUILD)/$(LIBRARY_SONAME)
 
 $(BUILD)/include/sentryrun.h: run/library/sentryrun.h
 	install -D -m 644 $< $@
+
+# The example includes the header as an installed program would.
+build/lint/examples/%: override CPPFLAGS += -Irun/library

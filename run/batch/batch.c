@@ -113,7 +113,7 @@ static int start_job(struct batch *batch, struct entry *entry, struct failure *f
 	int error = complete_entry(batch->plan, entry);
 	if (error == 0)
 		error = running_job_start(entry, batch->plan->helper_folder, batch->plan->keep, &job);
-	if (error < 0)
+	if (error != 0)
 		return refuse(failure, "cannot start sr-supervisor: %s", strerror(-error));
 	list_append(&batch->jobs, &job->link);
 	batch->running++;

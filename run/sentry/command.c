@@ -119,12 +119,11 @@ static int execute(struct task *task, char *const *arguments, char *const *envir
 static int start(struct task *task, void *argument)
 {
 	struct running_command *command = argument;
-	const struct strings *words = &command->plan->job->command;
 	int error = prepare(task, command);
 	if (error < 0)
 		return error;
 	command->is_prepared = true;
-	return words->count > 0 ? execute(task, words->items, command->environment.items) : -ENOENT;
+	return execute(task, command->plan->job->command.items, command->environment.items);
 }
 
 static void obey(struct running_command *command, struct note note)

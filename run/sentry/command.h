@@ -17,7 +17,7 @@ struct command_plan {
 };
 
 // Returns once `control` has been told that the command ended, or could not be executed. A failure is the
-// sandbox's own. A job with no command only tries the set-up. Call it in a fiber that is not a task's.
+// sandbox's own. Call it in a fiber that is not a task's.
 MUST_CHECK int command_run(struct command_plan *plan, struct failure *failure);
 // Sends the last note, which must arrive even if its reader is behind. Sleeps.
 void command_report_end(int control, enum note_kind kind, int value);

@@ -62,6 +62,8 @@ static void serve_command(void *argument)
 	int error = read_request(command);
 	if (error < 0)
 		failure_set(&failure, "the session cannot take the command: %s", strerror(-error));
+	else if (command->job.command.count == 0)
+		command_report_end(plan->control, NOTE_ENDED, 0);
 	else
 		error = command_run(plan, &failure);
 	if (error < 0)

@@ -1,5 +1,5 @@
 // A session in the Sentry: it has no command of its own, and runs one for each connection that the supervisor
-// passes on.
+// passes on. A job with no command only asks whether it is ready.
 #pragma once
 
 #include "base/failure.h"

@@ -121,7 +121,6 @@ int session_execute(int connection, const struct inheritance *inheritance, struc
 	return status;
 }
 
-// A job with no command goes through all of the set-up, and is then not found.
 int session_await_start(int connection)
 {
 	struct exchange exchange = {.connection = connection};
@@ -129,8 +128,7 @@ int session_await_start(int connection)
 		return EXIT_REFUSED;
 	await_answer(&exchange);
 	hang_up(&exchange);
-	bool is_ready = exchange.has_answer && exchange.answer.kind == NOTE_NOT_STARTED;
-	return is_ready ? 0 : status_of(&exchange, "");
+	return status_of(&exchange, "");
 }
 
 int session_stop(int connection)

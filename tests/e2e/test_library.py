@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+
 from harness.processes import descendants, is_running, wait_until
 from harness.variants import BUILD, REPOSITORY
 

@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness.processes import descendants, is_running, name_of, wait_until
 from harness.terminal import HOST_PROMPT, Terminal
 
