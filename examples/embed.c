@@ -30,7 +30,7 @@ int main(int argc, char **argv)
 		fputs("usage: embed COMMAND [ARG...]\n", stderr);
 		return 2;
 	}
-	struct sentryrun *run;
+	struct sentryrun *run = NULL;
 	int error = start((const char *const *)argv + 1, ends[1], &run);
 	close(ends[1]);
 	if (error < 0) {
