@@ -19,6 +19,9 @@ def reason_for(run: Run) -> str | None:
     if run.accident or run.status == 0:
         return run.accident
     output = COLOUR.sub("", run.output)
+    # Its own verdict would say only "see above".
+    if lacking := re.findall(r"Constraint '(.*)' not satisfied", output):
+        return f"TCONF: needs {', '.join(lacking)}"
     for verdicts in ("TFAIL|TBROK", "TWARN", "TCONF"):
         if found := re.search(rf"\b({verdicts}) *: *(.*)", output):
             return f"{found[1]}: {found[2]}"
