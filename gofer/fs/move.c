@@ -76,11 +76,11 @@ static int make_folder(struct file_name name, mode_t mode)
 	return error ? error : change_finish(&change, "rename");
 }
 
-static int set_mode(struct file_name name, mode_t mode)
+static int set_mode(struct fs_gofer *gofer, struct file_name name, mode_t mode)
 {
 	SCOPED_CHANGE struct change change = {0};
 	SCOPED_FOUND struct found folder = NOT_FOUND;
-	int error = change_find_object(name.root->gofer, &(struct object){.name = name}, &change, &folder);
+	int error = change_find_object(gofer, &(struct object){.name = name}, &change, &folder);
 	return error ? error : tree_set_mode(folder.fd, tree_mode(mode));
 }
 
@@ -105,13 +105,14 @@ static int move_folder(struct file_name from, struct file_name to, mode_t mode, 
 {
 	if (depth == MAX_DEPTH)
 		return -EXDEV;
+	struct fs_gofer *gofer = to.root->gofer;
 	int error = replaces ? remove_folder(to) : 0;
 	if (!error)
 		error = make_folder(to, mode | S_IRWXU);
 	if (!error)
 		error = move_content(from, to, depth);
 	if (!error && (mode & S_IRWXU) != S_IRWXU)
-		error = set_mode(to, mode);
+		error = set_mode(gofer, to, mode);
 	return error ? error : remove_folder(from);
 }
 

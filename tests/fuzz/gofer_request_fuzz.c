@@ -12,6 +12,8 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "gofer/fs/gofer.h"
+#include "gofer/fs/layer/layer.h"
+#include "gofer/fs/layer/replay.h"
 #include "platform/lockdown/landlock.h"
 #include "platform/lockdown/privileges.h"
 #include "tests/fuzz/fuzz.h"
@@ -21,17 +23,18 @@
 #define MAX_FILE_SIZE (16 * MIB)
 
 // Short names are the ones that a fuzzer finds. "w" is a write grant, which holds the read grants "a/k" and
-// "s".
-static const char *const folders[] = {"o", "r", "w", "w/a", "w/a/k"};
-static const char *const files[] = {"o/f", "r/f", "w/f", "w/s", "w/a/k/f"};
-static const char *const untouchable[] = {".", "o", "o/f", "r", "r/f", "w/s", "w/a/k", "w/a/k/f"};
+// "s", and "x" is protected in it. "t" is staged, and "c" is the change folder.
+static const char *const folders[] = {"o", "r", "w", "w/a", "w/a/k", "w/x", "t", "t/a", "c"};
+static const char *const files[] = {"o/f", "r/f", "w/f", "w/s", "w/a/k/f", "w/x/f", "t/f", "t/a/f"};
+static const char *const untouchable[] = {".",       "o",   "o/f",   "r", "r/f", "w/s", "w/a/k",
+					  "w/a/k/f", "w/x", "w/x/f", "t", "t/f", "t/a", "t/a/f"};
 static const struct {
 	const char *path;
 	enum grant_access access;
 	bool is_folder;
 } granted[] = {
 	{"w", GRANT_WRITE, true},   {"r", GRANT_READ, true},     {"w/a/k", GRANT_READ, true},
-	{"w/s", GRANT_READ, false}, {"w/f", GRANT_WRITE, false},
+	{"w/s", GRANT_READ, false}, {"w/f", GRANT_WRITE, false}, {"t", GRANT_STAGE, true},
 };
 
 struct trial {
@@ -95,19 +98,47 @@ static void *serve_all(void *argument)
 	return NULL;
 }
 
+// Whoever reads the journal must find the entries that the gofer had.
+static void check_journal(const struct fs_gofer *gofer)
+{
+	SCOPED_BUFFER struct buffer journal = {0};
+	SCOPED_FD int fd = openat(gofer->store.folder, CHANGES_JOURNAL, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return;
+	ASSERT(host_read_all(fd, buffer_extend(&journal, gofer->journal.size), gofer->journal.size) == 0);
+	struct list grants = {0};
+	ASSERT(replay_journal(cursor_over(journal.data, journal.length), &grants) == 0);
+	list_for_each(grant, &grants, struct replayed_grant, node) {
+		const struct entry *top = &gofer->roots[grant->number].layer->entries.root;
+		for (const struct entry *entry = top; entry; entry = entry_next(top, entry)) {
+			SCOPED_BUFFER struct buffer path = {0};
+			entry_add_path(entry, &path);
+			const struct entry *replayed = entry_find(&grant->entries, buffer_text(&path));
+			ASSERT(replayed ? replayed->kind == entry->kind && replayed->object == entry->object
+					: entry_is_idle(entry));
+		}
+	}
+	replay_free(&grants);
+}
+
 static void run_gofer(const char *path, int tree, struct cursor input)
 {
 	struct grant grants[ARRAY_SIZE(granted)];
 	for (size_t i = 0; i < ARRAY_SIZE(granted); i++)
 		grants[i] = (struct grant){mem_printf("%s/%s", path, granted[i].path), granted[i].access,
-					   granted[i].is_folder};
-	struct file_policy policy = {grants, ARRAY_SIZE(grants)};
+					   granted[i].is_folder, GRANT_PLAIN};
+	SCOPED_MEM char *changes = mem_printf("%s/c", path);
+	struct file_policy policy = {
+		.grants = grants, .count = ARRAY_SIZE(grants), .changes = changes, .keeps_staged = true};
+	ASSERT(strings_add(&policy.protect, "x") == 0);
 	enum wire_transport transport = cursor_u8(&input) & 1 ? WIRE_STREAM : WIRE_SOCKET;
 	struct trial trial = {.tree = tree, .frames = input};
 	ASSERT(fs_gofer_open(&trial.gofer, &policy, transport, 0) == 0);
 	pthread_t thread;
 	ASSERT(pthread_create(&thread, NULL, serve_all, &trial) == 0 && pthread_join(thread, NULL) == 0);
+	check_journal(&trial.gofer);
 	fs_gofer_close(&trial.gofer);
+	strings_free(&policy.protect);
 	for (size_t i = 0; i < ARRAY_SIZE(grants); i++)
 		mem_free(grants[i].path);
 }
