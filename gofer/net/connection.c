@@ -8,12 +8,12 @@
 #include "gofer/net/checkpoint.h"
 #include "gofer/net/tls.h"
 
-#define CHUNK_SIZE (128 * KIB)
+#define CHUNK_SIZE (256 * KIB)
 // Below this, copying is cheaper than splicing.
 #define BULK_SIZE (32 * KIB)
 #define ROUNDS_PER_TURN 8
 // The host doubles it, and may cap it.
-#define STREAM_BUFFER (256 * KIB)
+#define STREAM_BUFFER MIB
 #define HANDSHAKE_PATIENCE (30 * SECOND)
 
 // A lane, with the links at its ends.
@@ -247,6 +247,8 @@ static void outside_ready(struct loop_watch *watch, uint32_t events)
 static void inside_ready(struct loop_watch *watch, uint32_t events)
 {
 	struct connection *connection = container_of(watch, struct connection, inside.watch);
+	if (events & EPOLLOUT && !(events & EPOLLHUP))
+		link_stop_awaiting_room(&connection->inside);
 	if (events & EPOLLHUP) {
 		connection->is_abandoned = connection->down.is_finished = true;
 		connection->checkpoint.down.is_held = true;

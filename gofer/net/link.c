@@ -9,7 +9,14 @@
 #include "gofer/net/tls.h"
 #include "gofer/wire/report.h"
 
-#define PIPE_SIZE (256 * KIB)
+#define PIPE_SIZE MIB
+
+static long note_error(struct link *link, long result)
+{
+	if (result < 0 && result != -EAGAIN && !link->error)
+		link->error = (int)result;
+	return result;
+}
 
 static void take_turn(struct loop_timer *timer)
 {
@@ -20,6 +27,12 @@ static void take_turn(struct loop_timer *timer)
 int link_revisit(struct link *link)
 {
 	return loop_watch_set(&link->watch, EPOLLIN | EPOLLOUT | EPOLLET);
+}
+
+// If this fails, the watch is merely called too often.
+void link_stop_awaiting_room(struct link *link)
+{
+	note_error(link, loop_watch_set(&link->watch, EPOLLIN | EPOLLET));
 }
 
 int link_attach(struct link *link, int fd)
@@ -40,13 +53,6 @@ void link_close(struct link *link, bool resets)
 	loop_watch_stop(&link->watch);
 	host_close(&link->watch.fd);
 	byte_queue_clear(&link->unread);
-}
-
-static long note_error(struct link *link, long result)
-{
-	if (result < 0 && result != -EAGAIN && !link->error)
-		link->error = (int)result;
-	return result;
 }
 
 static long note_received(struct link *link, long got)
@@ -78,6 +84,8 @@ static long write_framed(struct link *link, struct span data)
 	};
 	struct msghdr message = {.msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts)};
 	long sent = host_result(sendmsg(link->watch.fd, &message, MSG_NOSIGNAL));
+	if (sent == -EAGAIN && link_revisit(link) < 0)
+		return -ENOMEM;
 	if (sent < 0)
 		return sent;
 	sent -= (long)parts[0].iov_len;

@@ -23,6 +23,8 @@ struct link {
 MUST_CHECK int link_attach(struct link *link, int fd);
 // Has the watch called again after the other connections have had their turn.
 MUST_CHECK int link_revisit(struct link *link);
+// Call it when a link that leads inside has room again. A Unix socket would otherwise say so after each read.
+void link_stop_awaiting_room(struct link *link);
 // With `resets`, the peer is told that the connection broke. The link can be attached again.
 void link_close(struct link *link, bool resets);
 
