@@ -237,6 +237,10 @@ static int print_all(struct printer *printer, json_t *summary)
 		if (from)
 			from->is_done = true;
 	}
+	// These come from the folder, and could be forged to hide a change.
+	const struct strings *lifted = &printer->set->rules.unprotect;
+	for (size_t i = 0; form != DIFF_JSON && printer->set->count > 0 && i < lifted->count; i++)
+		print_remark(printer, "the run lifted the protection of ", lifted->items[i], "");
 	int error = print_each(printer, print, true);
 	if (error == 0 && form != DIFF_JSON)
 		print_git_summary(printer, summary);

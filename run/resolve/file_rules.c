@@ -1,6 +1,7 @@
 #include "run/resolve/file_rules.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "policy/file_rules.h"
@@ -66,7 +67,7 @@ static int add_credentials(const struct caller *caller, struct file_policy *file
 	for (const char *const *name = credential_names; error == 0 && *name; name++) {
 		SCOPED_MEM char *path = path_clean(home.path, *name);
 		SCOPED_WALK struct walk target = {0};
-		if (!path || walk_host(path, &target) == -ENOMEM)
+		if (!path || (access(path, F_OK) == 0 && walk_host(path, &target) == -ENOMEM))
 			return -ENOMEM;
 		error = add_if_reached(files, path, GRANT_READ, &files->credentials);
 		if (error == 0 && target.links.count > 0)

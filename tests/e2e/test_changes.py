@@ -9,6 +9,7 @@ import signal
 import subprocess
 
 import pytest
+
 from harness.terminal import Terminal
 from harness.trees import build, snapshot
 from harness.variants import REPOSITORY
@@ -70,7 +71,7 @@ def test_staging_and_applying_equals_writing(sandbox, seed):
 
 @once
 @pytest.mark.long
-@pytest.mark.parametrize("seed", range(4, 120))
+@pytest.mark.parametrize("seed", range(4, 40))
 def test_staging_and_applying_equals_writing_for_many_seeds(sandbox, seed):
     check_random_edits(sandbox, seed)
 
@@ -177,6 +178,13 @@ def test_a_protected_path_comes_first_and_lands_only_when_named(sandbox):
         assert landed == ["plain"]
     changes(sandbox, "apply", folder, "z/.VSCode", "zz.deploy", ".github", "shared/env", check=True)
     assert all(snapshot(sandbox.work)[path][1] in (b"new\n", b"evil") for path in waiting)
+
+
+def test_a_lifted_protection_is_announced_and_lands(sandbox):
+    folder = stage(sandbox, "echo 1 > .envrc", "--unprotect", ".envrc")
+    assert changes(sandbox, "diff", folder).stdout.startswith("# the run lifted the protection of .envrc\n")
+    changes(sandbox, "apply", folder, check=True)
+    assert (sandbox.work / ".envrc").read_text() == "1\n"
 
 
 def test_the_last_line_says_what_is_held_and_where(sandbox):

@@ -6,6 +6,7 @@ import shutil
 import tarfile
 
 import pytest
+
 from harness.servers import TcpServer
 from harness.trees import build, snapshot
 from harness.variants import REPOSITORY

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+
 from harness.trees import build, snapshot
 
 pytestmark = pytest.mark.variants("user", "asan")
@@ -129,7 +130,8 @@ def test_a_learned_policy_allows_what_was_refused_but_for_the_sensitive(sandbox,
     build(sandbox.home, {".ssh/id": "key", ".bashrc": "", "odd\n}\x1b.pem": ""})
     build(sandbox.work, {"here": "3"})
     out, home = sandbox.outside, sandbox.home
-    script = f"""cat {out}/one {out}/many/{{0..8}} here; echo 4 > {out}/out/new; cat ~/.ssh/id ~/$'odd\\n}}\\e.pem'
+    script = f"""cat {out}/one {out}/many/{{0..8}} here; echo 4 > {out}/out/new
+    cat ~/.ssh/id ~/$'odd\\n}}\\e.pem'
     echo evil >> ~/.bashrc; getent hosts pkg.example.com > /dev/null"""
     learned = sandbox.folder / "learned.json"
     assert sandbox.shell(script, options=["--learn", learned, "-e", "KEY=hidden"]).stdout == "3"

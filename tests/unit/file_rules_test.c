@@ -116,9 +116,8 @@ static void built_in_names_are_protected(void **state)
 				    "/p/.GitHub/Workflows/a",
 				    "/q/.github/workflows/a",
 				    "/p/.vscode/node_modules/a",
-				    "/p/.v\xc5\xbf"
-				    "code/a",
-				    "/p/.gitcon\xef\xac\x81g"};
+				    "/p/.v\u017fcode/a",
+				    "/p/.gitcon\ufb01g"};
 	const char *const ordinary[] = {"/p/.github/a", "/p/.envrc.example", "/p/home/.bashrc",
 					"/p/node_modules/a/.vscode/b", "/p/lib/site-packages/.idea"};
 	for (size_t i = 0; i < ARRAY_SIZE(held); i++)
