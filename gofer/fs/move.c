@@ -76,11 +76,11 @@ static int make_folder(struct file_name name, mode_t mode)
 	return error ? error : change_finish(&change, "rename");
 }
 
-static int set_mode(struct fs_gofer *gofer, struct file_name name, mode_t mode)
+static int set_mode(struct file_name name, mode_t mode)
 {
 	SCOPED_CHANGE struct change change = {0};
 	SCOPED_FOUND struct found folder = NOT_FOUND;
-	int error = change_find_object(gofer, &(struct object){.name = name}, &change, &folder);
+	int error = change_find_object(name.root->gofer, &(struct object){.name = name}, &change, &folder);
 	return error ? error : tree_set_mode(folder.fd, tree_mode(mode));
 }
 
@@ -105,14 +105,13 @@ static int move_folder(struct file_name from, struct file_name to, mode_t mode, 
 {
 	if (depth == MAX_DEPTH)
 		return -EXDEV;
-	struct fs_gofer *gofer = to.root->gofer;
 	int error = replaces ? remove_folder(to) : 0;
 	if (!error)
 		error = make_folder(to, mode | S_IRWXU);
 	if (!error)
 		error = move_content(from, to, depth);
 	if (!error && (mode & S_IRWXU) != S_IRWXU)
-		error = set_mode(gofer, to, mode);
+		error = set_mode(to, mode);
 	return error ? error : remove_folder(from);
 }
 
@@ -150,10 +149,10 @@ static int judge_direction(struct file_name from, struct file_name to, struct ch
 	int absence = layer_stat(from, &file);
 	mode_t type = file.mode & S_IFMT;
 	int error = rules_judge(from, CHANGE_NAME, type, from_out);
-	if (!error)
+	if (error >= 0)
 		error = rules_judge(to, CHANGE_NAME, type, to_out);
-	if (error || absence)
-		return error ? error : absence;
+	if (error < 0 || absence < 0)
+		return error < 0 ? error : absence;
 	int concern = S_ISDIR(type) ? move_scan(from_out, to_out) : 0;
 	return concern ? concern : from_out->is_stored || to_out->is_stored;
 }
