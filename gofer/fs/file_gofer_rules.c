@@ -1,5 +1,5 @@
-// What the file gofer may ask of the host. It can make no FIFO or device, change no owner, set no set-id bit
-// on a file that it makes, run no program, signal nobody and reach no network.
+// What the file gofer may ask of the host. It can make no FIFO or device, change no owner, run no program,
+// signal nobody and reach no network. No filter can see the mode that openat2 gives a new file.
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
