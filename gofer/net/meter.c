@@ -9,7 +9,7 @@
 #define SLICES_PER_SECOND 50
 #define SLICES_OF_BACKLOG 4
 // What a pause earns. It lets a sender that was woken late catch up.
-#define BURST (60 * MILLISECOND)
+#define BURST (40 * MILLISECOND)
 
 static uint64_t rate; // 0 for none
 static uint64_t upload_left = UINT64_MAX;

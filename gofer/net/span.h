@@ -54,7 +54,8 @@ static inline bool span_holds(struct span span, const char *word)
 static inline struct span span_take_until(struct span *span, const char *separators)
 {
 	struct span taken = {span->at, 0};
-	while (taken.length < span->length && !memchr(separators, taken.at[taken.length], strlen(separators)))
+	while (taken.length < span->length &&
+	       !(taken.at[taken.length] && strchr(separators, taken.at[taken.length])))
 		taken.length++;
 	*span = span_from(*span, taken.length);
 	return taken;
