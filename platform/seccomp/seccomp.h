@@ -97,7 +97,7 @@ bool turn_await_birth(struct seated_context *stub);
 size_t turn_order(struct context *context, const struct host_call *calls, size_t count, int64_t *results);
 
 // ---- gate.c
-void gate_open(int listener);
+void gate_open(int fd);
 void gate_post(struct orders *orders);
 void gate_withdraw(struct orders *orders);
 // Lets the stub's ordered calls through until it posts. False if it is dead. Sleeps.

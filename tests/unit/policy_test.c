@@ -52,7 +52,7 @@ static int resolve_sample(struct policy *policy, struct failure *failure)
 	char *flags[] = {
 		"--read",     "/bin",   "--write", "/var/tmp:/work", "--scratch", "/cache", "--allow", "db:1",
 		"--add-host", "db=::1", "-e",      "KEPT",           "-eSET=2",   "-C",     "/work",   NULL};
-	struct caller caller = {"/etc", "/home/someone", "someone", 1234, 1234, environment};
+	struct caller caller = {"/etc", "/home/someone", "someone", NULL, 1234, 1234, environment};
 	SCOPED_SETTINGS struct settings settings = {0};
 	int result = flags_parse(flags, &caller, &settings, failure);
 	return result < 0 ? result : policy_resolve(&settings, &caller, policy, failure);
