@@ -220,10 +220,11 @@ def footprint(session):
 @pytest.mark.variants("seccomp")
 @pytest.mark.parametrize("count", [300, pytest.param(10_000, marks=pytest.mark.long)])
 def test_it_does_not_grow(session, count):
+    """The first commands fill caches and start worker threads, so they do not count."""
     session.start()
     command = shlex.join(map(str, session.line("true")))
     footprints = []
-    for runs in (100, count):
+    for runs in (max(100, count // 5), count):
         session.sandbox.host(
             "sh", "-ec", f"for i in $(seq {runs}); do {command}; done", check=True, timeout=600
         )
