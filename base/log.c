@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#define GIVE_UP_STATUS 125
 #define PREFIX "sentryrun: "
 
 static bool notices_dropped;
@@ -51,6 +52,15 @@ void log_error(const char *format, ...)
 	va_start(arguments, format);
 	write_line("", true, format, arguments);
 	va_end(arguments);
+}
+
+void give_up(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	write_line("", true, format, arguments);
+	va_end(arguments);
+	_exit(GIVE_UP_STATUS);
 }
 
 void panic(const char *format, ...)

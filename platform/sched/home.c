@@ -103,7 +103,7 @@ static void watch_own(struct host_watch *watch, int fd, void (*ready)(struct hos
 	watch->ready = ready;
 	int error = fd < 0 ? host_error() : host_watch_start(watch, fd, EPOLLIN);
 	if (error)
-		panic("cannot start the scheduler: %s", strerror(-error));
+		give_up("cannot start the scheduler: %s", strerror(-error));
 }
 
 static void await_events(struct thread *thread, bool may_sleep)
@@ -134,7 +134,7 @@ void fiber_main(void (*body)(void *), void *argument)
 	timer_expired(&timer_watch, 0);
 	workers_setup();
 	if (!fiber_start(body, argument))
-		panic("cannot start the first fiber");
+		give_up("cannot start the first fiber");
 	for (;;) {
 		unsigned ran = 0;
 		while (ran < FIBERS_PER_TURN && thread_run_fiber(&home))

@@ -214,7 +214,7 @@ void workers_setup(void)
 {
 	int error = doorbells_descriptor();
 	if (error < 0)
-		panic("cannot make the doorbells: %s", strerror(-error));
+		give_up("cannot make the doorbells: %s", strerror(-error));
 	uint32_t cpu = cpu_number() % CPU_SETSIZE;
 	sched_getaffinity(0, sizeof allowed_cpus, &allowed_cpus);
 	CPU_SET(cpu, &allowed_cpus);

@@ -15,7 +15,7 @@ void network_boot(int gofer_fd)
 		return;
 	gofer = net_client_create(gofer_fd);
 	if (!gofer)
-		panic("no memory for the channel to the net gofer");
+		give_up("no memory for the channel to the net gofer");
 }
 
 struct net_client *network_gofer(void)

@@ -12,10 +12,8 @@ import pytest
 from harness.reports import read_audit, run_for_result
 
 pytestmark = pytest.mark.variants("user", "asan")
-FIELDS = {
-    *"version status exit_code signal limit error wall_seconds cpu_seconds peak_memory_bytes disk_bytes".split(),
-    *"sent_bytes received_bytes changes platform vm confinement denials unsupported limits_met dropped".split(),
-}
+FIELDS = """version status exit_code signal limit error wall_seconds cpu_seconds peak_memory_bytes disk_bytes
+    sent_bytes received_bytes changes platform vm confinement denials unsupported limits_met dropped"""
 
 
 def refusals(result):
@@ -30,7 +28,7 @@ def test_each_way_to_end(sandbox):
         (["no-such-program"], "error", 127, None, "not_found"),
     ]:
         _, result = run_for_result(sandbox, *command)
-        assert set(result) == FIELDS
+        assert list(result) == FIELDS.split()
         assert (result["status"], result["exit_code"], result["signal"]) == (status, code, signal)
         assert (result["error"] or {}).get("code") == error
         assert result["platform"] == sandbox.variant.platform

@@ -1,6 +1,7 @@
 // `failing_allocations STEP COMMAND...` runs the command again and again in the debug build, with the first,
 // then each STEPth further allocation of the Sentry failing. Caches fill during the first sweep, so it makes
 // two, and prints how many runs met a failure and by how many bytes the Sentry's heap grew in the second.
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 #include "syscalls/fault_injection.h"
 
 #define PATIENCE_SECONDS 10
+#define SETTLING_RUNS 8
+#define SETTLING_MICROSECONDS 100000
 
 static void wake_up(int signal)
 {
@@ -56,6 +59,19 @@ static long sweep(char **command, long step)
 	return runs;
 }
 
+// Stubs that are still dying and names that have yet to expire come and go, so take the least of a few.
+static long settled_heap(char **command)
+{
+	long least = LONG_MAX, left;
+	for (int i = 0; i < SETTLING_RUNS; i++) {
+		run_once(command, 0, &left);
+		usleep(SETTLING_MICROSECONDS);
+		long heap = syscall(SYSCALL_HEAP_IN_USE);
+		least = heap < least ? heap : least;
+	}
+	return least;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 3 || syscall(SYSCALL_HEAP_IN_USE) < 0)
@@ -65,8 +81,8 @@ int main(int argc, char **argv)
 	sigaction(SIGALRM, &(struct sigaction){.sa_handler = wake_up}, NULL);
 	long step = strtol(argv[1], NULL, 10);
 	sweep(argv + 2, step);
-	long before = syscall(SYSCALL_HEAP_IN_USE);
+	long before = settled_heap(argv + 2);
 	long runs = sweep(argv + 2, step);
-	printf("%ld %ld\n", runs, syscall(SYSCALL_HEAP_IN_USE) - before);
+	printf("%ld %ld\n", runs, settled_heap(argv + 2) - before);
 	return EXIT_SUCCESS;
 }
