@@ -52,7 +52,8 @@ static bool starts_with_names(const char *path, const char *names)
 static const char *seen_from(const struct grant *grant, const char *path)
 {
 	const char *rest = grant->role == GRANT_SYSTEM ? NULL : path_below(path, grant->path);
-	return rest && !grant->is_folder ? strrchr(grant->path, '/') - grant->path + path + 1 : rest;
+	return rest && !grant->is_folder ? rest - strlen(strrchr(grant->path, '/') + 1) - (*rest != '\0')
+					 : rest;
 }
 
 // The glob that matches `path` up to `end`, from its anchor at `rest`. The last one to match decides.

@@ -44,7 +44,7 @@ int change_set_open(struct change_set *set, const char *path, struct failure *fa
 {
 	set->path = mem_strdup(path);
 	set->folder = disk_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-	struct host_stamp own, marker;
+	struct host_stamp own = {0}, marker = {0};
 	int error = !set->path ? -ENOMEM : set->folder < 0 ? set->folder : disk_stamp(set->folder, "", &own);
 	if (error == 0)
 		error = disk_stamp(set->folder, CHANGES_APPLYING, &marker);
