@@ -193,7 +193,9 @@ void command_report_end(int control, enum note_kind kind, int value)
 int command_run(struct command_plan *plan, struct failure *failure)
 {
 	struct running_command running = {
-		.plan = plan, .stdio = {take_fd(&plan->descriptors[COMMAND_TERMINAL])}, .failure = failure};
+		.plan = plan,
+		.stdio = {.terminal_channel = take_fd(&plan->descriptors[COMMAND_TERMINAL])},
+		.failure = failure};
 	struct command command = {.start = start,
 				  .argument = &running,
 				  .ignored = plan->job->options.ignored_signals,

@@ -133,7 +133,8 @@ PLANTINGS = {
     "markers last": f"""git init -q made; mkdir -p plain/hooks; cp payload plain/hooks/pre-commit
         {CONFIG.format("plain/config")}; exec 3>>plain/config; mv made/.git/{{HEAD,refs,objects}} plain
         {CONFIG.format("new")}; cat new >&3; rm -r made/.git; echo 'gitdir: ../plain' >made/.git""",
-    "common folder": f"""git init -q made; mkdir plain; cp made/.git/config plain; {CONFIG.format("plain/config")}
+    "common folder": f"""git init -q made; mkdir plain; cp made/.git/config plain
+        {CONFIG.format("plain/config")}
         echo ../../plain >made/.git/commondir; cp -r made/.git/{{refs,objects}} plain""",
     "worktree config": """git init -q made; git -C made config extensions.worktreeConfig true
         git -C made config --worktree core.fsmonitor $PWD/payload""",
@@ -193,7 +194,8 @@ def test_a_repository_can_be_moved_and_deleted(sandbox):
 def test_the_hooks_that_a_repository_names_are_held(sandbox):
     on_host(
         sandbox,
-        """git init -q; mkdir scripts tools; touch scripts/check; ln -s ../../scripts/check .git/hooks/pre-push
+        """git init -q; mkdir scripts tools; touch scripts/check
+        ln -s ../../scripts/check .git/hooks/pre-push
         git config core.hooksPath tools/hooks; git config include.path ../shared.config""",
     )
     script = (

@@ -124,7 +124,7 @@ def test_a_protected_name_is_held_however_it_is_made(sandbox, way):
 
 @pytest.mark.variants("user", "asan")
 def test_what_is_protected_stays_as_it_is_on_the_host(sandbox):
-    files = {name: "old\n" for name in (".envrc", ".bashrc", ".zshrc", ".profile", ".mcp.json", ".gitconfig")}
+    files = dict.fromkeys((".envrc", ".bashrc", ".zshrc", ".profile", ".mcp.json", ".gitconfig"), "old\n")
     files |= {"a/.vscode/tasks.json": "old\n", ".github/workflows/ci": "old\n"}
     make(sandbox.work, {**files, "a/code": "code\n", "plain": "plain\n"})
     exchange = (
