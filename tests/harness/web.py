@@ -115,4 +115,4 @@ class WebServer(TcpServer):
             contextlib.suppress(OSError, ValueError),
             self.tls.wrap_socket(connection, server_side=True) if self.tls else connection as stream,
         ):
-            Exchange(stream, ("", 0), self)
+            Exchange(stream, ("", 0), self)  # type: ignore[arg-type]
