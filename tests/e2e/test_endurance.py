@@ -108,7 +108,8 @@ def test_each_allocation_of_a_job_may_fail(sandbox, step):
     assert re.fullmatch(r"\d+ -?\d+\n", done.stdout), done.stdout
     runs, growth = map(int, done.stdout.split())
     assert runs * step > 300
-    assert growth <= 0
+    # A hash table that goes from 4 buckets to 16 keeps them.
+    assert growth <= 0 or growth == (16 - 4) * 8
 
 
 @pytest.mark.variants("asan")
