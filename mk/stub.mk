@@ -6,7 +6,7 @@ STUB_IMAGE := $(BUILD)/obj/platform/stub/stub.bin
 
 $(STUB_OBJECTS): ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) -O2 -ffreestanding -fPIE -fno-stack-protector \
 	-fno-asynchronous-unwind-tables -fcf-protection=none -fno-jump-tables -fno-strict-aliasing \
-	-U_FORTIFY_SOURCE -mgeneral-regs-only -mfsgsbase
+	-U_FORTIFY_SOURCE -mgeneral-regs-only
 
 $(STUB_IMAGE): platform/stub/stub.ld $(STUB_OBJECTS)
 	$(LD) -static -T $^ -o $(@:.bin=.elf)

@@ -76,7 +76,7 @@ static const char *match_from(const struct strings *globs, const char *path, con
 {
 	const char *glob = NULL;
 	for (const char *end = path; *end && !glob;) {
-		end = strchrnul(end + 1, '/');
+		end += 1 + strcspn(end + 1, "/");
 		glob = match_at(globs, path, rest, end, *end ? flags | GLOB_IS_FOLDER : flags);
 	}
 	return glob;

@@ -18,8 +18,8 @@ static void save_bases(struct mailbox *mailbox)
 {
 	if (!stub_header.has_fsgsbase)
 		return;
-	uint64_t gs_base = __builtin_ia32_rdgsbase64();
-	mailbox->fs_base = __builtin_ia32_rdfsbase64();
+	uint64_t gs_base;
+	__asm__ volatile("rdfsbase %0; rdgsbase %1" : "=r"(mailbox->fs_base), "=r"(gs_base));
 	mailbox->gs_base = gs_base == (uint64_t)mailbox ? 0 : gs_base;
 }
 
@@ -27,8 +27,8 @@ static void save_bases(struct mailbox *mailbox)
 static _Noreturn void resume(struct mailbox *mailbox)
 {
 	if (stub_header.has_fsgsbase) {
-		__builtin_ia32_wrfsbase64(mailbox->fs_base);
-		__builtin_ia32_wrgsbase64(mailbox->gs_base ? mailbox->gs_base : (uint64_t)mailbox);
+		uint64_t gs_base = mailbox->gs_base ? mailbox->gs_base : (uint64_t)mailbox;
+		__asm__ volatile("wrfsbase %0; wrgsbase %1" : : "r"(mailbox->fs_base), "r"(gs_base));
 	}
 	stub_resume(&mailbox->resume);
 }

@@ -52,7 +52,7 @@ int change_set_open(struct change_set *set, const char *path, struct failure *fa
 		error = read_journal(set);
 	if (error == 0)
 		error = protection_load(set);
-	if (error < 0) {
+	if (error) {
 		failure_set(failure, "cannot read %s: %s", escaped(path).text, explain(error));
 		return error;
 	}

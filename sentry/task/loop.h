@@ -5,5 +5,5 @@
 #include "sentry/task/init.h"
 
 void task_loop_set_dispatcher(syscall_dispatcher *dispatch);
-// The body of a task's fiber. It takes over a reference to the task.
-void task_loop(void *task);
+// The body of a task's fiber. It takes over `argument`, a reference to the task.
+void task_loop(void *argument);

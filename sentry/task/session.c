@@ -87,7 +87,8 @@ struct session *process_session(const struct process *process)
 
 bool process_leads_session(const struct process *process)
 {
-	return process->group && process->group->session->id == process->pid;
+	const struct session *session = process_session(process);
+	return session && session->id == process->pid;
 }
 
 // A group that the process once led may live on, even if only by a terminal's reference.

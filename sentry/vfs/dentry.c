@@ -251,7 +251,7 @@ void dentry_format(const struct dentry *dentry, const struct dentry *top, struct
 	for (const struct dentry *at = dentry; at != top && at->parent; at = at->parent)
 		length += 1 + at->name.length;
 	char *text = buffer_extend(out, length);
-	for (const struct dentry *at = dentry; text && length > 0; at = at->parent) {
+	for (const struct dentry *at = dentry; text && at != top && at->parent; at = at->parent) {
 		length -= 1 + at->name.length;
 		text[length] = '/';
 		memcpy(text + length + 1, at->name.text, at->name.length);

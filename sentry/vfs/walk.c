@@ -193,6 +193,7 @@ int walk_to_parent(struct walk *walk)
 		walk->rest = strchrnul(text, '/');
 		walk->name = (struct name){text, walk->rest - text};
 
+		ASSERT(walk->at.dentry);
 		const struct inode *folder = path_inode(&walk->at);
 		if (!inode_is_folder(folder))
 			return -ENOTDIR;

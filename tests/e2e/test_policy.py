@@ -74,7 +74,10 @@ def check(sandbox, content):
 
 
 def test_check_prints_the_effective_policy(sandbox):
-    assert json.loads(check(sandbox, PLAIN).stdout) == {
+    printed = json.loads(check(sandbox, PLAIN).stdout)
+    limits = printed.pop("limits")  # some depend on the host
+    assert (limits["timeout"], limits["processes"], limits["disk"]) == ("unlimited", 4096, 16 << 30)
+    assert printed == {
         "version": 1,
         "files": {
             "read": [{"path": str(sandbox.home), "at": "/data"}],
@@ -93,6 +96,7 @@ def test_check_prints_the_effective_policy(sandbox):
         "secrets": {},
         "env": {"pass": ["CI"], "set": {"URL": "http://x/*y*/ # café,]"}},
         "user": "7:7",
+        "on_deny": "continue",
     }
 
 
@@ -122,6 +126,7 @@ def test_only_version_1_is_read(sandbox):
 def test_the_examples_are_valid(sandbox):
     examples = sorted((REPOSITORY / "examples").glob("*.json"))
     assert examples
+    (sandbox.work / "downloads").mkdir()
     for example in examples:
         assert check(sandbox, example.read_bytes()).returncode == 0, example
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.outside import request, statuses
-from harness.processes import descendants, name_of
+from harness.processes import descendants, name_of, wait_until
 
 pytestmark = pytest.mark.variants("user", "asan")
 
@@ -72,6 +72,8 @@ read -r line
     sent = {seen.target.split("/")[1]: seen.headers["Authorization"] for seen in server.requests}
     assert sent == {**dict.fromkeys(["curl", "node", "python"], f"Bearer {VALUE}"), "git": basic(VALUE)}
 
+    # The stubs of ended commands are reaped in the background. Three helpers, the template and bash stay.
+    wait_until(lambda: len(list(descendants(run.pid))) == 5)
     processes = {pid: name_of(pid) for pid in descendants(run.pid)}
     assert {"sr-sentry", "sr-stub"} <= set(processes.values())
     # The gofers let only root read their memory.

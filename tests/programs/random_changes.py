@@ -9,6 +9,7 @@ import os
 import random
 import stat
 import sys
+from typing import Any
 
 AT_FDCWD = -100
 RENAME_EXCHANGE = 2
@@ -44,7 +45,7 @@ def main() -> None:
     is_plain = not any(name.startswith(".") for name in names)
     for step in range(int(sys.argv[2])):
         one, other = ("/".join(chance.choices(names, k=chance.choice((1, 2, 2, 3)))) for _ in range(2))
-        calls = [
+        calls: list[tuple[Any, ...]] = [
             (os.mkdir, one),
             (os.mkdir, one),
             (os.rmdir, one),

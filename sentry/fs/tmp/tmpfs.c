@@ -104,6 +104,7 @@ static const struct inode_ops *ops_for(const struct creation *creation)
 	case S_IFLNK:
 		return &symlink_ops;
 	case S_IFDIR:
+		ASSERT(!creation->folder || creation->folder->inode);
 		// A folder made up inside a host folder takes no files, which would seem to reach the host.
 		return !creation->folder || creation->folder->inode->ops == &folder_ops ? &folder_ops
 											: &plain_ops;
