@@ -58,7 +58,9 @@ static enum checkpoint_stage classify(struct checkpoint *checkpoint, nanos now)
 {
 	struct span input = span_of_queue(&checkpoint->up.input);
 	bool is_lenient = admits_other_protocols(&checkpoint->passage);
-	if (input.at[0] == TLS_HANDSHAKE_RECORD && (input.length < 2 || input.at[1] == TLS_MAJOR_VERSION))
+	// Some servers step over an alert, and would take the hello behind it.
+	bool is_record = input.at[0] == TLS_HANDSHAKE_RECORD || input.at[0] == TLS_ALERT_RECORD;
+	if (is_record && (input.length < 2 || input.at[1] == TLS_MAJOR_VERSION))
 		return input.length < 2 && is_lenient ? STAGE_GREETING : STAGE_HELLO;
 	enum greeting_kind kind = is_lenient ? read_greeting(checkpoint) : GREETING_HTTP;
 	if (kind != GREETING_UNDECIDED)

@@ -11,12 +11,15 @@ bool http_field_is_structural(struct span name)
 	return span_is(name, "Content-Length") || span_is(name, "Transfer-Encoding") || span_is(name, "Host");
 }
 
-// Some servers take an underscore for a dash.
 static bool has_lookalike(const struct http_head *head)
 {
-	struct span unused;
-	return http_find_field(head, "Content_Length", &unused) ||
-	       http_find_field(head, "Transfer_Encoding", &unused);
+	for (size_t i = 0; i < head->field_count; i++) {
+		struct span name = head->fields[i].name;
+		if (!http_field_is_structural(name) && (http_name_resembles(name, "Content-Length") ||
+							http_name_resembles(name, "Transfer-Encoding")))
+			return true;
+	}
+	return false;
 }
 
 bool http_body_start(struct http_body *body, const struct http_head *head, bool is_request)

@@ -140,6 +140,16 @@ enum http_parse_result http_parse_reply(struct span input, struct http_head *out
 	return parse(input, false, out);
 }
 
+bool http_name_resembles(struct span name, const char *word)
+{
+	if (name.length != strlen(word))
+		return false;
+	for (size_t i = 0; i < name.length; i++)
+		if (name.at[i] == '_' ? word[i] != '-' : strncasecmp(name.at + i, word + i, 1) != 0)
+			return false;
+	return true;
+}
+
 size_t http_find_field(const struct http_head *head, const char *name, struct span *value)
 {
 	size_t count = 0;

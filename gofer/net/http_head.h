@@ -34,6 +34,8 @@ enum http_parse_result {
 enum http_parse_result http_parse_request(struct span input, struct http_head *out);
 enum http_parse_result http_parse_reply(struct span input, struct http_head *out);
 
+// Some servers take an underscore for a dash, so this does too.
+bool http_name_resembles(struct span name, const char *word);
 // How many fields have this name. The value of the last goes to `value`, if there is one.
 size_t http_find_field(const struct http_head *head, const char *name, struct span *value);
 

@@ -205,13 +205,14 @@ static bool read_reply_body(struct http_relay *relay, struct lane *down)
 	return true;
 }
 
-static void pass_opaque(const struct http_relay *relay, struct lane *down)
+static void pass_opaque(struct http_relay *relay, struct lane *down)
 {
 	if (!relay->passage->has_secrets) {
 		lane_open(down);
 	} else if (down->input.length) {
-		masks_overwrite(byte_queue_front(&down->input), down->input.length);
-		lane_pass(down, down->input.length);
+		size_t open_end = masks_overwrite(byte_queue_front(&down->input), down->input.length);
+		size_t ready = websocket_take(&relay->frames, span_of_queue(&down->input), open_end);
+		lane_pass(down, down->source_ended ? down->input.length : ready);
 	}
 }
 

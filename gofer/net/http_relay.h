@@ -6,6 +6,7 @@
 #include "gofer/net/lane.h"
 #include "gofer/net/mask.h"
 #include "gofer/net/request.h"
+#include "gofer/net/websocket.h"
 
 struct http_relay {
 	const struct passage *passage;
@@ -27,6 +28,7 @@ struct http_relay {
 	bool makes_chunks;  // because masking may change the length
 	bool is_last_reply; // likewise, for a peer that knows no chunks
 	struct masker masker;
+	struct websocket_frames frames;
 };
 
 // Does all that the lanes' input allows.

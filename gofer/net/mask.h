@@ -10,10 +10,14 @@ MUST_CHECK int masks_add_secret(const char *value, const char *placeholder);
 // too many, the secret in them is still hidden.
 void masks_add_credentials(struct span sent, struct span original);
 
+struct mask_pass {
+	size_t mask_count;
+	struct buffer held; // what may be the start of a match
+};
+
 // Masks a stream, however it is cut up. Zeroed means it masks nothing.
 struct masker {
-	size_t mask_count;
-	struct buffer held; // what may be the start of a value
+	struct mask_pass values, credentials;
 };
 
 // With the masks that there are now. True if none of them changes the length.
@@ -22,5 +26,5 @@ bool masker_start(struct masker *masker);
 void masker_feed(struct masker *masker, struct span data, bool more_follows, struct buffer *out);
 void masker_free(struct masker *masker);
 
-// For a stream of which nothing may be held back or resized. It misses a value that comes in two parts.
-void masks_overwrite(char *data, size_t size);
+// For a stream that may not be resized. Gives how much of its end may be the start of a value.
+size_t masks_overwrite(char *data, size_t size);

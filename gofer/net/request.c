@@ -65,21 +65,45 @@ static bool hides_framing(const struct http_head *head)
 	return false;
 }
 
-// Many frameworks act on the method that one of these fields names, so it has to be allowed too.
-static bool rules_allow(const struct request *request, const char *path)
+// Many frameworks act on the method or the path that one of these fields names.
+static bool overrides_method(struct span name)
+{
+	return http_name_resembles(name, "X-HTTP-Method-Override") ||
+	       http_name_resembles(name, "X-HTTP-Method") || http_name_resembles(name, "X-Method-Override");
+}
+
+static bool overrides_path(struct span name)
+{
+	return http_name_resembles(name, "X-Original-URL") || http_name_resembles(name, "X-Rewrite-URL");
+}
+
+static bool allows_every_method(const struct request *request, const char *path)
 {
 	const struct passage *passage = request->passage;
 	const struct http_head *head = request->head;
 	for (const struct http_field *field = head->fields; field < head->fields + head->field_count;
 	     field++) {
-		if (!span_is(field->name, "X-HTTP-Method-Override") &&
-		    !span_is(field->name, "X-HTTP-Method") && !span_is(field->name, "X-Method-Override"))
+		if (!overrides_method(field->name))
 			continue;
 		SCOPED_MEM char *method = mem_strndup(field->value.at, field->value.length);
 		if (!method || !network_allows_request(passage->policy, &passage->target, method, path))
 			return false;
 	}
 	return network_allows_request(passage->policy, &passage->target, head->method, path);
+}
+
+static bool rules_allow(const struct request *request, const char *path)
+{
+	const struct http_head *head = request->head;
+	for (size_t i = 0; i < head->field_count; i++) {
+		if (!overrides_path(head->fields[i].name))
+			continue;
+		struct span target = head->fields[i].value, named = span_take_until(&target, "?#");
+		SCOPED_MEM char *other = mem_strndup(named.at, named.length);
+		if (!other || !allows_every_method(request, other))
+			return false;
+	}
+	return allows_every_method(request, path);
 }
 
 // STATUS_OK, or the status of the refusal, with the reason in `why`.
@@ -133,7 +157,8 @@ static bool is_left_out(const struct request *request, struct span name)
 {
 	if (span_is(name, "Upgrade") || span_is(name, "HTTP2-Settings"))
 		return !(request->traits & REQUEST_UPGRADES);
-	if (span_is(name, "Accept-Encoding"))
+	if (http_name_resembles(name, "Accept-Encoding") ||
+	    http_name_resembles(name, "Sec-WebSocket-Extensions"))
 		return request->passage->has_secrets;
 	return span_is(name, "Connection") && has_unexpected_body(request);
 }
@@ -157,12 +182,24 @@ static void write_head(const struct request *request, struct secret_swap *swap, 
 	buffer_add_text(out, "\r\n");
 }
 
+// The answer to these two is the request itself.
+static bool is_echoing_method(struct span method)
+{
+	return span_is(method, "TRACE") || span_is(method, "TRACK");
+}
+
+static bool is_echoed(const struct http_head *head)
+{
+	for (size_t i = 0; i < head->field_count; i++)
+		if (overrides_method(head->fields[i].name) && is_echoing_method(head->fields[i].value))
+			return true;
+	return is_echoing_method(span_of_text(head->method));
+}
+
 static void forward(const struct request *request, struct buffer *out)
 {
 	struct secret_swap swap = {0};
-	// The answer to these two is the request itself.
-	bool is_echoed = is_method(request, "TRACE") || is_method(request, "TRACK");
-	if (request->passage->has_secrets && !is_echoed)
+	if (request->passage->has_secrets && !is_echoed(request->head))
 		out->failed |= secret_swap_start(&swap, request->passage, request->over_tls) < 0;
 	write_head(request, &swap, out);
 	if (!out->failed)

@@ -1,5 +1,7 @@
 #include "gofer/net/substitution.h"
 
+#include <ctype.h>
+
 static void search(struct substitution *item, struct span text)
 {
 	item->next = memmem(text.at, text.length, item->from.at, item->from.length);
@@ -19,23 +21,27 @@ static struct substitution *earliest(struct substitution *list, size_t count, st
 	return best;
 }
 
-// The longest end of `text` with which `whole` starts, short of all of it.
-static size_t overlap(struct span text, struct span whole)
+static bool is_usual_in_keys(char character)
 {
-	for (size_t length = min_size(text.length, whole.length - 1); length > 0; length--) {
-		const char *end = text.at + text.length - length;
-		if (*end == *whole.at && memcmp(end, whole.at, length) == 0)
-			return length;
-	}
-	return 0;
+	return isalnum((unsigned char)character) || (character && strchr("+-./=_", character));
 }
 
-static size_t longest_overlap(const struct substitution *list, size_t count, struct span text)
+size_t substitution_open_end(const struct substitution *list, size_t count, struct span text)
 {
 	size_t longest = 0;
-	for (size_t i = 0; i < count; i++)
-		longest = max_size(longest, overlap(text, list[i].from));
-	return longest;
+	bool are_usual = true;
+	for (size_t i = 0; i < count; i++) {
+		longest = max_size(longest, list[i].from.length - 1);
+		for (size_t j = 0; j < list[i].from.length; j++)
+			are_usual &= is_usual_in_keys(list[i].from.at[j]);
+	}
+	size_t length = 0;
+	for (; length < min_size(text.length, longest); length++) {
+		char character = text.at[text.length - 1 - length];
+		if (are_usual ? !is_usual_in_keys(character) : iscntrl((unsigned char)character))
+			break;
+	}
+	return length;
 }
 
 size_t substitute(struct substitution *list, size_t count, struct span text, bool more_follows, size_t limit,
@@ -43,7 +49,7 @@ size_t substitute(struct substitution *list, size_t count, struct span text, boo
 {
 	for (size_t i = 0; i < count; i++)
 		search(&list[i], text);
-	size_t held = more_follows ? longest_overlap(list, count, text) : 0;
+	size_t held = more_follows ? substitution_open_end(list, count, text) : 0;
 	for (struct substitution *match; !out->failed && (match = earliest(list, count, text));) {
 		size_t before = (size_t)(match->next - text.at);
 		// It may yet turn out to lie inside a longer match.
@@ -55,7 +61,7 @@ size_t substitute(struct substitution *list, size_t count, struct span text, boo
 		match->was_used = true;
 		text = span_from(text, before + match->from.length);
 		if (held > text.length)
-			held = longest_overlap(list, count, text);
+			held = substitution_open_end(list, count, text);
 	}
 	buffer_add(out, text.at, text.length - held);
 	return held;

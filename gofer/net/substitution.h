@@ -4,7 +4,7 @@
 #include "gofer/net/span.h"
 
 struct substitution {
-	struct span from, to; // `from` is not empty
+	struct span from, to; // `from` is not empty, and has no control character
 	bool was_used;
 	const char *next; // for substitute's own use
 };
@@ -13,3 +13,6 @@ struct substitution {
 // be the start of a match is left out, and its length is returned. Past `limit` bytes, `out` fails.
 size_t substitute(struct substitution *list, size_t count, struct span text, bool more_follows, size_t limit,
 		  struct buffer *out);
+// How much of the end of `text` may be the start of a match. It goes by the kind of the characters, never by
+// a comparison: the workload sees what is held back, and could otherwise guess a secret letter by letter.
+size_t substitution_open_end(const struct substitution *list, size_t count, struct span text);

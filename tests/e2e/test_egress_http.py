@@ -99,6 +99,15 @@ def test_n5_a_request_cannot_pose_as_another_protocol(outside):
     assert server.seen == []
 
 
+def test_n5_a_hello_cannot_hide_behind_an_alert(outside):
+    server = Recorder(outside, PORT)
+    warning = bytes([21, 3, 1, 0, 2, 1, 90])
+    other = warning + client_hello("other.example.com")
+    replies = outside.converse(PORT, other, [other[:1], 0.05, other[1:]], allow=[f"{HOST}:{PORT}"])
+    assert replies == [ACCESS_DENIED] * 2
+    assert server.take(2) == [b""] * 2
+
+
 def test_n5_other_protocols_pass_only_on_other_ports(outside):
     greetings = [b"SSH-2.0-test\r\n", b"\0\0\0\x08\x04\xd2\x16\x2f", b"GET key\r\n", b"word"]
     for port, allow in [
@@ -176,10 +185,15 @@ def test_n7_rules_match_the_normal_path_and_the_server_gets_it_as_sent(outside):
         "GET /v1/%2e%2e/admin",
         "GET /v1/..%2fadmin",
     ]
-    overridden = request("POST /v1/a", "X-HTTP-Method-Override: DELETE")
-    conversations = [*map(request, passing + refused), overridden]
+    overrides = [
+        "X-HTTP-Method-Override: DELETE",
+        "X_HTTP_Method-Override: DELETE",
+        "X-Original-URL: /admin",
+        "X-Rewrite-URL: /admin?/v1/",
+    ]
+    conversations = [*map(request, passing + refused), *(request("POST /v1/a", field) for field in overrides)]
     replies = outside.converse(443, *conversations, over_tls=True, allow=RULES, trust=[outside.ca])
-    assert [statuses(reply) for reply in replies] == [[200]] * 3 + [[403]] * 6
+    assert [statuses(reply) for reply in replies] == [[200]] * 3 + [[403]] * 9
     assert b"network.allow, which has api.example.com methods [GET, POST] paths [/v1/**]" in replies[3]
     assert server.seen == passing
 

@@ -95,6 +95,7 @@ def test_n6_the_value_goes_only_into_headers_for_its_hosts_over_tls(outside):
 send() {{ curl -sSf -o /dev/null -H "X-Key: <$KEY>" "$@"; }}
 send -u "me:$KEY" -d "$KEY" "https://{HOST}/?$KEY"
 send -X TRACE https://{HOST}/
+send -d x -H "X-HTTP-Method-Override: trace" https://{HOST}/
 send https://other.example.com/
 send https://inspected.example.com/
 send http://{HOST}/
@@ -104,7 +105,7 @@ send http://{HOST}/
     first, *others = secure.requests + plain.requests
     assert (first.headers["X-Key"], first.headers["Authorization"]) == (f"<{VALUE}>", basic(VALUE))
     assert (first.target, first.body) == (f"/?{PLACEHOLDER}", PLACEHOLDER.encode())
-    assert [seen.headers["X-Key"] for seen in others] == [f"<{PLACEHOLDER}>"] * 4
+    assert [seen.headers["X-Key"] for seen in others] == [f"<{PLACEHOLDER}>"] * 5
 
     outside.shell(f'curl -sSf -H "X-Key: $KEY" http://{HOST}/', **with_secret(outside, plaintext=True))
     assert plain.requests[-1].headers["X-Key"] == VALUE
@@ -160,6 +161,49 @@ def test_n6_no_choice_of_user_name_brings_the_value_back_in_base64(outside):
     assert statuses(replies) == [200] * 40
     for size in range(3):
         assert basic(VALUE, "u" * size)[-30:-6].encode() not in replies
+
+
+def test_n6_earlier_credentials_cannot_hide_the_start_of_a_value_from_the_mask(outside):
+    outside.web(answer=lambda exchange: exchange.reply(exchange.headers["Authorization"].encode()))
+    start = PLACEHOLDER + "-" * (-len(VALUE) % 3)
+    passwords = [start + VALUE[:3], *(f"{PLACEHOLDER}/{n}" for n in range(40)), start + PLACEHOLDER]
+    requests = [request("GET /", f"Authorization: {basic(password)}") for password in passwords]
+    how = with_secret(outside, placeholder=PLACEHOLDER)
+    replies = outside.converse(443, *requests, over_tls=True, **how)
+    assert basic(passwords[0]).encode() in replies[0]
+    assert statuses(replies[-1]) == [200]
+    assert base64.b64encode(VALUE[3:30].encode()) not in replies[-1]
+
+
+def test_n6_how_a_reply_is_cut_up_does_not_tell_a_right_guess_from_a_wrong_one(outside):
+    def answer(exchange):
+        exchange.start_chunks()
+        exchange.send_chunk(b"stored: " + exchange.path[1:].encode())
+        exchange.send_chunk(b"")
+
+    outside.web(answer=answer)
+    guesses = [VALUE[:9], VALUE[:8] + "."]
+    requests = [request(f"GET /{guess}") for guess in guesses]
+    right, wrong = outside.converse(443, *requests, over_tls=True, **with_secret(outside))
+    assert statuses(right) == [200]
+    assert [len(line) for line in right.splitlines()] == [len(line) for line in wrong.splitlines()]
+
+
+def test_n6_the_value_turns_back_in_a_websocket_frame_that_comes_in_parts(outside):
+    value = VALUE.encode()
+    frames = b"\x81%c%b\x82\x7e\x01\x00%b" % (len(value), value, value.rjust(256, b"x"))
+
+    def answer(exchange):
+        exchange.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n")
+        for byte in frames:
+            exchange.wfile.write(bytes([byte]))
+
+    server = outside.web(answer=answer)
+    offer = request("GET /", "Upgrade: websocket", "Sec-WebSocket-Extensions: permessage-deflate")
+    how = with_secret(outside, placeholder=PLACEHOLDER)
+    (reply,) = outside.converse(443, offer, over_tls=True, **how)
+    assert reply.endswith(frames.replace(value, PLACEHOLDER.encode().ljust(len(value), b"*")))
+    assert "Sec-WebSocket-Extensions" not in server.requests[0].headers
 
 
 def test_a_file_is_read_again_when_it_changes_and_is_hidden_in_a_grant(sandbox, outside):

@@ -38,19 +38,25 @@ for host, port in zip(sys.argv[1::2], sys.argv[2::2]):
 # Reads a host, a port and a list of conversations, each a list of what to send. Prints all that came back in
 # each, or the error that ended it.
 CONVERSE = """
-import ast, contextlib, socket, ssl, sys, time
+import ast, errno, socket, ssl, sys, time
 host, port, over_tls, conversations = ast.literal_eval(sys.stdin.read())
 context = over_tls and ssl.create_default_context(cafile="/etc/sentryrun/ca-added.pem")
 def converse(parts):
     connection = socket.create_connection((host, port), timeout=60)
     if over_tls:
         connection = context.wrap_socket(connection, server_hostname=host)
-    with connection, contextlib.suppress(ConnectionResetError, BrokenPipeError):
+    try:
         for part in parts:
             time.sleep(part) if isinstance(part, float) else connection.sendall(part)
         socket.socket.shutdown(connection, socket.SHUT_WR)  # beneath any TLS
         return connection.makefile("rb").read()
-    return b"reset"
+    except OSError as error:
+        # A reset shows as one of these, by which call meets it first.
+        if error.errno not in (errno.ECONNRESET, errno.EPIPE, errno.ENOTCONN):
+            raise
+        return b"reset"
+    finally:
+        connection.close()
 print([converse(parts) for parts in conversations])
 """
 
