@@ -11,7 +11,55 @@ struct scan {
 	const struct change *from, *to;
 	bool may_deny, may_protect;
 	bool found_protected;
+	struct unsealed *unsealed; // the latest first
 };
+
+// A folder whose mode is widened while the scan lasts.
+struct unsealed {
+	struct unsealed *next;
+	mode_t mode;
+	char path[];
+};
+
+// Linux moves a folder that its owner may not list or enter, but we must see inside. This changes only a mode
+// that the workload could have changed on the host itself; any other folder is left to fail the scan.
+static int unseal(struct scan *scan, struct file_name name)
+{
+	const mode_t needed = S_IRUSR | S_IXUSR;
+	SCOPED_FOUND struct found folder = NOT_FOUND;
+	SCOPED_CHANGE struct change change = {0};
+	if (root_is_staged(name.root) || tree_find_name(name, 0, &folder) < 0 ||
+	    !S_ISDIR(folder.attributes.mode) || (folder.attributes.mode & needed) == needed ||
+	    rules_judge(name, CHANGE_IN_PLACE, S_IFDIR, &change) < 0 || change.is_stored)
+		return 0;
+	size_t size = strlen(name.path) + 1;
+	SCOPED_MEM struct unsealed *unsealed = mem_alloc(sizeof *unsealed + size);
+	if (!unsealed)
+		return -ENOMEM;
+	memcpy(unsealed->path, name.path, size);
+	unsealed->mode = folder.attributes.mode & ALLPERMS;
+	unsealed->next = scan->unsealed;
+	if (tree_set_mode(folder.fd, unsealed->mode | needed) == 0)
+		scan->unsealed = TAKE(unsealed);
+	return 0;
+}
+
+// Inner folders come before the ones that lead to them.
+static int reseal(struct scan *scan)
+{
+	int result = 0;
+	while (scan->unsealed) {
+		SCOPED_MEM struct unsealed *unsealed = scan->unsealed;
+		scan->unsealed = unsealed->next;
+		SCOPED_FOUND struct found folder = NOT_FOUND;
+		int error =
+			tree_find_name((struct file_name){scan->from->name.root, unsealed->path}, 0, &folder);
+		if (!error && S_ISDIR(folder.attributes.mode))
+			error = tree_set_mode(folder.fd, unsealed->mode);
+		result = result ? result : error;
+	}
+	return result;
+}
 
 // A git folder that lies within the moved one arrives as it is, and was checked before. Only a pointer that
 // climbs out of the moved folder comes to mean something else.
@@ -52,8 +100,10 @@ static int scan_folder(struct scan *scan, const char *folder, struct strings *wa
 {
 	SCOPED_MEM char *path = name_join(scan->from->name.path, folder);
 	SCOPED_BUFFER struct buffer names = {0};
-	int error =
-		path ? layer_list_names((struct file_name){scan->from->name.root, path}, &names) : -ENOMEM;
+	struct file_name name = {scan->from->name.root, path};
+	int error = path ? unseal(scan, name) : -ENOMEM;
+	if (!error)
+		error = layer_list_names(name, &names);
 	for (struct cursor cursor = cursor_over(names.data, names.length); cursor.left && !error;) {
 		mode_t type = cursor_u32(&cursor);
 		SCOPED_MEM char *rest = name_join(folder, cursor_string(&cursor));
@@ -89,5 +139,7 @@ int move_scan(const struct change *from, const struct change *to)
 		SCOPED_MEM char *folder = TAKE(waiting.items[waiting.count]);
 		error = scan_folder(&scan, folder, &waiting);
 	}
+	int reseal_error = reseal(&scan);
+	error = error ? error : reseal_error;
 	return error ? error : scan.found_protected;
 }
