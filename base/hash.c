@@ -64,7 +64,8 @@ void hash_remove(struct hash_table *table, struct hash_node *node)
 	for (; *link != node; link = &(*link)->next)
 		ASSERT(*link);
 	*link = node->next;
-	table->count--;
+	if (--table->count == 0)
+		hash_free(table);
 }
 
 void hash_free(struct hash_table *table)

@@ -21,7 +21,7 @@ uint64_t hash_bytes(const void *data, size_t size, uint64_t seed);
 
 void hash_insert(struct hash_table *table, struct hash_node *node, uint64_t hash);
 void hash_remove(struct hash_table *table, struct hash_node *node);
-// Frees the buckets, not the nodes.
+// Frees the buckets, not the nodes. Removing the last node does so too.
 void hash_free(struct hash_table *table);
 
 // The next node with this hash, or any next node; the first one if `after` is NULL.
