@@ -25,6 +25,8 @@ enum {
 	HELPER_TERMINAL_FD,
 	// In the Sentry, if the job collects files: where to write them.
 	HELPER_COLLECTION_FD,
+	// In the file gofer, if there is a janitor: held to the end, so that it clears up only after that.
+	HELPER_TETHER_FD,
 	// Where its reports to the supervisor go.
 	HELPER_REPORT_FD,
 	// In the Sentry: the workload's stdin, stdout and stderr, as far as the caller has them.

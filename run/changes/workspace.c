@@ -84,18 +84,72 @@ static int take_named_folder(struct workspace *workspace, const char *path, cons
 	return 0;
 }
 
+// Adds the names of what is held. False if the folder holds nothing of worth; if in doubt, it does.
+static bool holds_changes(const char *path, struct buffer *held)
+{
+	struct failure failure;
+	SCOPED_CHANGE_SET struct change_set set = NO_CHANGE_SET;
+	if (change_set_open(&set, path, &failure) < 0 || change_set_compare(&set, true, &failure) < 0)
+		return true;
+	bool has_staged = false;
+	list_for_each(grant, &set.grants, struct replayed_grant, node)
+		has_staged |= grant->is_staged && !entry_is_idle(&grant->entries.root);
+	return change_set_name_some(&set, held) > 0 || has_staged;
+}
+
+// Moves a folder from running/ to changes/, under a name that starts with the time. Gives its new path.
+static char *keep_folder(const char *path)
+{
+	char moment[32];
+	struct tm parts;
+	strftime(moment, sizeof(moment), "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &parts));
+	SCOPED_MEM char *kept = path_clean(path, "../../" KEPT);
+	SCOPED_FD int folder = kept ? disk_make_folders(kept) : -1;
+	SCOPED_MEM char *new_path =
+		folder < 0 ? NULL : mem_printf("%s/%s-%s", kept, moment, strrchr(path, '/') + 1);
+	return new_path && rename(path, new_path) == 0 ? TAKE(new_path) : NULL;
+}
+
+// Does for a run that was killed what it would have done at its end. Needs the folder's lock.
+static void close_abandoned(const char *path, int folder)
+{
+	SCOPED_BUFFER struct buffer held = {0};
+	if (holds_changes(path, &held))
+		mem_free(keep_folder(path));
+	else if (store_empty(folder) == 0)
+		rmdir(path);
+}
+
+// A run that holds nothing leaves no trace, not even the folders that led to its own. Spoils `path`.
+static void remove_empty_folders(char *path, size_t found_length)
+{
+	while (strlen(path) > found_length && (rmdir(path) == 0 || errno == ENOENT))
+		*strrchr(path, '/') = '\0';
+}
+
+struct planned_folder {
+	char *path;
+	size_t found_length;
+};
+
+// The janitor's chore. The supervisor may have died at any step of making or removing the folder.
+static void clear_up(void *context)
+{
+	const struct planned_folder *planned = context;
+	SCOPED_FD int folder = disk_open(AT_FDCWD, planned->path, O_RDONLY | O_DIRECTORY);
+	if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0)
+		close_abandoned(planned->path, folder);
+	remove_empty_folders(planned->path, planned->found_length);
+}
+
 // `state` may lie in a folder that others can write in, so it must be ours alone.
-static int take_new_folder(struct workspace *workspace, const char *state)
+static int take_new_folder(struct workspace *workspace, const char *state, const char *path)
 {
 	SCOPED_FD int folder = disk_make_folders(state);
 	struct stat status;
 	if (folder < 0 || fstat(folder, &status) < 0 || status.st_uid != geteuid() || (status.st_mode & 0022))
 		return folder < 0 ? folder : -EACCES;
-	uint32_t name;
-	if (getrandom(&name, sizeof name, 0) < 0)
-		return host_error();
-	SCOPED_MEM char *path = mem_printf("%s/" RUNNING "/%08x", state, name);
-	return path ? take_folder(workspace, path) : -ENOMEM;
+	return take_folder(workspace, path);
 }
 
 static size_t existing_length(const char *path)
@@ -107,13 +161,23 @@ static size_t existing_length(const char *path)
 	return strlen(start);
 }
 
-// Another run that ends may remove the folders on the way while they are being made.
 static int take_folder_in(struct workspace *workspace, const char *state)
 {
+	uint32_t name;
+	if (getrandom(&name, sizeof name, 0) < 0)
+		return host_error();
+	SCOPED_MEM char *path = mem_printf("%s/" RUNNING "/%08x", state, name);
 	workspace->found_length = existing_length(state);
-	int error = -ENOENT;
+	struct planned_folder planned = {path, workspace->found_length};
+	int error = path ? janitor_start(&workspace->janitor, clear_up, &planned) : -ENOMEM;
+	if (error < 0)
+		return error;
+	// Another run that ends may remove the folders on the way while they are being made.
+	error = -ENOENT;
 	for (int i = 0; error == -ENOENT && i < MAX_TRIES; i++)
-		error = take_new_folder(workspace, state);
+		error = take_new_folder(workspace, state, path);
+	if (error < 0)
+		janitor_dismiss(&workspace->janitor);
 	return error;
 }
 
@@ -176,33 +240,7 @@ int workspace_prepare(struct workspace *workspace, const struct settings *settin
 			 : 0;
 }
 
-// Adds the names of what is held. False if the folder holds nothing of worth; if in doubt, it does.
-static bool holds_changes(const char *path, struct buffer *held)
-{
-	struct failure failure;
-	SCOPED_CHANGE_SET struct change_set set = NO_CHANGE_SET;
-	if (change_set_open(&set, path, &failure) < 0 || change_set_compare(&set, true, &failure) < 0)
-		return true;
-	bool has_staged = false;
-	list_for_each(grant, &set.grants, struct replayed_grant, node)
-		has_staged |= grant->is_staged && !entry_is_idle(&grant->entries.root);
-	return change_set_name_some(&set, held) > 0 || has_staged;
-}
-
-// Moves a folder from running/ to changes/, under a name that starts with the time. Gives its new path.
-static char *keep_folder(const char *path)
-{
-	char moment[32];
-	struct tm parts;
-	strftime(moment, sizeof(moment), "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &parts));
-	SCOPED_MEM char *kept = path_clean(path, "../../" KEPT);
-	SCOPED_FD int folder = kept ? disk_make_folders(kept) : -1;
-	SCOPED_MEM char *new_path =
-		folder < 0 ? NULL : mem_printf("%s/%s-%s", kept, moment, strrchr(path, '/') + 1);
-	return new_path && rename(path, new_path) == 0 ? TAKE(new_path) : NULL;
-}
-
-// Does for runs that were killed what they would have done at their end.
+// For runs that were killed together with their janitor, as by a loss of power.
 static void sweep_beside(const char *own)
 {
 	SCOPED_MEM char *running = path_clean(own, "..");
@@ -212,25 +250,13 @@ static void sweep_beside(const char *own)
 	for (size_t i = 0; i < names.count; i++) {
 		SCOPED_MEM char *path = path_clean(running, names.items[i]);
 		SCOPED_FD int folder = path ? disk_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY) : -1;
-		SCOPED_BUFFER struct buffer held = {0};
 		struct stat status;
 		if (folder < 0 || fstat(folder, &status) < 0 ||
 		    time(NULL) - status.st_mtime < ABANDONED_AFTER_SECONDS ||
 		    flock(folder, LOCK_EX | LOCK_NB) < 0)
 			continue;
-		if (holds_changes(path, &held))
-			mem_free(keep_folder(path));
-		else if (store_empty(folder) == 0)
-			rmdir(path);
+		close_abandoned(path, folder);
 	}
-}
-
-// A run that holds nothing leaves no trace, not even the folders that led to its own.
-static void remove_default_folder(struct workspace *workspace)
-{
-	SCOPED_MEM char *path = TAKE(workspace->folder);
-	while (strlen(path) > workspace->found_length && rmdir(path) == 0)
-		*strrchr(path, '/') = '\0';
 }
 
 void workspace_finish(struct workspace *workspace)
@@ -250,9 +276,12 @@ void workspace_finish(struct workspace *workspace)
 		buffer_printf(&workspace->remark, "%s%s; see `sentryrun changes diff %s`",
 			      held.length ? "held for review: " : "the changes are staged",
 			      buffer_text(&held), escaped(workspace->folder).text);
-	else if (!workspace->is_named)
-		remove_default_folder(workspace);
+	if (!is_kept && !workspace->is_named) {
+		remove_empty_folders(workspace->folder, workspace->found_length);
+		mem_free(TAKE(workspace->folder));
+	}
 	host_close(&workspace->lock);
+	janitor_dismiss(&workspace->janitor);
 }
 
 bool workspace_is_default_folder(const char *path)

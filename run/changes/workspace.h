@@ -5,14 +5,16 @@
 
 #include "policy/policy.h"
 #include "policy/settings.h"
+#include "run/janitor.h"
 
 // A zeroed workspace has no folder.
 struct workspace {
 	char *folder; // after workspace_finish: where changes wait, or NULL
 	int lock;
-	size_t found_length;  // of the start of its path that existed before the run
-	bool is_named;        // by the user
-	struct buffer remark; // after workspace_finish: a line on what waits there, if anything does
+	size_t found_length;    // of the start of its path that existed before the run
+	bool is_named;          // by the user
+	struct janitor janitor; // of one that is not
+	struct buffer remark;   // after workspace_finish: a line on what waits there, if anything does
 };
 
 // Makes the folders, and tells the file policy.

@@ -14,6 +14,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "base/list.h"
+#include "run/janitor.h"
 #include "run/session/registry.h"
 #include "run/supervisor/process.h"
 
@@ -37,6 +38,7 @@ struct daemon {
 	int events;   // an epoll descriptor; each item points at a client, or at the descriptor in here
 	int messages; // the other end of our stderr, and the helpers'
 	int signals;
+	struct janitor janitor; // of the socket
 	struct list clients;
 	struct session_description description;
 	bool is_full; // out of descriptors, so the listener is not watched
@@ -155,6 +157,13 @@ static void serve_client(struct daemon *daemon, struct client *client)
 	dismiss(daemon, client);
 }
 
+static void check_janitor(struct daemon *daemon)
+{
+	struct failure failure;
+	if (janitor_is_lost(&daemon->janitor, &failure))
+		run_end(daemon->run, outcome_of_failure("internal", &failure));
+}
+
 static void serve(struct daemon *daemon)
 {
 	while (!run_has_ended(daemon->run)) {
@@ -169,6 +178,8 @@ static void serve(struct daemon *daemon)
 			relay_messages(daemon);
 		else if (event.data.ptr == &daemon->signals)
 			stop(daemon);
+		else if (event.data.ptr == &daemon->janitor.pidfd)
+			check_janitor(daemon);
 		else
 			serve_client(daemon, event.data.ptr);
 	}
@@ -215,7 +226,7 @@ static void close_inherited(void)
 static int start_watching(struct daemon *daemon)
 {
 	int *descriptors[] = {&daemon->run->events, &daemon->place.listener, &daemon->messages,
-			      &daemon->signals};
+			      &daemon->signals, &daemon->janitor.pidfd};
 	int error = (int)host_result(chdir("/"));
 	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(descriptors); i++)
 		error = watch(daemon, EPOLL_CTL_ADD, *descriptors[i], EPOLLIN, descriptors[i]);
@@ -246,11 +257,22 @@ static void see_off_clients(struct daemon *daemon)
 	}
 }
 
+// The janitor's chore. Connecting removes a dead socket, and spares that of a new session of the same name.
+static void remove_socket(void *context)
+{
+	const struct session_place *place = context;
+	struct failure failure;
+	SCOPED_FD int folder = session_folder_open(false, &failure);
+	int connection = folder < 0 ? folder : session_connect(folder, place->name);
+	host_close(&connection);
+}
+
 int session_supervise(struct run *run, struct session_place place)
 {
 	struct daemon daemon = {run, place, -1, -1, -1, .description = {getpid(), .started = time(NULL)}};
 	struct failure failure;
 	fail_if(run, detach(&daemon));
+	fail_if(run, janitor_start(&daemon.janitor, remove_socket, &place));
 	run_prepare(run);
 	close_inherited();
 	if (supervisor_become(&run->job.options, &failure) < 0)
@@ -261,6 +283,7 @@ int session_supervise(struct run *run, struct session_place place)
 	serve(&daemon);
 
 	session_unlist(place.folder, place.name);
+	janitor_dismiss(&daemon.janitor);
 	run_finish(run);
 	see_off_clients(&daemon);
 	return run->outcome.exit_code;

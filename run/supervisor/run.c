@@ -65,16 +65,20 @@ static int start_sandbox(struct run *run, struct lent_descriptors lent, struct f
 	int error = oversight_start(run, failure);
 	if (error < 0)
 		return error;
+	const struct janitor *janitor = &run->workspace.janitor;
 	struct launch launch = {.record = &run->oversight.record,
 				.watchdog = run->oversight.watchdog,
 				.policy = &run->policy,
 				.job = &run->job,
 				.lent = lent,
+				.tether = janitor->pid ? janitor->tether : -1,
 				.quiet = run->settings.quiet};
 	error = sandbox_start(&launch, &run->sandbox, failure);
 	if (error < 0)
 		return error;
 	run->events = sandbox_descriptor(run->sandbox);
+	if (janitor->pid && run_watch(run, janitor->pidfd) < 0)
+		return out_of_memory(failure);
 	return oversight_watch(run, failure);
 }
 
@@ -103,6 +107,9 @@ static struct outcome explain_exec_error(const struct run *run, int error)
 
 int run_poll(struct run *run)
 {
+	struct failure failure;
+	if (janitor_is_lost(&run->workspace.janitor, &failure))
+		run_end(run, outcome_of_failure("internal", &failure));
 	if (!run_has_ended(run))
 		oversight_poll(run);
 	if (run_has_ended(run))

@@ -112,10 +112,11 @@ static int start_helpers(struct sandbox *sandbox, const struct launch *launch, s
 	sentry.numbers[HELPER_TERMINAL_FD] = launch->lent.terminal_channel;
 	sentry.numbers[HELPER_COLLECTION_FD] = launch->lent.collection;
 	memcpy(&sentry.numbers[HELPER_STDIO_FD], launch->lent.stdio, sizeof(launch->lent.stdio));
+	struct descriptor_set file_gofer = descriptors_with_peer(files.ends[1]);
+	file_gofer.numbers[HELPER_TETHER_FD] = launch->tether;
 	int error = start_helper(sandbox, launch, SENTRY, sentry, failure);
 	if (error == 0)
-		error = start_helper(sandbox, launch, FILE_GOFER, descriptors_with_peer(files.ends[1]),
-				     failure);
+		error = start_helper(sandbox, launch, FILE_GOFER, file_gofer, failure);
 	if (error == 0 && has_network)
 		error = start_helper(sandbox, launch, NET_GOFER, descriptors_with_peer(network.ends[1]),
 				     failure);

@@ -23,6 +23,7 @@ struct launch {
 	struct record *record;
 	struct watchdog *watchdog;
 	struct lent_descriptors lent;
+	int tether; // of the janitor of the change folder, or -1
 	bool quiet;
 };
 

@@ -78,16 +78,42 @@ def test_killing_any_process_at_any_moment_leaves_nothing(sandbox, stage, kills)
             assert process.returncode in (status, -signal.SIGKILL)
         result.unlink(missing_ok=True)
         assert list(sandbox.outside.iterdir()) == list(temporary.iterdir()) == []
-    assert {"sentryrun", "sr-sentry", "sr-gofer", "sr-net", "sr-stub"} <= set(victims) or kills < 100
+        assert list(sandbox.home.iterdir()) == []
+    names = {"sentryrun", "sr-janitor", "sr-sentry", "sr-gofer", "sr-net", "sr-stub"}
+    assert names <= set(victims) or kills < 100
     assert processes_of(stage) == []
-    # What a killed supervisor could not remove, the next run does, once it is old enough.
-    for path in sandbox.home.rglob("running/*"):
-        os.utime(path, (0, 0))
-    sandbox.run("true", options=options, check=True)
-    assert [
-        path for path in sandbox.home.rglob("*") if "running" in path.parent.parts or path.is_file()
-    ] == []
     assert [path.name for path in sandbox.work.iterdir()] == ["out"]
+
+
+def kill_after(sandbox, script, options, env=None):
+    """Kills the supervisor's process group once the script has run, and waits for all that it started."""
+    process = sandbox.start("sh", "-ec", f"{script}; echo done; sleep 100", options=options, env=env)
+    assert process.stdout.readline() == "done\n"
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate(timeout=30)
+
+
+def test_a_killed_run_drops_what_it_staged(sandbox):
+    kill_after(sandbox, "mkdir folder; echo new > folder/file", ["--stage", "."])
+    assert list(sandbox.home.iterdir()) == list(sandbox.work.iterdir()) == []
+
+
+def test_a_killed_run_keeps_what_it_held(sandbox):
+    kill_after(sandbox, "echo held > .envrc", ["--write", "."])
+    [folder] = sandbox.home.glob(".local/state/sentryrun/*/*")
+    assert folder.parent.name == "changes"
+    assert "+held" in sandbox.cli("changes", "diff", folder, check=True).stdout
+
+
+@pytest.mark.parametrize("grant", ["--write", "--stage"])
+@pytest.mark.parametrize("home", ["missing", "read-only"])
+def test_the_home_need_not_be_usable(sandbox, home, grant):
+    (sandbox.home / "read-only").mkdir(0o555)
+    env = {"HOME": str(sandbox.home / home), "TMPDIR": str(sandbox.outside)}
+    assert sandbox.shell("echo x > a; cat a", options=[grant, "."], env=env, check=True).stdout == "x\n"
+    kill_after(sandbox, "echo x > b", [grant, "."], env)
+    assert [path.name for path in sandbox.home.rglob("*")] == ["read-only"]
+    assert list(sandbox.outside.iterdir()) == []
 
 
 SMALL_JOB = (
@@ -108,8 +134,7 @@ def test_each_allocation_of_a_job_may_fail(sandbox, step):
     assert re.fullmatch(r"\d+ -?\d+\n", done.stdout), done.stdout
     runs, growth = map(int, done.stdout.split())
     assert runs * step > 300
-    # A hash table that goes from 4 buckets to 16 keeps them.
-    assert growth <= 0 or growth == (16 - 4) * 8
+    assert growth <= 0
 
 
 @pytest.mark.variants("asan")

@@ -133,7 +133,7 @@ def test_the_policy_and_the_limits_are_the_whole_sessions(session):
 
 
 @pytest.mark.variants("user")
-@pytest.mark.parametrize("victim", ["sentryrun", "sr-sentry", "sr-gofer"])
+@pytest.mark.parametrize("victim", ["sentryrun", "sr-sentry", "sr-gofer", "sr-janitor"])
 def test_a_dead_one_is_cleaned_up(session, victim):
     session.start()
     waiting = session.begin("echo up; read line")
@@ -141,8 +141,8 @@ def test_a_dead_one_is_cleaned_up(session, victim):
     os.kill(next(pid for pid in processes if name_of(pid) == victim), signal.SIGKILL)
     assert waiting.wait() == 125
     wait_until(lambda: not any(map(is_running, processes)))
-    assert session.cli("list").stdout == ""
     assert not session.socket.exists()
+    assert session.cli("list").stdout == ""
     session.start()
     assert session.shell("echo anew").stdout == "anew\n"
 
