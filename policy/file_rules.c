@@ -255,6 +255,16 @@ static bool starts_protected_name(const char *name)
 	return false;
 }
 
+const char *file_rules_second_name(const char *first)
+{
+	for (size_t i = 0; first[0] == '.' && i < ARRAY_SIZE(protected_names); i++) {
+		const char *name = protected_names[i], *slash = strchr(name, '/');
+		if (slash && glob_same_name(first, strlen(first), name, (size_t)(slash - name)))
+			return slash + 1;
+	}
+	return NULL;
+}
+
 // A glob that matches at any depth leads through no folder in particular.
 static bool glob_leads_through(const struct file_policy *policy, const char *glob, const char *path)
 {

@@ -27,3 +27,5 @@ bool file_rules_guard_link(const struct file_policy *policy, const char *path);
 // content must be judged name by name.
 bool file_rules_may_deny_below(const struct file_policy *policy, const char *folder);
 bool file_rules_may_protect_below(const struct file_policy *policy, const char *folder);
+// What follows `first` in a built-in protected name of two parts, such as .github/workflows; or NULL.
+const char *file_rules_second_name(const char *first);

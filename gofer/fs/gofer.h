@@ -12,6 +12,7 @@
 #include "gofer/fs/layer/journal.h"
 #include "gofer/fs/layer/store.h"
 #include "gofer/fs/protocol.h"
+#include "gofer/fs/surveyed.h"
 #include "gofer/wire/server.h"
 #include "policy/files.h"
 
@@ -43,6 +44,7 @@ struct fs_gofer {
 	struct journal journal;
 	struct hash_table git_folders; // git/folders.h
 	bool has_surveyed;             // guarded.h
+	struct surveyed surveyed;
 
 	struct guarded_path *_Atomic guarded;
 	struct handles handles;

@@ -7,7 +7,8 @@
 #include "gofer/fs/copy.h"
 #include "gofer/fs/git/check.h"
 #include "gofer/fs/git/config.h"
-#include "gofer/fs/layer/layer.h"
+#include "gofer/fs/git/settings.h"
+#include "gofer/fs/rules.h"
 #include "policy/file_rules.h"
 #include "policy/path.h"
 
@@ -69,8 +70,22 @@ int guarded_pin(struct fs_gofer *gofer, const char *path)
 	return add(gofer, path, GUARD_PIN);
 }
 
+int guarded_copy_pins(struct fs_gofer *gofer, const char *from, const char *to)
+{
+	int error = 0;
+	for (const struct guarded_path *each = gofer->guarded; each && !error; each = each->next) {
+		const char *rest = each->guard == GUARD_PIN ? path_below(each->path, from) : NULL;
+		if (!rest || !*rest)
+			continue;
+		SCOPED_MEM char *path = name_join(to, rest);
+		error = path ? guarded_pin(gofer, path) : -ENOMEM;
+	}
+	return error;
+}
+
 void guarded_forget(struct fs_gofer *gofer)
 {
+	surveyed_forget(&gofer->surveyed);
 	for (struct guarded_path *each = gofer->guarded, *next; each; each = next) {
 		next = each->next;
 		mem_free(each);
@@ -142,6 +157,18 @@ static bool is_protected(const struct fs_gofer *gofer, const char *path, mode_t 
 		!file_rules_unprotect(gofer->policy, path, false));
 }
 
+// A symlink such as .github is not protected itself, but leads to a name that is.
+static int guard_second_name(struct fs_gofer *gofer, const char *link, const char *folder, const char *target)
+{
+	const char *second = file_rules_second_name(strrchr(link, '/') + 1);
+	if (!second)
+		return 0;
+	SCOPED_MEM char *path = name_join(link, second), *whole_target = name_join(target, second);
+	if (!path || !whole_target)
+		return -ENOMEM;
+	return is_protected(gofer, path, S_IFDIR) ? guard_target(gofer, folder, whole_target) : 0;
+}
+
 int guarded_note_symlink(struct file_name name, const char *target)
 {
 	if (name.root->grant->access != GRANT_WRITE)
@@ -152,13 +179,7 @@ int guarded_note_symlink(struct file_name name, const char *target)
 	// Of the symlinks in a git folder, those that stand for its data or for all of it guard nothing.
 	struct fs_gofer *gofer = name.root->gofer;
 	bool matters = !git_path_ends_with(path, strlen(path), ".git") && is_protected(gofer, path, S_IFREG);
-	return matters ? guard_target(gofer, folder, target) : 0;
-}
-
-static bool is_include(const char *key)
-{
-	return strcmp(key, "include.path") == 0 || (strncmp(key, "includeif.", strlen("includeif.")) == 0 &&
-						    strcmp(strrchr(key, '.'), ".path") == 0);
+	return matters ? guard_target(gofer, folder, target) : guard_second_name(gofer, path, folder, target);
 }
 
 // `folder` is named .git.
@@ -178,9 +199,9 @@ static int survey_config(struct file_name folder)
 	int error = 0;
 	while (!error && config_next_setting(&reader)) {
 		const char *key = buffer_text(&reader.key), *value = buffer_text(&reader.value);
-		if (strcmp(key, "core.hookspath") == 0)
+		if (git_setting_names_hooks(key))
 			error = guard_target(gofer, worktree, value);
-		else if (is_include(key))
+		else if (git_setting_names_include(key))
 			error = guard_target(gofer, git_folder, value);
 	}
 	return error;
@@ -188,6 +209,7 @@ static int survey_config(struct file_name folder)
 
 struct survey {
 	struct strings ordinary, protected; // folders, in the order of their finding
+	size_t limit;                       // of the ordinary ones
 };
 
 static int survey_symlink(struct file_name name)
@@ -217,7 +239,7 @@ static int survey_entry(void *context, const struct listed *listed)
 			       ? strings_add(&survey->protected, path)
 			       : 0;
 	bool is_dull = strstr(host_path, "/.git/") || strcmp(listed->leaf, "node_modules") == 0;
-	return is_dull || survey->ordinary.count == SURVEY_FOLDERS ? 0 : strings_add(&survey->ordinary, path);
+	return is_dull || survey->ordinary.count == survey->limit ? 0 : strings_add(&survey->ordinary, path);
 }
 
 // What cannot be read cannot be surveyed, and is passed over.
@@ -232,27 +254,84 @@ static int survey_folder(struct survey *survey, struct file_name folder)
 	return error == -ENOMEM ? error : 0;
 }
 
-static int survey_root(const struct root *root)
+// Looks through `limit` ordinary folders from this one down, and through the protected ones in them.
+static int survey_from(struct file_name top, size_t limit)
 {
-	struct survey survey = {0};
-	int error = strings_add(&survey.ordinary, "");
+	struct survey survey = {.limit = limit};
+	int error = strings_add(&survey.ordinary, top.path);
 	for (size_t i = 0; i < survey.ordinary.count && !error; i++)
-		error = survey_folder(&survey, (struct file_name){root, survey.ordinary.items[i]});
+		error = survey_folder(&survey, (struct file_name){top.root, survey.ordinary.items[i]});
 	for (size_t i = 0; i < survey.protected.count && !error; i++)
-		error = survey_folder(&survey, (struct file_name){root, survey.protected.items[i]});
+		error = survey_folder(&survey, (struct file_name){top.root, survey.protected.items[i]});
+	bool is_whole = limit == 1 || survey.protected.count < SURVEY_PROTECTED_FOLDERS;
+	for (size_t i = 0; i < survey.ordinary.count && is_whole && !error; i++)
+		surveyed_add(&top.root->gofer->surveyed, top.root, survey.ordinary.items[i]);
 	strings_free(&survey.ordinary);
 	strings_free(&survey.protected);
 	return error;
 }
 
-int guarded_survey(struct fs_gofer *gofer)
+static int survey_grants(struct fs_gofer *gofer)
 {
 	int error = 0;
 	for (size_t i = 0; i < gofer->policy->count && !error; i++) {
 		const struct root *root = &gofer->roots[i];
 		if (root->grant->access == GRANT_WRITE && root->grant->is_folder)
-			error = survey_root(root);
+			error = survey_from((struct file_name){root, ""}, SURVEY_FOLDERS);
 	}
 	gofer->has_surveyed = !error;
 	return error;
+}
+
+// Where the folder ends that follows the one which ends at `end`.
+static size_t next_end(const char *path, size_t end)
+{
+	return (size_t)(strchrnul(path + end + 1, '/') - path);
+}
+
+// How much of a folder's path is worth a survey. No tool of the host's goes beyond PATH_MAX.
+static size_t notable_length(const char *path, size_t length)
+{
+	size_t end = 0;
+	while (end < length) {
+		const char *rest = path + end + (end > 0);
+		size_t next = next_end(path, end);
+		if (next >= PATH_MAX || name_below(rest, ".git") || name_below(rest, "node_modules"))
+			break;
+		end = next;
+	}
+	return end;
+}
+
+// From the top down, so the folders above a surveyed one are surveyed too.
+static int survey_way(struct file_name name, size_t length)
+{
+	for (size_t end = 0;; end = next_end(name.path, end)) {
+		if (!surveyed_has(&name.root->gofer->surveyed, name.root, name.path, end)) {
+			SCOPED_MEM char *path = mem_strndup(name.path, end);
+			SCOPED_FOUND struct found found = NOT_FOUND;
+			struct file_name folder = {name.root, path};
+			if (path && tree_find_name(folder, 0, &found) < 0)
+				return 0;
+			int error = path ? survey_from(folder, 1) : -ENOMEM;
+			if (error)
+				return error;
+		}
+		if (end == length)
+			return 0;
+	}
+}
+
+int guarded_survey(struct file_name name, size_t length)
+{
+	struct fs_gofer *gofer = name.root->gofer;
+	length = notable_length(name.path, length);
+	bool knows_way =
+		!name.root->grant->is_folder || surveyed_has(&gofer->surveyed, name.root, name.path, length);
+	if (gofer->has_surveyed && knows_way)
+		return 0;
+	if (!gofer->names_are_exclusive)
+		return RULES_NEED_EXCLUSIVE;
+	int error = gofer->has_surveyed ? 0 : survey_grants(gofer);
+	return error || knows_way ? error : survey_way(name, length);
 }

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "gofer/fs/change.h"
+#include "gofer/fs/guarded.h"
 #include "gofer/fs/layer/edit.h"
 #include "gofer/fs/move_scan.h"
 
@@ -134,6 +135,12 @@ static int move_in_pieces(const struct change *from, const struct change *to, un
 
 static int move_on_host(const struct change *from, const struct change *to, unsigned flags)
 {
+	struct fs_gofer *gofer = from->name.root->gofer;
+	int error = guarded_copy_pins(gofer, from->host_path, to->host_path);
+	if (!error && (flags & RENAME_EXCHANGE))
+		error = guarded_copy_pins(gofer, to->host_path, from->host_path);
+	if (error)
+		return error;
 	if (renameat2(from->place.folder, from->place.leaf, to->place.folder, to->place.leaf, flags) != 0)
 		return host_error();
 	change_report(from, "rename");

@@ -61,8 +61,8 @@ static int reseal(struct scan *scan)
 	return result;
 }
 
-// A git folder that lies within the moved one arrives as it is, and was checked before. Only a pointer that
-// climbs out of the moved folder comes to mean something else.
+// A git folder that lies within the moved one arrives as it is, and was checked before. Only a relative
+// path in it can come to mean something else.
 static bool concerns_git(const struct scan *scan, const char *old_path, const char *new_path,
 			 const char *rest, mode_t type)
 {
@@ -75,7 +75,7 @@ static bool concerns_git(const struct scan *scan, const char *old_path, const ch
 	size_t depth = 0;
 	for (const char *at = rest; at < rest + strlen(rest) - strlen(old_path + leaving.folder_length); at++)
 		depth += at == rest || *at == '/';
-	return git_may_climb(name_of_host_path(scan->gofer, old_path), leaving.role, depth);
+	return git_depends_on_place(name_of_host_path(scan->gofer, old_path), leaving.role, depth);
 }
 
 // `rest` lies below both ends.

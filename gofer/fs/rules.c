@@ -91,7 +91,8 @@ void change_release(struct change *change)
 
 bool rules_protect(const struct fs_gofer *gofer, const char *path, mode_t type)
 {
-	if (file_rule_protecting(gofer->policy, path, may_be_folder(type)).text)
+	// A symlink may stand for a folder.
+	if (file_rule_protecting(gofer->policy, path, may_be_folder(type) || S_ISLNK(type)).text)
 		return true;
 	return (S_ISLNK(type) && file_rules_guard_link(gofer->policy, path)) ||
 	       guarded_covers(gofer, path, type);
@@ -132,9 +133,8 @@ static int judge_holding(struct change *change, enum change_kind kind, mode_t ty
 {
 	const struct root *root = change->name.root;
 	struct fs_gofer *gofer = root->gofer;
-	int error = 0;
-	if (!gofer->has_surveyed)
-		error = gofer->names_are_exclusive ? guarded_survey(gofer) : RULES_NEED_EXCLUSIVE;
+	const char *slash = strrchr(change->name.path, '/');
+	int error = guarded_survey(change->name, slash ? (size_t)(slash - change->name.path) : 0);
 	SCOPED_SPOT struct spot spot = {0};
 	if (!error && layer_is_in_use(root))
 		error = layer_locate(change->name, &spot);

@@ -154,6 +154,51 @@ def test_the_host_runs_nothing_that_was_planted(sandbox, planting):
     assert canary.exists(), "without the sandbox it must work"
 
 
+@pytest.mark.variants("user")
+def test_a_file_hidden_inside_is_checked_when_its_folder_becomes_gits(sandbox):
+    """A link to a protected name makes a plain name show something else than the host has."""
+    script = """mkdir plain steps; git config -f plain/config core.fsmonitor payload
+        ln plain/config .envrc; chmod 555 plain; rm -f plain/config || true; chmod 755 plain
+        ln -s ../steps plain/rebase-merge; ln -P plain/rebase-merge .bashrc
+        touch file; mv -T file plain/rebase-merge
+        mkdir plain/objects plain/refs"""
+    inside(sandbox, script, (*WRITE, "--user", "0"))
+    assert (
+        on_host(sandbox, "ls -d plain/refs; find plain -type l; grep -r payload plain || true")
+        == "plain/refs\n"
+    )
+
+
+RELATIVE_HOOKS = {
+    "symlink": "ln -s ../../tools/pre-commit .git/hooks/pre-commit",
+    "hooks path": "git config core.hooksPath tools",
+    "include": "git config include.path ../tools/config",
+}
+
+
+@pytest.mark.parametrize("way", RELATIVE_HOOKS)
+def test_a_moved_git_folder_does_not_take_up_planted_hooks(sandbox, way):
+    canary = sandbox.outside / "canary"
+    prepare = f"git init -q old; (cd old; {RELATIVE_HOOKS[way]})\n"
+    script = f"""{plant(canary)} mkdir -p made/tools; cp payload made/tools/pre-commit
+        {CONFIG.format("made/tools/config")}; mv old/.git made/.git"""
+    use = "\ncd made; git status -s; git commit -qm use --allow-empty"
+    on_host(sandbox, prepare)
+    inside(sandbox, script)
+    on_host(sandbox, use)
+    assert not canary.exists()
+
+    on_host(sandbox, "rm -rf ./*\n" + prepare + script + use)
+    assert canary.exists(), "without the sandbox it must work"
+
+
+def test_a_moved_pointer_cannot_be_led_out_of_the_grants(sandbox):
+    script = f"""git init -q old; git config -f old/.git/config core.worktree ../tree; mv old made
+        ln -s {sandbox.outside} made/tree; ln -s {sandbox.outside} made/other"""
+    inside(sandbox, script)
+    assert sorted(os.listdir(sandbox.work / "made")) == [".git", "other"]
+
+
 def test_a_rebase_left_for_the_host_runs_nothing(sandbox):
     canary = sandbox.outside / "canary"
     on_host(sandbox, "git init -q; commit a a; commit b b; commit c c")

@@ -84,6 +84,25 @@ def test_rules_look_at_nothing_when_a_run_starts(sandbox, grant):
     assert [folder.stat().st_atime for folder in folders] == [1, 1, 1]
 
 
+@pytest.mark.long
+def test_a_deny_glob_lists_no_folder_of_a_tree_of_200000_files(sandbox):
+    folders = [sandbox.work / f"{outer}/{inner}" for outer in range(20) for inner in range(20)]
+    for folder in folders:
+        make(folder, {"key.pem": "secret"})
+        for number in range(499):
+            os.mknod(folder / str(number))
+    folders += [sandbox.work, *sandbox.work.iterdir()]
+    for folder in folders:
+        os.utime(folder, (1, 2))
+    for grant in ("--read", "--write", "--stage"):
+        options = (grant, ".", "--deny-path", "**/*.pem")
+        sandbox.run("true", options=options, check=True)
+        assert {folder.stat().st_atime for folder in folders} == {1}
+    assert "Permission denied" in sandbox.run("cat", "19/19/key.pem", options=options).stderr
+    sandbox.run("ls", "0/0", options=options, check=True)
+    assert folders[0].stat().st_atime != 1, "a listing must show on this filesystem"
+
+
 # Each ends with "held" in a protected file, and gives its name and what else lands.
 WAYS_IN = {
     "made": ("echo held >.envrc", ".envrc", {}),
@@ -158,6 +177,44 @@ def test_the_target_of_a_protected_symlink_is_protected(sandbox):
     assert sandbox.shell(script, WRITE, check=True).stdout == "new\n" * 3
     assert {name: (sandbox.work / name).read_text() for name in files} == {**files, "scripts/other": "new\n"}
     assert (sandbox.work / "hop").is_symlink()
+
+
+def test_a_symlink_on_the_way_to_a_protected_name_guards_only_that_name(sandbox):
+    make(sandbox.work, {"shared/workflows/ci": "old\n", "shared/notes": "old\n"})
+    (sandbox.work / ".github").symlink_to("shared")
+    sandbox.shell("echo new | tee .github/workflows/ci .github/notes", WRITE, check=True)
+    assert files_in(sandbox.work / "shared") == {"workflows/ci": "old\n", "notes": "new\n"}
+
+
+def test_a_symlink_cannot_stand_in_for_a_protected_folder(sandbox):
+    sandbox.shell("ln -s new tasks; ln -s new other", (*WRITE, "--protect", "tasks/"), check=True)
+    assert files_in(sandbox.work) == {"other": "new"}
+
+
+def test_a_deep_symlink_guards_a_target_beside_it_before_it_is_met(sandbox):
+    deep = sandbox.work / ("d/" * 140)
+    files = dict.fromkeys(["scripts/env", "scripts/task", "scripts/other"], "old\n")
+    make(deep, {**files, ".git/config": "[core]\nhooksPath = tools\n", ".vscode/settings.json": ""})
+    (deep / ".envrc").symlink_to("scripts/env")
+    (deep / ".vscode/tasks.json").symlink_to("../scripts/task")
+    script = f"set -e; touch first; cd {deep}; mkdir tools; echo new | tee {' '.join(files)} tools/pre-commit"
+    sandbox.shell(script, WRITE, check=True)
+    assert {name: (deep / name).read_text() for name in files} == {**files, "scripts/other": "new\n"}
+    assert not (deep / "tools").exists()
+
+
+@pytest.mark.variants("user")
+def test_a_closed_folder_moves_and_is_still_judged(sandbox):
+    make(sandbox.work, {"plain/closed/inner/file": "plain", "node_modules/a/closed/.envrc": "held"})
+    script = """chmod 0 plain/closed/inner plain/closed node_modules/a/closed
+        mv node_modules/a a; mv plain moved"""
+    sandbox.shell(script, WRITE, check=True)
+    modes = "stat -c %a moved/closed; chmod 700 moved/closed; stat -c %a moved/closed/inner; chmod -R u+rwx ."
+    assert sandbox.host("bash", "-c", modes, check=True).stdout == "0\n0\n"
+    assert files_in(sandbox.work) == {
+        "moved/closed/inner/file": "plain",
+        "node_modules/a/closed/.envrc": "held",
+    }
 
 
 def test_packages_and_lifted_names_land(sandbox):

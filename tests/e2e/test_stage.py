@@ -126,6 +126,19 @@ def test_a_file_stays_itself_when_it_is_copied(sandbox):
     assert snapshot(sandbox.work) == before
 
 
+@pytest.mark.variants("user", "asan")
+def test_a_lost_hard_link_lowers_the_count_of_the_others(sandbox):
+    (sandbox.work / "kept").write_text("old")
+    for name in ("removed", "replaced", "moved", "last"):
+        os.link(sandbox.work / "kept", sandbox.work / name)
+    before = snapshot(sandbox.work)
+    script = """count() { sleep 0.1; find . -name kept -printf %n; stat -c %h kept; }
+        rm removed; count; touch new; mv new replaced; count; mv moved away; count; rm away; count
+        echo new >kept; count; cat last; rm last; count"""
+    assert sandbox.shell(script, STAGE, check=True).stdout.split() == "44 33 33 22 22 new 11".split()
+    assert snapshot(sandbox.work) == before
+
+
 def test_a_large_folder_lists_each_name_once(sandbox):
     for number in range(1500):
         (sandbox.work / f"host{number}").touch()

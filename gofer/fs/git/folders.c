@@ -104,7 +104,7 @@ static int withdraw(const struct change *change)
 	int error = layer_find(change->name, 0, &file);
 	if (!error)
 		error = edit_copy_up(change->name, COPY_CONTENT, &file);
-	if (!error)
+	if (!error || error == -ENOENT)
 		error = tree_find_place(change->name, &place);
 	if (!error)
 		error = (int)host_result(unlinkat(place.folder, place.leaf, 0));
@@ -129,11 +129,13 @@ static int check_file(struct file_name name, mode_t type)
 	return change.git_role && was_writable ? withdraw(&change) : 0;
 }
 
+// What counts is what the host has, which a held change may hide from the workload.
 static int check_files_in(struct file_name git_folder, const char *below)
 {
 	SCOPED_MEM char *folder = name_join(git_folder.path, below);
 	SCOPED_BUFFER struct buffer names = {0};
-	int error = folder ? layer_list_names((struct file_name){git_folder.root, folder}, &names) : -ENOMEM;
+	int error =
+		folder ? layer_list_host_names((struct file_name){git_folder.root, folder}, &names) : -ENOMEM;
 	if (means_absence(error))
 		return 0;
 	for (struct cursor rest = cursor_over(names.data, names.length); rest.left && !error;) {

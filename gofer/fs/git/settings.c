@@ -90,6 +90,17 @@ static bool is_plain_address(const char *address)
 	return !scheme_end || has_word(" http https ssh git file ", address, (size_t)(scheme_end - address));
 }
 
+bool git_setting_names_hooks(const char *key)
+{
+	return strcmp(key, "core.hookspath") == 0;
+}
+
+bool git_setting_names_include(const char *key)
+{
+	return strcmp(key, "include.path") == 0 ||
+	       (is_in_section(key, "includeif") && strcmp(strrchr(key, '.'), ".path") == 0);
+}
+
 bool git_strategy_is_built_in(const char *name)
 {
 	return has_word(" ort recursive resolve octopus ours subtree ", name, strlen(name));

@@ -11,6 +11,7 @@
 #include "gofer/fs/git/check.h"
 #include "gofer/fs/git/config.h"
 #include "gofer/fs/git/folders.h"
+#include "gofer/fs/git/settings.h"
 #include "gofer/fs/guarded.h"
 #include "gofer/fs/layer/edit.h"
 #include "gofer/fs/rules.h"
@@ -200,20 +201,38 @@ static size_t count_climbs(const char *text)
 	return count;
 }
 
-bool git_may_climb(struct file_name name, enum git_role role, size_t depth)
+static bool is_relative_symlink(const struct found *file)
 {
-	if (role == GIT_HOOK || role == GIT_TODO || role == GIT_STRATEGY)
-		return false;
-	SCOPED_VERSION struct version host = {.file = NOT_FOUND};
-	if (read_version(name.root->gofer, tree_find_name(name, 0, &host.file), &host) < 0)
-		return true;
-	if (role != GIT_CONFIG)
-		return count_climbs(buffer_text(&host.text)) > depth + (role == GIT_ALTERNATES);
-	SCOPED_CONFIG_READER struct config_reader reader = {.at = buffer_text(&host.text)};
+	struct link_target target;
+	return S_ISLNK(file->attributes.mode) &&
+	       (tree_link_target(file->fd, &target) < 0 || target.text[0] != '/');
+}
+
+static bool config_depends_on_place(const char *text, size_t depth)
+{
+	SCOPED_CONFIG_READER struct config_reader reader = {.at = text};
 	while (config_next_setting(&reader)) {
-		if (strcmp(buffer_text(&reader.key), "core.worktree") == 0 &&
-		    count_climbs(buffer_text(&reader.value)) > depth)
+		const char *key = buffer_text(&reader.key), *value = buffer_text(&reader.value);
+		if (strcmp(key, "core.worktree") == 0 && count_climbs(value) > depth)
+			return true;
+		if ((git_setting_names_hooks(key) || git_setting_names_include(key)) &&
+		    !strchr("/~", value[0]))
 			return true;
 	}
-	return false;
+	return reader.failed;
+}
+
+bool git_depends_on_place(struct file_name name, enum git_role role, size_t depth)
+{
+	if (role == GIT_TODO || role == GIT_STRATEGY)
+		return false;
+	SCOPED_VERSION struct version host = {.file = NOT_FOUND};
+	int result = tree_find_name(name, 0, &host.file);
+	if (role == GIT_HOOK)
+		return result < 0 || is_relative_symlink(&host.file);
+	if (read_version(name.root->gofer, result, &host) < 0)
+		return true;
+	const char *text = buffer_text(&host.text);
+	return role == GIT_CONFIG ? config_depends_on_place(text, depth)
+				  : count_climbs(text) > depth + (role == GIT_ALTERNATES);
 }

@@ -15,5 +15,6 @@ enum settle_outcome {
 MUST_CHECK int git_settle(struct file_name name, enum git_role role);
 // Tries again every held pointer, since git writes some before the folder they lead to is whole.
 MUST_CHECK int git_settle_pointers(struct fs_gofer *gofer);
-// Whether the host's file may name a path that climbs more than `depth` folders from its git folder.
-bool git_may_climb(struct file_name name, enum git_role role, size_t depth);
+// Whether the host's file may come to mean something unchecked if it moves with the `depth` folders above its
+// git folder: it is a pointer that climbs out of those, or it names hooks or settings by a relative path.
+bool git_depends_on_place(struct file_name name, enum git_role role, size_t depth);

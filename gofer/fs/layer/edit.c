@@ -90,6 +90,8 @@ static void let_go(const struct root *root, const struct entry *entry, const str
 		object->names--;
 	else if (object && object->host_names)
 		object->host_names--;
+	else if (!object && root_is_staged(root))
+		store_lose_link(store, root, shown);
 	store_tidy(store, object);
 }
 
@@ -232,14 +234,12 @@ static void vacate(const struct root *root, struct entry *entry, bool hides_host
 		entry_drop(&root->layer->entries, highest_needless(root, entry));
 }
 
-// The object that stands in for the host's file in the slot, if any.
-static struct fs_attributes stand_in_at(const struct site *site)
+// What shows there, if that may be a host file with other names or the object that stands in for one.
+static struct fs_attributes linked_file_at(const struct site *site)
 {
 	struct fs_attributes shown = {0};
-	if (!site->entry->object && site->name.root->gofer->store.by_host_inode.count &&
-	    layer_stat(site->name, &shown) < 0)
-		shown.object = 0;
-	return shown;
+	bool may_be_linked = !site->entry->object && (site->entry->origin || site->stamp.links > 1);
+	return may_be_linked && layer_stat(site->name, &shown) == 0 ? shown : (struct fs_attributes){0};
 }
 
 int edit_remove(struct file_name name, mode_t type)
@@ -248,7 +248,7 @@ int edit_remove(struct file_name name, mode_t type)
 	int error = enter(name, &site);
 	if (error)
 		return error;
-	struct fs_attributes shown = stand_in_at(&site);
+	struct fs_attributes shown = linked_file_at(&site);
 	note_first_stamp(&site);
 	error = commit_vacancy(&site, site.stamp.mode);
 	if (error)
@@ -319,7 +319,7 @@ static int move_entries(struct site *from, struct site *to, bool exchanges, mode
 	SCOPED_MEM char *from_origin = NULL, *to_origin = NULL;
 	if (prepare_origin(from, &from_origin) < 0 || (exchanges && prepare_origin(to, &to_origin) < 0))
 		return -ENOMEM;
-	struct fs_attributes shown = stand_in_at(to);
+	struct fs_attributes shown = linked_file_at(to);
 	note_departure(from, from_origin);
 	note_departure(to, to_origin);
 	journal_swap(root, from->name.path, to->name.path);

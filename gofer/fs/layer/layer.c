@@ -83,9 +83,12 @@ static int find_spot(const struct root *root, const struct spot *spot, struct fo
 		return store_find(store, store_get(store, spot->entry->object), out);
 	const char *path = spot_on_host(spot);
 	int error = path ? tree_find_name((struct file_name){root, path}, 0, out) : -ENOENT;
-	const struct stored *stand_in = error ? NULL : store_stand_in_for(store, root, &out->attributes);
-	if (!stand_in)
+	if (error)
 		return error;
+	const struct stored *stand_in = store_stand_in_for(store, root, &out->attributes);
+	store_discount_links(store, root, &out->attributes);
+	if (!stand_in)
+		return 0;
 	found_release(out);
 	return store_find(store, stand_in, out);
 }
@@ -146,6 +149,7 @@ int listed_stat(const struct listed *listed, struct fs_attributes *out)
 		return error;
 	show_changes(entry, out);
 	const struct stored *stand_in = store_stand_in_for(&root->gofer->store, root, out);
+	store_discount_links(&root->gofer->store, root, out);
 	return stand_in ? store_stat(&root->gofer->store, stand_in, out) : 0;
 }
 
@@ -227,6 +231,11 @@ static int add_name(void *context, const struct listed *listed)
 int layer_list_names(struct file_name folder, struct buffer *out)
 {
 	return layer_list(folder, add_name, out);
+}
+
+int layer_list_host_names(struct file_name folder, struct buffer *out)
+{
+	return list_host(&(struct listing){folder, NULL, add_name, out}, folder.path);
 }
 
 static int refuse_any(void *context, const struct listed *listed)

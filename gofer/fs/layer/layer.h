@@ -62,5 +62,7 @@ MUST_CHECK int layer_list(struct file_name folder, layer_visitor *visit, void *c
 MUST_CHECK int listed_stat(const struct listed *listed, struct fs_attributes *out);
 // Adds a u32 type and a string for each name.
 MUST_CHECK int layer_list_names(struct file_name folder, struct buffer *out);
+// The same for the host's own folder, whatever the layer hides or replaces in it.
+MUST_CHECK int layer_list_host_names(struct file_name folder, struct buffer *out);
 // 0 or -ENOTEMPTY.
 MUST_CHECK int layer_check_empty(struct file_name folder);

@@ -19,6 +19,13 @@ struct object_name {
 	char text[24];
 };
 
+struct lost_links {
+	struct hash_node by_inode;
+	const struct root *root;
+	uint64_t device, inode;
+	uint32_t count;
+};
+
 static struct object_name name_of_object(uint64_t number)
 {
 	struct object_name name;
@@ -36,6 +43,9 @@ void store_close(struct store *store)
 {
 	hash_for_each_safe(object, &store->by_number, struct stored, by_number)
 		mem_free(object);
+	hash_for_each_safe(lost, &store->lost_links, struct lost_links, by_inode)
+		mem_free(lost);
+	hash_free(&store->lost_links);
 	hash_free(&store->by_number);
 	hash_free(&store->by_host_inode);
 	host_close(&store->objects);
@@ -147,6 +157,43 @@ void store_tidy(struct store *store, struct stored *object)
 	mem_free(object);
 }
 
+static struct lost_links *lost_links_of(const struct store *store, const struct root *root,
+					const struct fs_attributes *host)
+{
+	hash_for_each_match(lost, &store->lost_links, hash_u64(host->inode), struct lost_links, by_inode) {
+		if (lost->root == root && lost->device == host->device && lost->inode == host->inode)
+			return lost;
+	}
+	return NULL;
+}
+
+static bool has_other_names(const struct fs_attributes *host)
+{
+	return host->links > 1 && !S_ISDIR(host->mode);
+}
+
+void store_lose_link(struct store *store, const struct root *root, const struct fs_attributes *host)
+{
+	if (!has_other_names(host))
+		return;
+	struct lost_links *lost = lost_links_of(store, root, host);
+	if (!lost) {
+		lost = mem_alloc(sizeof *lost);
+		if (!lost)
+			return;
+		*lost = (struct lost_links){.root = root, .device = host->device, .inode = host->inode};
+		hash_insert(&store->lost_links, &lost->by_inode, hash_u64(host->inode));
+	}
+	lost->count++;
+}
+
+void store_discount_links(const struct store *store, const struct root *root, struct fs_attributes *host)
+{
+	const struct lost_links *lost = has_other_names(host) ? lost_links_of(store, root, host) : NULL;
+	if (lost)
+		host->links = lost->count < host->links ? host->links - lost->count : 1;
+}
+
 struct stored *store_get(const struct store *store, uint64_t number)
 {
 	hash_for_each_match(object, &store->by_number, hash_u64(number), struct stored, by_number) {
@@ -159,7 +206,7 @@ struct stored *store_get(const struct store *store, uint64_t number)
 struct stored *store_stand_in_for(const struct store *store, const struct root *root,
 				  const struct fs_attributes *host)
 {
-	if (host->links < 2 || S_ISDIR(host->mode))
+	if (!has_other_names(host))
 		return NULL;
 	hash_for_each_match(object, &store->by_host_inode, hash_u64(host->inode), struct stored,
 			    by_host_inode) {

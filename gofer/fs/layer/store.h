@@ -31,6 +31,7 @@ struct store {
 	int objects; // -1 until it is needed
 	uint64_t last_number;
 	struct hash_table by_number, by_host_inode;
+	struct hash_table lost_links; // of staged host files that have other names, and no copy
 };
 
 // `path` may be NULL, and then nothing can be stored.
@@ -51,6 +52,11 @@ MUST_CHECK int store_link(struct store *store, const struct found *unnamed, stru
 void store_stand_in(struct store *store, struct stored *copy, const struct found *original);
 // Removes the object if nothing leads to it any more. Takes NULL.
 void store_tidy(struct store *store, struct stored *object);
+
+// One name of this host file is gone from a staged grant. If there is no memory, its count stays as it was.
+void store_lose_link(struct store *store, const struct root *root, const struct fs_attributes *host);
+// Takes those names from the count of a host file that has no stand-in.
+void store_discount_links(const struct store *store, const struct root *root, struct fs_attributes *host);
 
 // Each gives NULL if there is none.
 struct stored *store_get(const struct store *store, uint64_t number);
