@@ -109,7 +109,8 @@ int session_connect(int folder, const char *name)
 
 static int bind_and_listen(int folder, const char *name)
 {
-	SCOPED_FD int rival = dial_or_remove(folder, name);
+	int rival = dial_or_remove(folder, name);
+	host_close(&rival);
 	struct sockaddr_un address = address_of(folder, name);
 	SCOPED_FD int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	// The mode of an unbound socket becomes that of its file.
