@@ -169,6 +169,30 @@ def test_a_file_hidden_inside_is_checked_when_its_folder_becomes_gits(sandbox):
     )
 
 
+# Each makes the log of the repository at `made` lead to the canary.
+LOG_LINKS = {
+    "made": "git init -q made; mkdir made/.git/logs; ln -s {} made/.git/logs/HEAD",
+    "moved in": "git init -q made; mkdir logs; ln -s {} logs/HEAD; mv logs made/.git",
+    "markers last": """git init -q made; mkdir -p plain/logs/refs/heads; ln -s {} plain/logs/refs/heads/main
+        mv made/.git/{{HEAD,refs,objects}} plain; rm -r made/.git; mv plain made/.git""",
+    "message": "git init -q made; ln -s {} made/.git/COMMIT_EDITMSG",
+}
+
+
+@pytest.mark.parametrize("way", LOG_LINKS)
+def test_the_hosts_git_writes_through_no_planted_symlink(sandbox, way):
+    canary = sandbox.outside / "canary"
+    canary.touch()
+    script = LOG_LINKS[way].format(canary) + "; ln -s plain made/link"
+    use = "\ncd made; test -L link; git commit -qm use --allow-empty"
+    inside(sandbox, script)
+    on_host(sandbox, use)
+    assert canary.read_text() == ""
+
+    on_host(sandbox, "rm -rf ./*\n" + script + use)
+    assert canary.read_text(), "without the sandbox it must work"
+
+
 RELATIVE_HOOKS = {
     "symlink": "ln -s ../../tools/pre-commit .git/hooks/pre-commit",
     "hooks path": "git config core.hooksPath tools",

@@ -135,7 +135,15 @@ def test_a_lost_hard_link_lowers_the_count_of_the_others(sandbox):
     script = """count() { sleep 0.1; find . -name kept -printf %n; stat -c %h kept; }
         rm removed; count; touch new; mv new replaced; count; mv moved away; count; rm away; count
         echo new >kept; count; cat last; rm last; count"""
-    assert sandbox.shell(script, STAGE, check=True).stdout.split() == "44 33 33 22 22 new 11".split()
+    assert sandbox.shell(script, STAGE, check=True).stdout.split() == [
+        "44",
+        "33",
+        "33",
+        "22",
+        "22",
+        "new",
+        "11",
+    ]
     assert snapshot(sandbox.work) == before
 
 

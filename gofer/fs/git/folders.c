@@ -113,49 +113,59 @@ static int withdraw(const struct change *change)
 	return error ? error : change_finish(change, "write");
 }
 
-// What the workload could not have written is left alone.
-static int check_file(struct file_name name, mode_t type)
+// What the workload could not have written is left alone, and so is what belongs to another git folder than
+// the one whose host path has this length.
+static int check_file(struct file_name name, mode_t type, size_t folder_length)
 {
 	struct fs_gofer *gofer = name.root->gofer;
 	SCOPED_CHANGE struct change change = {name, name_on_host(name), .is_stored = true,
 					      .is_protected = true};
 	if (!change.host_path)
 		return -ENOMEM;
-	change.git_role = git_folders_name(gofer, change.host_path, type).role;
+	struct git_name git_name = git_folders_name(gofer, change.host_path, type);
+	if (!git_name.role || git_name.folder_length != folder_length)
+		return 0;
+	change.git_role = git_name.role;
 	change.is_checked = change.git_role != GIT_HOOK;
 	bool was_writable = file_policy_may_write(gofer->policy, name.root->grant, change.host_path) &&
 			    !file_rule_denying(gofer->policy, change.host_path, false).text &&
 			    !rules_protect(gofer, change.host_path, type);
-	return change.git_role && was_writable ? withdraw(&change) : 0;
+	return was_writable ? withdraw(&change) : 0;
 }
 
-// What counts is what the host has, which a held change may hide from the workload.
-static int check_files_in(struct file_name git_folder, const char *below)
+// What counts is what the host has, which a held change may hide from the workload. Adds the folders in it to
+// `waiting`, unless that is NULL.
+static int check_files_in(struct file_name folder, size_t folder_length, struct strings *waiting)
 {
-	SCOPED_MEM char *folder = name_join(git_folder.path, below);
 	SCOPED_BUFFER struct buffer names = {0};
-	int error =
-		folder ? layer_list_host_names((struct file_name){git_folder.root, folder}, &names) : -ENOMEM;
+	int error = layer_list_host_names(folder, &names);
 	if (means_absence(error))
 		return 0;
 	for (struct cursor rest = cursor_over(names.data, names.length); rest.left && !error;) {
 		mode_t type = cursor_u32(&rest);
-		SCOPED_MEM char *path = name_join(folder, cursor_string(&rest));
+		SCOPED_MEM char *path = name_join(folder.path, cursor_string(&rest));
 		if (!path)
 			return -ENOMEM;
 		if (!S_ISDIR(type))
-			error = check_file((struct file_name){git_folder.root, path}, type);
+			error = check_file((struct file_name){folder.root, path}, type, folder_length);
+		else if (waiting)
+			error = strings_adopt(waiting, TAKE(path));
 	}
 	return error;
 }
 
 static int adopt(struct file_name folder)
 {
-	static const char *const places[] = {"",          "hooks",   "rebase-merge",
-					     "sequencer", "objects", "objects/info"};
-	int error = 0;
-	for (size_t i = 0; i < ARRAY_SIZE(places) && !error; i++)
-		error = check_files_in(folder, places[i]);
+	SCOPED_MEM char *host_path = name_on_host(folder);
+	SCOPED_STRINGS struct strings waiting = {0};
+	int error = host_path ? check_files_in(folder, strlen(host_path), NULL) : -ENOMEM;
+	for (const char *const *name = git_subfolders; *name && !error; name++) {
+		char *path = name_join(folder.path, *name);
+		error = path ? strings_adopt(&waiting, path) : -ENOMEM;
+	}
+	for (size_t i = 0; i < waiting.count && !error; i++)
+		error = check_files_in((struct file_name){folder.root, waiting.items[i]}, strlen(host_path),
+				       &waiting);
 	return error ? error : git_settle_pointers(folder.root->gofer);
 }
 

@@ -23,11 +23,9 @@ static const struct known_file {
 	{{"alternates", "info", "objects"}, GIT_ALTERNATES},
 };
 
-static const struct known_file known_symlinks[] = {
-	{{"rebase-merge"}, GIT_HOOK},    {{"sequencer"}, GIT_HOOK}, {{"objects"}, GIT_HOOK},
-	{{"info", "objects"}, GIT_HOOK}, {{"refs"}, GIT_HOOK},      {{"worktrees"}, GIT_HOOK},
-	{{"modules"}, GIT_HOOK},
-};
+const char *const git_subfolders[] = {
+	"hooks",   "info",         "logs",         "objects",   "refs",     "reftable", "worktrees",
+	"modules", "rebase-merge", "rebase-apply", "sequencer", "rr-cache", "lfs",      NULL};
 
 static size_t parent_length(const char *path, size_t length)
 {
@@ -49,11 +47,12 @@ bool git_path_ends_with(const char *path, size_t length, const char *name)
 	return start < length && is_name(path + start, length - start, name);
 }
 
-static struct git_name match_known(const char *path, const struct known_file *files, size_t count)
+static struct git_name match_known(const char *path)
 {
 	const char *leaf = strrchr(path, '/') + 1;
 	size_t leaf_length = strlen(leaf);
-	for (const struct known_file *file = files; file < files + count; file++) {
+	for (const struct known_file *file = known_files; file < known_files + ARRAY_SIZE(known_files);
+	     file++) {
 		if (!is_name(leaf, leaf_length, file->parts[0]))
 			continue;
 		size_t length = (size_t)(leaf - 1 - path);
@@ -80,6 +79,35 @@ static bool is_hook(const char *rest, mode_t type)
 	return !S_ISREG(type) || strchr(rest + 1, '/') || !suffix || strcmp(suffix, ".sample") != 0;
 }
 
+static bool is_subfolder(const char *part, size_t length)
+{
+	for (const char *const *name = git_subfolders; *name; name++) {
+		if (is_name(part, length, *name))
+			return true;
+	}
+	return false;
+}
+
+// Git makes a symlink of such a name to learn whether a new repository can have any, and never opens it.
+static bool is_probe(const char *leaf)
+{
+	return leaf[0] == 't' && strlen(leaf) == strlen("tXXXXXX");
+}
+
+// Git follows a symlink when it writes a log or a message, and so could be made to write any file.
+static struct git_name name_of_symlink(const char *path, git_marker_test *has_markers, void *context)
+{
+	for (const char *slash = path, *end; *slash; slash = end) {
+		end = strchrnul(slash + 1, '/');
+		size_t length = (size_t)(slash - path);
+		bool may_be_gits =
+			*end ? is_subfolder(slash + 1, (size_t)(end - slash - 1)) : !is_probe(slash + 1);
+		if (may_be_gits && is_git_folder(path, length, has_markers, context))
+			return (struct git_name){GIT_HOOK, length};
+	}
+	return (struct git_name){GIT_PLAIN, 0};
+}
+
 struct git_name git_name_of(const char *path, mode_t type, git_marker_test *has_markers, void *context)
 {
 	for (const char *slash = path, *end; *slash; slash = end) {
@@ -94,13 +122,13 @@ struct git_name git_name_of(const char *path, mode_t type, git_marker_test *has_
 	size_t length = strlen(path);
 	if (git_path_ends_with(path, length, ".git"))
 		return (struct git_name){S_ISLNK(type) ? GIT_HOOK : GIT_FILE, parent_length(path, length)};
+	if (S_ISLNK(type))
+		return name_of_symlink(path, has_markers, context);
 
-	struct git_name name = match_known(path, known_files, ARRAY_SIZE(known_files));
-	if (S_ISLNK(type) && !name.role)
-		name = match_known(path, known_symlinks, ARRAY_SIZE(known_symlinks));
+	struct git_name name = match_known(path);
 	if (!name.role || !is_git_folder(path, name.folder_length, has_markers, context))
 		return (struct git_name){GIT_PLAIN, 0};
-	return (struct git_name){S_ISLNK(type) ? GIT_HOOK : name.role, name.folder_length};
+	return name;
 }
 
 static bool assume_markers(void *context, const char *path, size_t length)

@@ -11,7 +11,7 @@
 
 enum git_role {
 	GIT_PLAIN,
-	GIT_HOOK, // or a symlink through which git would find one of these files; always held
+	GIT_HOOK, // or a symlink among git's own files; always held
 	// Of the rest, the host gets a checked copy (check.h).
 	GIT_CONFIG,
 	GIT_TODO,
@@ -26,6 +26,9 @@ struct git_name {
 	enum git_role role;
 	size_t folder_length; // of the path's start that is the git folder; for GIT_FILE, the worktree
 };
+
+// The folders in a git folder that git reads and writes; ends with NULL.
+extern const char *const git_subfolders[];
 
 // Asked whether the first `length` bytes of the path are a folder with markers.
 typedef bool git_marker_test(void *context, const char *path, size_t length);
