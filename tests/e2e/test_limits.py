@@ -112,6 +112,19 @@ def test_disk_counts_what_is_added_everywhere_and_gives_back(sandbox, grant):
     assert on_host == 4 * MIB + (MIB // 2 if grant == "--write" else 0)
 
 
+@pytest.mark.variants("user")
+@pytest.mark.parametrize("change", ["true >>", "chmod 600", "touch", "truncate -s 500K", "ln -t folder"])
+def test_disk_refuses_a_staged_copy_that_would_not_fit(sandbox, change):
+    (sandbox.work / "folder").mkdir()
+    for name in "abc":
+        (sandbox.work / name).write_bytes(bytes(600 * 1024))
+    script = f"{change} a && echo fits; {change} b || echo full; mv b d; echo new > c; cat c"
+    done, result = run_for_result(sandbox, "bash", "-c", script, options=["--stage", ".", "--disk", "1M"])
+    assert done.stdout == "fits\nfull\nnew\n"
+    assert "No space" in done.stderr
+    assert result["disk_bytes"] <= MIB
+
+
 @pytest.mark.variants("user", "asan")
 def test_output_is_cut_exactly_wherever_it_goes(sandbox):
     options = ["--max-output", "10B", "-q"]

@@ -44,6 +44,8 @@ static int change_on_host(struct dentry *dentry, const struct attribute_change *
 	};
 	if (!request.what)
 		return 0;
+	if (space_allow_copy(node_of(dentry->inode)) < 0)
+		return -ENOSPC;
 	SCOPED_GOFER_CALL struct gofer_call call = node_call_begin(FS_CHANGE, dentry);
 	buffer_add(&call.wire.request, &request, sizeof request);
 	struct fs_attributes host;
@@ -171,6 +173,8 @@ int gofer_set_xattr(struct dentry *dentry, const char *name, const void *value, 
 {
 	if (!fs_xattr_is_served(name) || !node_has_name(dentry))
 		return -EOPNOTSUPP;
+	if (space_allow_copy(node_of(dentry->inode)) < 0)
+		return -ENOSPC;
 	SCOPED_GOFER_CALL struct gofer_call call =
 		node_call_begin(value ? FS_SET_XATTR : FS_REMOVE_XATTR, dentry);
 	buffer_add_string(&call.wire.request, name);

@@ -93,6 +93,8 @@ int gofer_create(struct creation *creation)
 
 int gofer_link(struct dentry *source, struct dentry *folder, struct name name)
 {
+	if (space_allow_copy(node_of(source->inode)) < 0)
+		return -ENOSPC;
 	SCOPED_GOFER_CALL struct gofer_call call = node_call_begin(FS_LINK, source);
 	gofer_call_add_name(&call, folder, name);
 	struct fs_attributes host;

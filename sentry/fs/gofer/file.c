@@ -255,6 +255,9 @@ struct host_file *gofer_file_host(const struct file *file)
 static int open_on_host(struct dentry *dentry, int flags, struct file **out)
 {
 	struct gofer_node *node = node_of(dentry->inode);
+	bool takes_copy = (host_file_flags(flags) & FS_OPEN_WRITE) && !(flags & O_TRUNC);
+	if (takes_copy && space_allow_copy(node) < 0)
+		return -ENOSPC;
 	struct host_opening opening;
 	int result = host_file_open(dentry, NO_LEAF, host_file_flags(flags), 0, &opening);
 	if (result < 0)

@@ -46,6 +46,13 @@ void space_settle(struct gofer_node *node, off_t size)
 	node->counted_size = size;
 }
 
+int space_allow_copy(const struct gofer_node *node)
+{
+	if (node->object || !grant_of(&node->inode)->is_staged || !inode_is_regular(&node->inode))
+		return 0;
+	return (uint64_t)cost_of(node->inode.attributes.size) > quota_disk_room() ? quota_disk_refuse() : 0;
+}
+
 void space_count_copy(off_t size)
 {
 	quota_disk_change(DISK_HOST, cost_of(size));

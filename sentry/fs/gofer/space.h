@@ -13,7 +13,9 @@ MUST_CHECK int space_extend(struct gofer_node *node, off_t end);
 off_t space_furthest_end(const struct gofer_node *node);
 // The file has this size now.
 void space_settle(struct gofer_node *node, off_t size);
-// The gofer has copied a staged or held file, so as to change it. That is known too late to refuse it.
+// Before a change for which the gofer would copy the file, if it is staged: 0 or -ENOSPC.
+MUST_CHECK int space_allow_copy(const struct gofer_node *node);
+// The gofer has copied a staged or held file, so as to change it.
 void space_count_copy(off_t size);
 // The file is gone.
 void space_release(const struct gofer_node *node);
