@@ -1,11 +1,29 @@
-// Clears up after a supervisor that is killed. A janitor is a fork of the supervisor that sleeps until that
-// is gone, does one chore and exits. Only a run that has something to leave behind starts one, and it does so
-// before it makes that thing.
+// Clears up after a supervisor that is killed. A janitor is a helper that sleeps until the supervisor is
+// gone, does one chore and exits. Only a run that has something to leave behind starts one.
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/failure.h"
+#include "run/helper.h"
+
+#define JANITOR_NAME "sr-janitor"
+
+enum {
+	JANITOR_SUPERVISOR_FD = HELPER_CONTROL_FD + 1, // a pidfd
+	JANITOR_FOLDER_FD,
+};
+
+// All that a janitor reads from its control socket.
+struct chore {
+	enum {
+		CHORE_CHANGE_FOLDER,  // `name` is its path
+		CHORE_SESSION_SOCKET, // `name` lies in JANITOR_FOLDER_FD
+	} kind;
+	uint32_t found_length; // as in struct workspace
+	char name[PATH_MAX];
+};
 
 // A zeroed janitor is not on duty.
 struct janitor {
@@ -14,8 +32,8 @@ struct janitor {
 	int tether; // the chore also waits for every process that is given a copy of this
 };
 
-// The chore sees memory as it is now, and no descriptor but stderr.
-MUST_CHECK int janitor_start(struct janitor *janitor, void (*chore)(void *context), void *context);
+// `folder` is -1 if the chore needs none.
+MUST_CHECK int janitor_start(struct janitor *janitor, const struct chore *chore, int folder);
 // Whether it has ended before its time, which `failure` then says.
 bool janitor_is_lost(const struct janitor *janitor, struct failure *failure);
 // Ends it with its chore undone.

@@ -127,19 +127,13 @@ static void remove_empty_folders(char *path, size_t found_length)
 		*strrchr(path, '/') = '\0';
 }
 
-struct planned_folder {
-	char *path;
-	size_t found_length;
-};
-
-// The janitor's chore. The supervisor may have died at any step of making or removing the folder.
-static void clear_up(void *context)
+// The supervisor may have died at any step of making or removing the folder.
+void workspace_clear_up(char *path, size_t found_length)
 {
-	const struct planned_folder *planned = context;
-	SCOPED_FD int folder = disk_open(AT_FDCWD, planned->path, O_RDONLY | O_DIRECTORY);
+	SCOPED_FD int folder = disk_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
 	if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0)
-		close_abandoned(planned->path, folder);
-	remove_empty_folders(planned->path, planned->found_length);
+		close_abandoned(path, folder);
+	remove_empty_folders(path, found_length);
 }
 
 // `state` may lie in a folder that others can write in, so it must be ours alone.
@@ -166,16 +160,18 @@ static int take_folder_in(struct workspace *workspace, const char *state)
 	uint32_t name;
 	if (getrandom(&name, sizeof name, 0) < 0)
 		return host_error();
-	SCOPED_MEM char *path = mem_printf("%s/" RUNNING "/%08x", state, name);
 	workspace->found_length = existing_length(state);
-	struct planned_folder planned = {path, workspace->found_length};
-	int error = path ? janitor_start(&workspace->janitor, clear_up, &planned) : -ENOMEM;
+	struct chore chore = {.kind = CHORE_CHANGE_FOLDER, .found_length = (uint32_t)workspace->found_length};
+	if (snprintf(chore.name, sizeof chore.name, "%s/" RUNNING "/%08x", state, name) >= PATH_MAX)
+		return -ENAMETOOLONG;
+	// It comes first, so that the folder is never there without it.
+	int error = janitor_start(&workspace->janitor, &chore, -1);
 	if (error < 0)
 		return error;
 	// Another run that ends may remove the folders on the way while they are being made.
 	error = -ENOENT;
 	for (int i = 0; error == -ENOENT && i < MAX_TRIES; i++)
-		error = take_new_folder(workspace, state, path);
+		error = take_new_folder(workspace, state, chore.name);
 	if (error < 0)
 		janitor_dismiss(&workspace->janitor);
 	return error;

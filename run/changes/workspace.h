@@ -24,6 +24,8 @@ MUST_CHECK int workspace_prepare(struct workspace *workspace, const struct setti
 // Once the gofer is gone: keeps the folder, or removes it.
 void workspace_finish(struct workspace *workspace);
 void workspace_free(struct workspace *workspace);
+// For the janitor: what workspace_finish would have done for a default folder. Spoils `path`.
+void workspace_clear_up(char *path, size_t found_length);
 
 // Whether a real path is one that workspace_finish chose, and so nobody else will remove.
 bool workspace_is_default_folder(const char *path);

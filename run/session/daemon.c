@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -257,14 +258,11 @@ static void see_off_clients(struct daemon *daemon)
 	}
 }
 
-// The janitor's chore. Connecting removes a dead socket, and spares that of a new session of the same name.
-static void remove_socket(void *context)
+static int start_janitor(struct daemon *daemon)
 {
-	const struct session_place *place = context;
-	struct failure failure;
-	SCOPED_FD int folder = session_folder_open(false, &failure);
-	int connection = folder < 0 ? folder : session_connect(folder, place->name);
-	host_close(&connection);
+	struct chore chore = {.kind = CHORE_SESSION_SOCKET};
+	snprintf(chore.name, sizeof chore.name, "%s", daemon->place.name);
+	return janitor_start(&daemon->janitor, &chore, daemon->place.folder);
 }
 
 int session_supervise(struct run *run, struct session_place place)
@@ -272,7 +270,7 @@ int session_supervise(struct run *run, struct session_place place)
 	struct daemon daemon = {run, place, -1, -1, -1, .description = {getpid(), .started = time(NULL)}};
 	struct failure failure;
 	fail_if(run, detach(&daemon));
-	fail_if(run, janitor_start(&daemon.janitor, remove_socket, &place));
+	fail_if(run, start_janitor(&daemon));
 	run_prepare(run);
 	close_inherited();
 	if (supervisor_become(&run->job.options, &failure) < 0)

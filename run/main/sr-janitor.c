@@ -1,0 +1,35 @@
+// The janitor's process: waits for the supervisor's death, then removes what that left. It keeps stderr open,
+// so that whoever reads that to its end finds the chore done.
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "run/changes/workspace.h"
+#include "run/janitor.h"
+#include "run/session/registry.h"
+
+static bool await(int fd, short events)
+{
+	long result = -EINTR;
+	while (result == -EINTR)
+		result = host_result(poll(&(struct pollfd){fd, events, 0}, 1, -1));
+	return result > 0;
+}
+
+int main(void)
+{
+	static struct chore chore;
+	if (chdir("/") < 0 || host_read_all(HELPER_CONTROL_FD, &chore, sizeof chore) < 0)
+		return EXIT_REFUSED;
+	// The pidfd tells that the supervisor's sockets and locks are released, which the tether does not.
+	if (!await(JANITOR_SUPERVISOR_FD, POLLIN) || !await(HELPER_CONTROL_FD, POLLHUP))
+		return EXIT_REFUSED;
+	if (chore.kind == CHORE_CHANGE_FOLDER) {
+		workspace_clear_up(chore.name, chore.found_length);
+	} else {
+		// Connecting removes a dead socket, and spares that of a new session of the same name.
+		int connection = session_connect(JANITOR_FOLDER_FD, chore.name);
+		host_close(&connection);
+	}
+	return 0;
+}
