@@ -75,6 +75,16 @@ static void converse(struct checkpoint *checkpoint, struct span input, size_t st
 	}
 }
 
+// Whether one side sends the value itself, perhaps over several turns.
+static bool is_value_given(struct span input)
+{
+	SCOPED_BUFFER struct buffer workload = {0};
+	SCOPED_BUFFER struct buffer server = {0};
+	for (size_t turn = 0; input.length; turn += span_skip(&input, (char)TURN))
+		span_add(turn % 2 ? &server : &workload, span_take_until(&input, (char[]){(char)TURN, '\0'}));
+	return span_holds(span_of_buffer(&workload), VALUE) || span_holds(span_of_buffer(&server), VALUE);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static bool is_started;
@@ -87,14 +97,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED_BUFFER struct buffer to_server = {0};
 	SCOPED_BUFFER struct buffer to_workload = {0};
 	checkpoint_start(&checkpoint, &passage, true);
-	converse(&checkpoint, (struct span){(const char *)data + 2, size - 2}, data[1] + 1U, &to_server,
-		 &to_workload);
+	struct span input = {(const char *)data + 2, size - 2};
+	converse(&checkpoint, input, data[1] + 1U, &to_server, &to_workload);
 
 	if (checkpoint.http.request_count)
 		check_requests(&passage, span_of_buffer(&to_server));
 	else if (passage.is_inspected)
 		ASSERT(to_server.length == 0);
-	if (!memmem(data, size, VALUE, strlen(VALUE)))
+	if (!is_value_given(input))
 		ASSERT(!memmem(buffer_text(&to_workload), to_workload.length, VALUE, strlen(VALUE)));
 	checkpoint_free(&checkpoint);
 	return 0;
