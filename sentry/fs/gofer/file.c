@@ -200,7 +200,6 @@ static void release_file(struct file *file)
 {
 	SCOPED_MEM struct gofer_file *self = gofer_file_of(file);
 	struct gofer_node *node = self->host->node;
-	SCOPED_INODE struct inode *inode = &node->inode;
 	host_close(&self->copy);
 	// The last chance to learn of our writes without a call, or at all if the name is gone.
 	if (file_is_writable(file) && self->host->fd >= 0 && host_file_refresh(host_of(file)) < 0)
@@ -218,6 +217,7 @@ static void release_file(struct file *file)
 		follow_last_write(dentry);
 	if (file_is_writable(file))
 		gofer_watch_collect();
+	inode_put(&node->inode);
 }
 
 static const struct file_ops gofer_file_ops = {
