@@ -5,9 +5,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 
-// A small table that never empties, such as that of the stubs, then reaches its last size in one step.
-#define FEWEST_BUCKETS 16
-
 uint64_t hash_u64(uint64_t value)
 {
 	// The address of a static object varies from run to run, so collisions cannot be prepared.
@@ -35,7 +32,7 @@ static void push(struct hash_node **bucket, struct hash_node *node)
 
 static void grow(struct hash_table *table)
 {
-	size_t size = max_size((table->mask + 1) * 4, FEWEST_BUCKETS);
+	size_t size = (table->mask + 1) * 4;
 	struct hash_node **buckets = mem_alloc_array(size, sizeof(struct hash_node *));
 	if (!buckets)
 		return;

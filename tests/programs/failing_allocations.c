@@ -1,6 +1,10 @@
 // `failing_allocations STEP COMMAND...` runs the command again and again in the debug build, with the first,
-// then each STEPth further allocation of the Sentry failing. Caches fill during the first sweep, so it makes
-// two, and prints how many runs met a failure and by how many bytes the Sentry's heap grew in the second.
+// then each STEPth further allocation of the Sentry failing. It prints how many runs of the last sweep met a
+// failure, and by how many bytes the Sentry's heap grew in it.
+//
+// A leak recurs in every sweep, while a cache fills once. Most fill in the first, but timing decides which
+// sweep first makes the loader search its fallback folders, or has enough stubs at once to enlarge their
+// table. So it sweeps until the heap stands still, a few times at most.
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,6 +16,7 @@
 #include "syscalls/fault_injection.h"
 
 #define PATIENCE_SECONDS 10
+#define MOST_SWEEPS 5
 #define SETTLING_RUNS 8
 #define SETTLING_MICROSECONDS 100000
 
@@ -81,8 +86,12 @@ int main(int argc, char **argv)
 	sigaction(SIGALRM, &(struct sigaction){.sa_handler = wake_up}, NULL);
 	long step = strtol(argv[1], NULL, 10);
 	sweep(argv + 2, step);
-	long before = settled_heap(argv + 2);
-	long runs = sweep(argv + 2, step);
-	printf("%ld %ld\n", runs, settled_heap(argv + 2) - before);
+	long heap = settled_heap(argv + 2), growth = 1, runs = 0;
+	for (int sweeps = 1; growth > 0 && sweeps < MOST_SWEEPS; sweeps++) {
+		runs = sweep(argv + 2, step);
+		growth = settled_heap(argv + 2) - heap;
+		heap += growth;
+	}
+	printf("%ld %ld\n", runs, growth);
 	return EXIT_SUCCESS;
 }
