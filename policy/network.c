@@ -7,7 +7,8 @@
 
 bool network_is_open(const struct network_policy *policy)
 {
-	return policy->allow_count || policy->published_count || policy->sockets.count;
+	return policy->share != SHARE_NOTHING || policy->allow_count || policy->published_count ||
+	       policy->sockets.count;
 }
 
 static bool has_limits(const struct allow_rule *rule)

@@ -34,7 +34,15 @@ struct byte_cap {
 	uint64_t bytes;
 };
 
+// How much of the net gofer's own network namespace is the workload's. Only a container has any.
+enum network_share {
+	SHARE_NOTHING,
+	SHARE_LOOPBACK, // and the rules decide the rest
+	SHARE_ALL,
+};
+
 struct network_policy {
+	enum network_share share;
 	struct allow_rule *allow;
 	size_t allow_count;
 	struct deny_list deny;

@@ -60,6 +60,7 @@ void network_policy_encode(const struct network_policy *policy, struct buffer *o
 	buffer_add_blob(out, policy->resolvers, policy->resolver_count * sizeof(*policy->resolvers));
 	buffer_add_blob(out, policy->published, policy->published_count * sizeof(*policy->published));
 	strings_encode(&policy->sockets, out);
+	buffer_add_u8(out, policy->share);
 	add_cap(out, &policy->rate);
 	add_cap(out, &policy->upload);
 
@@ -204,6 +205,8 @@ int network_policy_decode(struct cursor *cursor, struct network_policy *out)
 	policy.resolvers = take_array(&decoder, sizeof(*policy.resolvers), &policy.resolver_count);
 	policy.published = take_array(&decoder, sizeof(*policy.published), &policy.published_count);
 	note(&decoder, strings_decode(cursor, &policy.sockets));
+	policy.share = cursor_u8(cursor);
+	cursor->failed |= policy.share > SHARE_ALL;
 	take_cap(&decoder, &policy.rate);
 	take_cap(&decoder, &policy.upload);
 	take_deny_list(&decoder, &policy.deny);

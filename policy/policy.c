@@ -17,6 +17,7 @@ void workload_policy_encode(const struct workload_policy *policy, struct buffer 
 	buffer_add_u32(out, policy->gid);
 	buffer_add_u8(out, policy->has_published_ports);
 	buffer_add(out, &policy->limits, sizeof policy->limits);
+	buffer_add(out, &policy->container, sizeof policy->container);
 	buffer_add_string(out, policy->folder);
 	view_encode(&policy->view, out);
 	strings_encode(&policy->environment, out);
@@ -29,6 +30,7 @@ int workload_policy_decode(struct cursor *cursor, struct workload_policy *out)
 	policy.gid = cursor_u32(cursor);
 	policy.has_published_ports = cursor_u8(cursor);
 	cursor_copy(cursor, &policy.limits, sizeof policy.limits);
+	cursor_copy(cursor, &policy.container, sizeof policy.container);
 	policy.folder = mem_strdup(cursor_string(cursor));
 	int error = policy.folder ? view_decode(cursor, &policy.view) : -ENOMEM;
 	if (error == 0)

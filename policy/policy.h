@@ -2,6 +2,8 @@
 // It has one part for each process, and a process is sent no other.
 #pragma once
 
+#include <limits.h>
+
 #include "base/strings.h"
 #include "policy/files.h"
 #include "policy/limits.h"
@@ -20,6 +22,11 @@ struct workload_policy {
 	uint32_t uid, gid;          // who it believes it is
 	bool has_published_ports;
 	struct limits limits;
+	struct container_traits {
+		bool is_container;     // then its first command is pid 1
+		uint8_t network_share; // enum network_share
+		char hostname[HOST_NAME_MAX + 1], domainname[HOST_NAME_MAX + 1]; // empty for the default
+	} container;
 };
 
 struct policy {

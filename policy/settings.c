@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/decimal.h"
 #include "base/escape.h"
+#include "policy/container.h"
 #include "policy/file_settings.h"
 #include "policy/variables.h"
 
@@ -31,6 +32,7 @@ void settings_free(struct settings *settings)
 	network_policy_free(&settings->network);
 	strings_free(&settings->passed_variables);
 	strings_free(&settings->set_variables);
+	container_free(settings->container);
 	mem_free(settings->folder);
 	mem_free(settings->result_path);
 	mem_free(settings->audit_path);

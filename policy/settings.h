@@ -47,6 +47,8 @@ enum denials_mode {
 	DENIALS_OFF,
 };
 
+struct container;
+
 struct settings {
 	struct path_request *paths;
 	size_t path_count;
@@ -59,6 +61,8 @@ struct settings {
 	bool has_user;
 	uint32_t uid, gid;
 	size_t value_count;
+
+	struct container *container; // owned; NULL unless this is an OCI container
 
 	// Of this run alone, from flags.
 	bool has_policy_file;

@@ -61,6 +61,11 @@ void view_encode(const struct view *view, struct buffer *out)
 		buffer_add_string(out, entry->text);
 		buffer_add_u32(out, entry->grant);
 		buffer_add_u32(out, entry->mode);
+		buffer_add_u32(out, entry->uid);
+		buffer_add_u32(out, entry->gid);
+		buffer_add_u64(out, entry->size);
+		buffer_add_u8(out, entry->copies_up);
+		buffer_add_u8(out, entry->obeys_set_id);
 		buffer_add_u8(out, entry->is_folder);
 		buffer_add_u8(out, entry->writable);
 		buffer_add_u8(out, entry->noexec);
@@ -75,10 +80,15 @@ static int decode_entry(struct cursor *cursor, struct view *view)
 	entry.text = cursor_string(cursor);
 	entry.grant = cursor_u32(cursor);
 	entry.mode = cursor_u32(cursor);
+	entry.uid = cursor_u32(cursor);
+	entry.gid = cursor_u32(cursor);
+	entry.size = cursor_u64(cursor);
+	entry.copies_up = cursor_u8(cursor);
+	entry.obeys_set_id = cursor_u8(cursor);
 	entry.is_folder = cursor_u8(cursor);
 	entry.writable = cursor_u8(cursor);
 	entry.noexec = cursor_u8(cursor);
-	if (cursor->failed || entry.kind > VIEW_DEV || entry.at[0] != '/')
+	if (cursor->failed || entry.kind > VIEW_READ_ONLY || entry.at[0] != '/')
 		return -EPROTO;
 	return view_put(view, &entry);
 }

@@ -14,14 +14,21 @@ enum view_kind {
 	VIEW_PROC,
 	VIEW_SYS,
 	VIEW_DEV,
+	// These two change what is there already, if anything.
+	VIEW_MASK, // an empty folder or the null device hides it
+	VIEW_READ_ONLY,
 };
 
 struct view_entry {
 	enum view_kind kind;
-	const char *at;   // absolute, with no "." or ".."
-	const char *text; // a symlink's target or a made-up file's content; else empty
-	uint32_t grant;   // its index in the file policy or in network.sockets, or its enum trust_file
-	uint32_t mode;    // of a scratch folder
+	const char *at;    // absolute, with no "." or ".."
+	const char *text;  // a symlink's target or a made-up file's content; else empty
+	uint32_t grant;    // its index in the file policy or in network.sockets, or its enum trust_file
+	uint32_t mode;     // of a scratch folder
+	uint32_t uid, gid; // of a container's scratch folder
+	uint64_t size;     // the same; 0 for no bound of its own
+	bool copies_up;    // the same: it starts with what it hides
+	bool obeys_set_id;
 	bool is_folder;
 	bool writable;
 	bool noexec;

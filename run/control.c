@@ -16,7 +16,9 @@ void job_encode(const struct job *job, struct buffer *out)
 	strings_encode(&job->collect, out);
 	buffer_add_string(out, job->folder ? job->folder : "");
 	buffer_add_blob(out, buffer_text(&job->files), job->files.length);
-	out->failed |= job->files.failed;
+	buffer_add(out, &job->persona, sizeof(job->persona));
+	buffer_add_blob(out, buffer_text(&job->groups), job->groups.length);
+	out->failed |= job->files.failed || job->groups.failed;
 }
 
 int job_decode(struct cursor *cursor, struct job *out)
@@ -29,12 +31,16 @@ int job_decode(struct cursor *cursor, struct job *out)
 		error = strings_decode(cursor, &out->collect);
 	const char *folder = cursor_string(cursor);
 	struct cursor files = cursor_blob(cursor);
+	cursor_copy(cursor, &out->persona, sizeof(out->persona));
+	struct cursor groups = cursor_blob(cursor);
 	if (error < 0 || cursor->failed)
 		return error < 0 ? error : -EPROTO;
 	out->folder = *folder ? mem_strdup(folder) : NULL;
 	if (files.left > 0)
 		buffer_add(&out->files, files.at, files.left);
-	return out->files.failed || (*folder && !out->folder) ? -ENOMEM : 0;
+	if (groups.left > 0)
+		buffer_add(&out->groups, groups.at, groups.left);
+	return out->files.failed || out->groups.failed || (*folder && !out->folder) ? -ENOMEM : 0;
 }
 
 void job_free(struct job *job)
@@ -43,6 +49,7 @@ void job_free(struct job *job)
 	strings_free(&job->variables);
 	strings_free(&job->collect);
 	buffer_free(&job->files);
+	buffer_free(&job->groups);
 	mem_free(TAKE(job->folder));
 }
 

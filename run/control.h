@@ -9,6 +9,15 @@
 
 #define PARCEL_OVERHEAD 64
 
+// Who a container's process is, where that is not left to the policy.
+struct persona {
+	bool is_set;
+	bool no_new_privileges;
+	uint32_t uid, gid;
+	int32_t oom_score_adjustment;
+	uint64_t effective, permitted, inheritable, bounding, ambient; // bit N is capability N
+};
+
 // What to run, and what a program inherits from its caller besides descriptors and environment.
 struct job {
 	struct strings command; // empty for a session
@@ -16,6 +25,8 @@ struct job {
 	struct strings variables; // NAME=VALUE, over the policy's
 	struct buffer files;      // for the home: each is a string, its relative name, and a blob
 	struct strings collect;   // globs
+	struct buffer groups;     // with a persona: its supplementary groups, each a u32
+	struct persona persona;
 	struct job_options {
 		uint32_t platform; // enum platform_kind
 		uint32_t umask;
@@ -24,7 +35,9 @@ struct job {
 		uint64_t collect_limit;      // bytes; each file also counts its name and PARCEL_OVERHEAD
 		uint64_t failing_allocation; // see syscalls/fault_injection.h; 0 for none
 		bool trace, stats;
-		bool can_suspend; // the caller does job control
+		bool can_suspend;  // the caller does job control
+		bool awaits_start; // once its program is loaded, it reports NOTE_CREATED and waits for
+				   // NOTE_START
 	} options;
 };
 
@@ -38,7 +51,10 @@ enum note_kind {
 	NOTE_SIGNAL,          // for the command
 	NOTE_TERMINAL_SIGNAL, // raised by the caller's terminal, so for a whole foreground group
 	NOTE_CONTINUE,        // the run goes on after NOTE_STOPPED
+	NOTE_SIGNAL_ALL,      // for every process
+	NOTE_START,           // after NOTE_CREATED
 	// From the Sentry.
+	NOTE_CREATED,     // see job_options.awaits_start
 	NOTE_NOT_STARTED, // with the errno of executing the command
 	NOTE_STOPPED,     // with the signal
 	NOTE_ENDED,       // with the status, as wait gives it

@@ -58,6 +58,9 @@ static int add_entry(const struct workload_policy *policy, const struct view_ent
 		return mount_new(entry->at, sys_filesystem_create, MOUNT_READ_ONLY | MOUNT_NO_EXEC);
 	case VIEW_DEV:
 		return mount_devices();
+	case VIEW_MASK:
+	case VIEW_READ_ONLY:
+		break;
 	}
 	return -EINVAL;
 }

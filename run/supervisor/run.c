@@ -115,6 +115,7 @@ int run_poll(struct run *run)
 	if (run_has_ended(run))
 		return 0;
 	struct sandbox_event event = sandbox_poll(run->sandbox);
+	run->is_created |= event.state == SANDBOX_CREATED;
 	if (event.state == SANDBOX_ENDED)
 		run_end(run, outcome_of_wait_status(event.value));
 	else if (event.state == SANDBOX_NOT_STARTED)

@@ -25,6 +25,7 @@ struct run {
 	struct command_check command_check;
 	struct sandbox *sandbox; // NULL unless it runs
 	int events;              // an epoll descriptor, while there is a sandbox
+	bool is_created;         // the command has been loaded, if it was to await its start
 	struct oversight oversight;
 	struct outcome outcome;
 };

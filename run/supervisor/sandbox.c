@@ -153,6 +153,8 @@ static struct sandbox_event event_of_note(struct note note)
 {
 	if (note.kind == NOTE_ENDED && (WIFEXITED(note.value) || WIFSIGNALED(note.value)))
 		return (struct sandbox_event){SANDBOX_ENDED, note.value};
+	if (note.kind == NOTE_CREATED)
+		return (struct sandbox_event){SANDBOX_CREATED, 0};
 	if (note_tells_of_stop(note))
 		return (struct sandbox_event){SANDBOX_STOPPED, note.value};
 	if (note.kind == NOTE_NOT_STARTED && note.value > 0)

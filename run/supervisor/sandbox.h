@@ -31,6 +31,7 @@ MUST_CHECK int sandbox_start(const struct launch *launch, struct sandbox **out, 
 
 enum sandbox_state {
 	SANDBOX_RUNNING,
+	SANDBOX_CREATED,     // the command awaits NOTE_START; reported once
 	SANDBOX_STOPPED,     // the command was stopped by signal `value`; reported once
 	SANDBOX_ENDED,       // by itself, with wait status `value`
 	SANDBOX_NOT_STARTED, // executing the command gave errno `value`
@@ -44,7 +45,7 @@ struct sandbox_event {
 
 // An epoll descriptor, readable when sandbox_poll has something new to say.
 int sandbox_descriptor(const struct sandbox *sandbox);
-// Never waits. After anything but RUNNING and STOPPED, call sandbox_finish.
+// Never waits. After anything but RUNNING, CREATED and STOPPED, call sandbox_finish.
 struct sandbox_event sandbox_poll(struct sandbox *sandbox);
 
 // One of the notes to the Sentry.
