@@ -1,18 +1,20 @@
 #include "platform/debug/backtrace.h"
 
-#define UNW_LOCAL_ONLY
 #include <dlfcn.h>
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
-#include <libunwind.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/host.h"
 #include "base/log.h"
+#include "platform/debug/frames.h"
 
 #define MAX_FRAMES 48
+
+extern const char program_start[] __asm__("__executable_start"), etext[];
 
 // libunwind's own search for names opens files, so the symbol table is read from this mapping instead.
 static const char *program_file;
@@ -49,35 +51,25 @@ static const char *function_at(uint64_t offset)
 
 static void print_frame(int depth, uintptr_t address)
 {
-	Dl_info place, program;
-	if (!dladdr((void *)address, &place) || !dladdr(&program_file, &program)) {
+	// Our own program is told by the linker's marks, since dladdr knows nothing in a static one.
+	Dl_info place = {.dli_fname = program_invocation_short_name, .dli_fbase = (void *)program_start};
+	if (address >= (uintptr_t)program_start && address < (uintptr_t)etext) {
+		place.dli_sname = program_file ? function_at(address - (uintptr_t)program_start) : NULL;
+	} else if (!dladdr((void *)address, &place)) {
 		log_error("  #%-2d %#lx", depth, address);
 		return;
 	}
-	uint64_t offset = address - (uintptr_t)place.dli_fbase;
-	const char *name = place.dli_sname;
-	if (program_file && place.dli_fbase == program.dli_fbase)
-		name = function_at(offset);
-	log_error("  #%-2d %s (%s+%#lx)", depth, name ? name : "?", basename(place.dli_fname), offset);
+	log_error("  #%-2d %s (%s+%#lx)", depth, place.dli_sname ? place.dli_sname : "?",
+		  basename(place.dli_fname), address - (uintptr_t)place.dli_fbase);
+}
+
+static bool visit_frame(int depth, uintptr_t address)
+{
+	print_frame(depth, address);
+	return depth + 1 < MAX_FRAMES;
 }
 
 void backtrace_print(void *interrupted)
 {
-	unw_context_t here;
-	unw_cursor_t cursor;
-	if (!interrupted && unw_getcontext(&here) < 0)
-		return;
-	if (unw_init_local2(&cursor, interrupted ? interrupted : &here,
-			    interrupted ? UNW_INIT_SIGNAL_FRAME : 0) < 0)
-		return;
-
-	for (int depth = 0; depth < MAX_FRAMES; depth++) {
-		unw_word_t address;
-		if (unw_get_reg(&cursor, UNW_REG_IP, &address) < 0)
-			return;
-		// A return address can lie just past the end of the function that made the call.
-		print_frame(depth, depth == 0 ? address : address - 1);
-		if (unw_step(&cursor) <= 0)
-			return;
-	}
+	frames_walk(interrupted, visit_frame);
 }

@@ -1,4 +1,5 @@
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -16,7 +17,14 @@ int changes_command(const struct invocation *invocation)
 	// The word before ours is the subcommand's name, which serves as the program's.
 	if (program)
 		execv(program, invocation->words - 1);
-	log_error("cannot start %s: %s; keep the libexec folder beside sentryrun",
-		  escaped(program ? program : "sr-changes").text, strerror(errno));
+	int error = errno;
+	bool is_static = getauxval(AT_BASE) == 0;
+	if (is_static && error == ENOENT)
+		log_error("the static build has no `changes`, which needs libgit2; review the change folder "
+			  "with "
+			  "the ordinary build");
+	else
+		log_error("cannot start %s: %s; keep the libexec folder beside sentryrun",
+			  escaped(program ? program : "sr-changes").text, strerror(error));
 	return EXIT_REFUSED;
 }
