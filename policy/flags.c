@@ -144,6 +144,25 @@ int flags_parse(char *const *words, const struct caller *caller, struct settings
 	return result;
 }
 
+struct flag_survey flags_survey(char *const *words)
+{
+	struct failure ignored;
+	struct flag_reader reader = {words, "", &ignored};
+	struct flag_survey survey = {0};
+	struct flag flag;
+	int found;
+	while ((found = read_flag(&reader, &flag)) > 0) {
+		survey.has_help |= strcmp(flag.row->flag, "--help") == 0;
+		survey.has_version |= strcmp(flag.row->flag, "--version") == 0;
+	}
+	if (found < 0)
+		survey = (struct flag_survey){0};
+	while (found < 0 && *reader.word)
+		reader.word++;
+	survey.word_count = (size_t)(reader.word - words);
+	return survey;
+}
+
 void flags_describe(struct buffer *out)
 {
 	options_for_each(row) {

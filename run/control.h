@@ -70,6 +70,10 @@ enum note_kind {
 	NOTE_DESCRIPTION, // with a struct session_description as its body
 	NOTE_TEXT,        // with a body for stderr
 	NOTE_ABORTED,     // with the status to exit with
+
+	// Between the command and its supervisor; see run/library/request.h.
+	NOTE_PREPARED,
+	NOTE_FREEZE, // with 1, or 0 to thaw; the descriptor that comes along is closed once that is done
 };
 
 // After stdin, stdout and stderr.

@@ -1,4 +1,4 @@
-// The supervisor's side of the caller's terminal. The terminal keeps its own line discipline and is touched
+// The command's side of the caller's terminal. The terminal keeps its own line discipline and is touched
 // only when the workload asks, and only from the foreground; whatever was changed is put back at the end.
 #pragma once
 

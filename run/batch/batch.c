@@ -97,7 +97,7 @@ static int complete_entry(const struct batch_plan *plan, struct entry *entry)
 	struct job *job = &entry->job;
 	SCOPED_STRINGS struct strings own_flags = entry->policy.flags;
 	entry->policy.flags = (struct strings){0};
-	entry->policy.is_of_batch = true;
+	entry->policy.is_of_batch = entry->policy.shows_current_folder = true;
 	bool starts_at_home =
 		!plan->has_folder && !entry->has_folder && (job->files.length || job->collect.count);
 	if ((starts_at_home && !(job->folder = mem_strdup("~"))) ||

@@ -53,7 +53,8 @@ static int spawn(struct running_job *job, const struct entry *entry, const char 
 		return error;
 	SCOPED_BUFFER struct buffer request = {0};
 	request_encode(&entry->policy, &entry->job, &request);
-	return request_spawn(helper_folder, &request, (int[]){input, output, errors}, collection, &job->run);
+	return request_spawn(helper_folder, (struct attendant){0}, &request, (int[]){input, output, errors},
+			     collection, &job->run);
 }
 
 int running_job_start(struct entry *entry, const char *helper_folder, size_t keep, struct running_job **out)

@@ -9,16 +9,10 @@
 #include "base/host.h"
 #include "run/supervisor/process.h"
 
-static const int passed_signals[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
-				     SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP};
-
 static int watch_signals(struct foreground *foreground)
 {
 	sigset_t set;
-	sigemptyset(&set);
-	for (size_t i = 0; i < ARRAY_SIZE(passed_signals); i++)
-		sigaddset(&set, passed_signals[i]);
-	sigprocmask(SIG_BLOCK, &set, NULL);
+	supervisor_block_passed_signals(&set);
 	foreground->signals = (int)host_result(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
 	return foreground->signals < 0 ? foreground->signals : 0;
 }

@@ -49,8 +49,8 @@ static void release(struct sentryrun *run)
 }
 
 // Until it has its request the supervisor does not exit, so its id cannot have gone to another process.
-static int start_supervisor(struct sentryrun *run, const char *helper_folder, const int stdio[3],
-			    int collection)
+static int start_supervisor(struct sentryrun *run, const char *helper_folder, struct attendant attendant,
+			    const int stdio[3], int collection)
 {
 	SCOPED_FD int host = (int)host_result(syscall(SYS_pidfd_open, getpid(), 0));
 	run->answer = (int)host_result(memfd_create("sentryrun-result", MFD_CLOEXEC));
@@ -66,7 +66,9 @@ static int start_supervisor(struct sentryrun *run, const char *helper_folder, co
 	descriptors[HELPER_COLLECTION_FD] = collection;
 
 	pid_t pid;
-	int error = spawn_helper(helper_folder, "sr-supervisor", descriptors, &pid, &run->control);
+	int error = attendant.start
+			    ? attendant.start(attendant.context, descriptors, &pid, &run->control)
+			    : spawn_helper(helper_folder, "sr-supervisor", descriptors, &pid, &run->control);
 	if (error < 0)
 		return error;
 	run->supervisor = (int)host_result(syscall(SYS_pidfd_open, pid, 0));
@@ -78,8 +80,8 @@ static int start_supervisor(struct sentryrun *run, const char *helper_folder, co
 	return run->supervisor;
 }
 
-int request_spawn(const char *helper_folder, const struct buffer *request, const int stdio[3], int collection,
-		  struct sentryrun **out)
+int request_spawn(const char *helper_folder, struct attendant attendant, const struct buffer *request,
+		  const int stdio[3], int collection, struct sentryrun **out)
 {
 	// A closed one's number would otherwise go to a descriptor of ours.
 	for (int i = 0; stdio && i < 3; i++)
@@ -89,7 +91,7 @@ int request_spawn(const char *helper_folder, const struct buffer *request, const
 	if (!run)
 		return -ENOMEM;
 	*run = (struct sentryrun){-1, -1, -1, .concluding = PTHREAD_MUTEX_INITIALIZER};
-	int error = start_supervisor(run, helper_folder, stdio, collection);
+	int error = start_supervisor(run, helper_folder, attendant, stdio, collection);
 	if (error < 0) {
 		release(run);
 		return error;
@@ -100,6 +102,16 @@ int request_spawn(const char *helper_folder, const struct buffer *request, const
 	else
 		*out = run;
 	return error;
+}
+
+int request_channel(const struct sentryrun *run)
+{
+	return run->control;
+}
+
+bool request_is_unanswered(const struct sentryrun *run)
+{
+	return run->result == lost_result;
 }
 
 int sentryrun_descriptor(const struct sentryrun *run)

@@ -1,6 +1,5 @@
 #include "run/library/request.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 void policy_lists_free(struct sentryrun_policy *policy)
@@ -21,6 +20,7 @@ void request_encode(const struct sentryrun_policy *policy, const struct job *job
 	strings_encode(&policy->flags, out);
 	strings_encode(&policy->own_files, out);
 	strings_encode(&environment, out);
+	buffer_add_u8(out, policy->shows_current_folder);
 	buffer_add_u8(out, policy->is_of_batch);
 	job_encode(job, out);
 }
@@ -35,7 +35,7 @@ int request_decode(struct cursor *cursor, struct request *out)
 		if (error < 0)
 			return error;
 	}
+	policy->shows_current_folder = cursor_u8(cursor);
 	policy->is_of_batch = cursor_u8(cursor);
-	int error = job_decode(cursor, &out->job);
-	return error == 0 && out->job.command.count == 0 ? -EPROTO : error;
+	return job_decode(cursor, &out->job);
 }

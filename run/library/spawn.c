@@ -31,14 +31,18 @@ const char *sentryrun_version(void)
 int sentryrun_spawn(const struct sentryrun_policy *policy, const char *const command[], const int stdio[3],
 		    struct sentryrun **out)
 {
-	if (!policy || !command || !command[0] || !out)
+	if (!policy || !command || !out)
 		return -EINVAL;
-	if (!helper_folder[0])
+	// For the command, a run with nothing to run is refused with a result, as a wrong policy is.
+	bool is_attended = policy->attendant.start;
+	if (!command[0] && !is_attended)
+		return -EINVAL;
+	if (!helper_folder[0] && !is_attended)
 		return -ENOENT;
 	struct job job = {.command = {.items = (char **)command}};
 	while (command[job.command.count])
 		job.command.count++;
 	SCOPED_BUFFER struct buffer request = {0};
 	request_encode(policy, &job, &request);
-	return request_spawn(helper_folder, &request, stdio, -1, out);
+	return request_spawn(helper_folder, policy->attendant, &request, stdio, -1, out);
 }

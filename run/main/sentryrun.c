@@ -1,4 +1,4 @@
-// The command, which is also the supervisor of the sandbox that it runs.
+// The command: picks the subcommand.
 #include <string.h>
 
 #include "base/log.h"

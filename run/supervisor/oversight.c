@@ -98,10 +98,18 @@ void oversight_poll(struct run *run)
 
 	struct verdict verdict = watchdog_poll(oversight->watchdog);
 	end_at_limit(run, verdict.exceeded);
-	if (verdict.pace != PACE_UNCHANGED)
-		sandbox_freeze(run->sandbox, verdict.pace == PACE_FREEZE);
+	if (verdict.pace != PACE_UNCHANGED) {
+		oversight->is_paced = verdict.pace == PACE_FREEZE;
+		sandbox_freeze(run->sandbox, oversight->is_paced || oversight->is_suspended);
+	}
 	if (verdict.is_idle)
 		inbox_await_activity(oversight->record.inbox);
+}
+
+void oversight_suspend(struct run *run, bool is_suspended)
+{
+	run->oversight.is_suspended = is_suspended;
+	sandbox_freeze(run->sandbox, is_suspended || run->oversight.is_paced);
 }
 
 // The command may end by itself before a fatal report is read, and the host's killing looks like a breakage.

@@ -13,6 +13,7 @@ struct oversight {
 	struct whole_file result_file, learned_file;
 	struct watchdog *watchdog; // NULL unless the sandbox was launched
 	struct consumption consumption;
+	bool is_suspended, is_paced; // the two reasons for which the sandbox is frozen
 };
 
 // Opens the result and the audit log. First of all, since a refused launch has those too.
@@ -23,6 +24,8 @@ MUST_CHECK int oversight_start(struct run *run, struct failure *failure);
 MUST_CHECK int oversight_watch(struct run *run, struct failure *failure);
 // May end the run.
 void oversight_poll(struct run *run);
+// Freezes the sandbox while the caller's job control has the run stopped. Its limits go on.
+void oversight_suspend(struct run *run, bool is_suspended);
 // Once the helpers are gone: takes their last reports, and adds up.
 void oversight_stop(struct run *run);
 // Writes the result and ends the log. `changes` is the folder that holds staged or held changes, or NULL.

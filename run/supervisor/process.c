@@ -22,6 +22,16 @@ void supervisor_let_go(int fd)
 	}
 }
 
+void supervisor_block_passed_signals(sigset_t *set)
+{
+	static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
+				     SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP};
+	sigemptyset(set);
+	for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
+		sigaddset(set, passed[i]);
+	sigprocmask(SIG_BLOCK, set, NULL);
+}
+
 struct inheritance supervisor_inherit(void)
 {
 	struct inheritance inheritance = {.parent = getppid()};

@@ -2,6 +2,8 @@
 // changed, for good, before it starts one.
 #pragma once
 
+#include <signal.h>
+
 #include "base/failure.h"
 #include "run/control.h"
 
@@ -20,5 +22,7 @@ void supervisor_record_state(struct job_options *options);
 MUST_CHECK int supervisor_become(struct job_options *options, struct failure *failure);
 // Gives a pidfd of the parent, or -1 if that lies outside our pid namespace. Fails if it has died already.
 MUST_CHECK int supervisor_watch_parent(pid_t parent, int *pidfd, struct failure *failure);
+// Blocks the signals that are passed on to a command, and gives their set.
+void supervisor_block_passed_signals(sigset_t *set);
 // Puts the null device on `fd`, so that the other end sees when the workload closes its copy.
 void supervisor_let_go(int fd);

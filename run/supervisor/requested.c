@@ -34,7 +34,7 @@ int requested_policy_read(const struct sentryrun_policy *policy, const struct ca
 				.folder = caller->folder,
 				.origin = "policy",
 				.failure = failure};
-	out->no_cwd = !policy->is_of_batch;
+	out->no_cwd = !policy->shows_current_folder;
 	int error = 0;
 	for (size_t i = 0; error == 0 && i < policy->own_files.count; i++)
 		if (strings_add(&out->files.own_files, policy->own_files.items[i]) < 0)

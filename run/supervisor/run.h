@@ -1,4 +1,4 @@
-// One run, from what the user asked for to how it ended. The command, a session and the library all go
+// One run, from what the user asked for to how it ended. The library, and so the command, and a session go
 // through these steps, in a process that supervises this one sandbox and nothing else:
 //
 //	run_prepare, run_launch, run_poll whenever run->events is readable, run_finish

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.processes import descendants
+from harness.processes import helpers_of
 
 
 @pytest.mark.parametrize("door", ["x32", "int80"])
@@ -63,7 +63,7 @@ def test_s2_every_helper_runs_filtered_and_without_privileges(sandbox, netns):
     options = ["--allow", "db:1", "--add-host", "db=127.0.0.1"]
     process = sandbox.start("sh", "-c", script, options=options, stdin=subprocess.PIPE)
     assert process.stdout.readline() == "ready\n"
-    statuses = [status_of(pid) for pid in descendants(process.pid)]
+    statuses = [status_of(pid) for pid in helpers_of(process.pid)]
     assert {status["Name"] for status in statuses} == {"sr-sentry", "sr-gofer", "sr-net", "sr-stub"}
     for status in statuses:
         assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1"), status["Name"]

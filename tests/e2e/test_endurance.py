@@ -34,7 +34,8 @@ def processes_of(stage):
 def kill_one(process, chance):
     """Gives the victim's name, or None if it had gone."""
     try:
-        by_name = {name_of(pid): pid for pid in descendants(process.pid)} | {"sentryrun": process.pid}
+        by_name = {name_of(pid).replace("sentryrun", "supervisor"): pid for pid in descendants(process.pid)}
+        by_name["sentryrun"] = process.pid
         name = chance.choice(sorted(by_name))
         pidfd = os.pidfd_open(by_name[name])
     except OSError:
@@ -73,13 +74,13 @@ def test_killing_any_process_at_any_moment_leaves_nothing(sandbox, stage, kills)
         # The pipes close when the last process of the sandbox has gone.
         process.communicate(timeout=30)
         victims += [victim] if victim else []
-        if result.exists() or process.returncode != -signal.SIGKILL:
-            status = json.loads(result.read_text())["exit_code"]
-            assert process.returncode in (status, -signal.SIGKILL)
+        cut_short = {"sentryrun": -signal.SIGKILL, "supervisor": 125}.get(victim)
+        if result.exists() or process.returncode != cut_short:
+            assert process.returncode in (json.loads(result.read_text())["exit_code"], cut_short)
         result.unlink(missing_ok=True)
         assert list(sandbox.outside.iterdir()) == list(temporary.iterdir()) == []
         assert list(sandbox.home.iterdir()) == []
-    names = {"sentryrun", "sr-janitor", "sr-sentry", "sr-gofer", "sr-net", "sr-stub"}
+    names = {"sentryrun", "supervisor", "sr-janitor", "sr-sentry", "sr-gofer", "sr-net", "sr-stub"}
     assert names <= set(victims) or kills < 100
     assert processes_of(stage) == []
     assert [path.name for path in sandbox.work.iterdir()] == ["out"]

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.processes import helpers_of, name_of
+
 pytestmark = pytest.mark.variants("seccomp", "user", "asan")
 
 WRITE = ("--write", ".")
@@ -225,8 +227,8 @@ def test_node_sees_a_file_that_the_host_makes(sandbox):
 
 def helper_descriptors(process, name):
     """What the descriptors of one of a run's helpers lead to."""
-    for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
-        if Path(f"/proc/{child}/comm").read_text().strip() == name:
+    for child in helpers_of(process.pid):
+        if name_of(child) == name:
             return [os.readlink(link) for link in Path(f"/proc/{child}/fd").iterdir()]
     raise AssertionError(f"no {name}")
 

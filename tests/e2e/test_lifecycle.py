@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.processes import descendants, name_of
+from harness.processes import descendants, helpers_of, name_of, supervisor_of, wait_until
 
 # Three processes that ignore what they can, one of them in a session of its own. It ends when stdin does.
 STUBBORN = (
@@ -123,7 +123,7 @@ def test_f2_the_callers_descriptors_and_variables_reach_no_helper(sandbox):
     caller = ["bash", "-c", f'exec "$@" 3<{canary} 6<{canary} 7<{canary} 70<{canary}', "-"]
     process = sandbox.start_on_host(*caller, *command, stdin=subprocess.PIPE, env={"TOKEN": "secret"})
     assert next(line for line in process.stdout if "db" not in line) == "ready\n"
-    inspected = [Path(f"/proc/{pid}") for pid in descendants(process.pid) if name_of(pid) != "sr-stub"]
+    inspected = [Path(f"/proc/{pid}") for pid in helpers_of(process.pid) if name_of(pid) != "sr-stub"]
     # Only root can look into the helpers that are not dumpable.
     inspected = [folder for folder in inspected if os.access(folder / "fd", os.R_OK)]
     assert inspected
@@ -135,7 +135,7 @@ def test_f2_the_callers_descriptors_and_variables_reach_no_helper(sandbox):
 def test_all_that_the_command_started_is_gone_when_the_run_ends(sandbox):
     process = start_ready(sandbox, STUBBORN, WITH_NETWORK)
     watched = Watched(process.pid)
-    assert {"sr-sentry", "sr-gofer", "sr-net", "sr-stub"} == set(watched.names.values())
+    assert {"sentryrun", "sr-sentry", "sr-gofer", "sr-net", "sr-stub"} == set(watched.names.values())
     assert process.communicate("\n") == ("", "") and process.returncode == 0
     assert watched.survivors(patience=0) == []
 
@@ -165,6 +165,52 @@ def test_s4_the_death_of_the_supervisor_ends_the_run(sandbox, stopped):
             signal.pidfd_send_signal(pidfd, signal.SIGSTOP)
     process.kill()
     assert watched.survivors(patience=30) == []
+
+
+def test_s4_the_command_says_that_its_supervisor_was_killed(sandbox):
+    process = start_ready(sandbox, STUBBORN, WITH_NETWORK)
+    watched = Watched(process.pid)
+    watched.kill("sentryrun")
+    assert process.wait() == 125
+    assert watched.survivors(patience=30) == []
+    assert process.stderr.read() == "sentryrun: the supervisor ended early, so the run was ended too\n"
+
+
+@pytest.mark.variants("seccomp")
+def test_limits_hold_while_the_command_is_stopped(sandbox):
+    result = sandbox.outside / "result.json"
+    script = "echo ready; read line; while :; do :; done"
+    process = start_ready(sandbox, script, ["--cpu-time", "500ms", "--result", result])
+    process.send_signal(signal.SIGSTOP)
+    print(file=process.stdin, flush=True)
+    wait_until(result.exists)
+    process.send_signal(signal.SIGCONT)
+    assert process.wait() == 124
+
+
+@pytest.mark.variants("seccomp")
+def test_a_signal_ends_a_run_that_still_waits_for_its_policy(sandbox):
+    process = sandbox.start("true", options=["--policy", "/dev/stdin"], stdin=subprocess.PIPE)
+    wait_until(lambda: list(descendants(process.pid)))
+    watched = Watched(process.pid)
+    process.terminate()
+    assert process.wait() == -signal.SIGTERM
+    assert watched.survivors(patience=30) == []
+
+
+@pytest.mark.variants("seccomp")
+def test_a_signal_to_the_command_and_its_supervisor_reaches_the_workload(sandbox):
+    process = start_ready(sandbox, "trap 'exit 7' TERM; echo ready; sleep 60 & wait")
+    os.kill(supervisor_of(process.pid), signal.SIGTERM)
+    process.terminate()
+    assert process.wait() == 7
+
+
+@pytest.mark.variants("seccomp")
+def test_the_command_is_built_on_the_library(sandbox):
+    symbols = sandbox.host("nm", "--defined-only", sandbox.command_line("true")[0]).stdout.split()
+    # The linker drops every function that nothing calls.
+    assert {f"sentryrun_{name}" for name in ("policy_new", "spawn", "kill", "wait", "free")} <= set(symbols)
 
 
 def test_the_run_ends_with_its_parent(sandbox):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.outside import request, statuses
-from harness.processes import descendants, name_of, wait_until
+from harness.processes import helpers_of, name_of, wait_until
 
 pytestmark = pytest.mark.variants("user", "asan")
 
@@ -73,8 +73,8 @@ read -r line
     assert sent == {**dict.fromkeys(["curl", "node", "python"], f"Bearer {VALUE}"), "git": basic(VALUE)}
 
     # The stubs of ended commands are reaped in the background. Three helpers, the template and bash stay.
-    wait_until(lambda: len(list(descendants(run.pid))) == 5)
-    processes = {pid: name_of(pid) for pid in descendants(run.pid)}
+    wait_until(lambda: len(list(helpers_of(run.pid))) == 5)
+    processes = {pid: name_of(pid) for pid in helpers_of(run.pid)}
     assert {"sr-sentry", "sr-stub"} <= set(processes.values())
     # The gofers let only root read their memory.
     for pid, name in processes.items():

@@ -18,6 +18,16 @@ def name_of(pid: int) -> str:
     return Path(f"/proc/{pid}/comm").read_text().strip()
 
 
+def supervisor_of(pid: int) -> int:
+    """The fork of a plain command that supervises its run."""
+    return next(descendants(pid))
+
+
+def helpers_of(pid: int) -> Iterator[int]:
+    """The Sentry, the gofers and so on of a plain command."""
+    return descendants(supervisor_of(pid))
+
+
 def is_running(pid: int) -> bool:
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
