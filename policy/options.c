@@ -9,6 +9,7 @@
 #include "policy/limit_options.h"
 #include "policy/network_settings.h"
 #include "policy/parse.h"
+#include "policy/vm_settings.h"
 
 static int add_grant_object(const struct source *source, enum path_use use, const struct field_value *values)
 {
@@ -77,11 +78,6 @@ SWITCH(stats)
 SWITCH(quiet)
 SWITCH(show_help)
 SWITCH(show_version)
-
-#define RESERVED(key_name, flag_name) \
-	{ \
-		.key = (key_name), .flag = (flag_name) \
-	}
 
 // clang-format off
 const struct option_row option_rows[] = {
@@ -173,15 +169,16 @@ const struct option_row option_rows[] = {
 	 .apply = settings_set_learn},
 	{NULL, "--chdir", 'C', "DIR", "start in this folder of the sandbox", .apply = set_folder},
 	{NULL, "--platform", 0, "NAME", "trap syscalls with seccomp (the default) or ptrace", .apply = set_platform},
+	{"isolation.vm", "--vm", 0, NULL, "run the sandbox inside a virtual machine, or not at all",
+	 SHAPE_SWITCH, .apply = settings_set_vm},
+	{NULL, "--vm-accel", 0, "kvm|tcg", "tcg emulates the machine, for tests and development",
+	 .apply = settings_set_vm_accel},
+	{NULL, "--vm-kernel", 0, "FILE", "boot this kernel instead of a packaged one", .apply = settings_set_vm_kernel},
 	{NULL, "--trace", 0, NULL, "print each syscall on stderr", .apply = set_trace},
 	{NULL, "--stats", 0, NULL, "print calls and time by syscall at the end", .apply = set_stats},
 	{NULL, "--quiet", 'q', NULL, "print errors only, no notices", .apply = set_quiet},
 	{NULL, "--help", 'h', NULL, "print this help", .apply = set_show_help},
 	{NULL, "--version", 0, NULL, "print the version", .apply = set_show_version},
-
-	RESERVED("isolation.vm", "--vm"),
-	RESERVED(NULL, "--vm-accel"),
-	RESERVED(NULL, "--vm-kernel"),
 	{0},
 };
 // clang-format on

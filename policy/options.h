@@ -9,6 +9,7 @@ enum option_shape {
 	SHAPE_SINGLE, // a string or a number
 	SHAPE_LIST,   // of strings, or of objects if the row has `fields`
 	SHAPE_MAP,    // from names to strings, or to objects if the row has `fields`
+	SHAPE_SWITCH, // true or false, which `apply` gets as text
 };
 
 #define OPTION_MAX_FIELDS 5

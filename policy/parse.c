@@ -15,7 +15,6 @@
 
 #define POLICY_VERSION 1
 #define MAX_POLICY_FILES 64
-#define RESERVED_KEY "this key is not available in this version of sentryrun"
 
 struct parser {
 	struct source source; // its origin is `origin`
@@ -139,8 +138,10 @@ static int parse_single(struct parser *parser, const struct option_row *row, con
 
 static int parse_value(struct parser *parser, const struct option_row *row, const struct node *node)
 {
-	if (option_is_reserved(row))
-		return refuse(parser->source.failure, RESERVED_KEY);
+	if (row->shape == SHAPE_SWITCH)
+		return json_is_boolean(node->value)
+			       ? row->apply(&parser->source, json_is_true(node->value) ? "true" : "false")
+			       : wrong_type(parser, node, "true or false");
 	// Most files extend one other, and name it without brackets.
 	if (row->shape == SHAPE_SINGLE || (row->comes_first && json_is_string(node->value)))
 		return parse_single(parser, row, node);

@@ -101,6 +101,9 @@ int policy_print(const struct settings *settings, const struct policy *policy, s
 			  environment_section(settings), "limits", limits_to_json(&policy->workload.limits),
 			  "on_deny", settings->kills_on_deny ? "kill" : "continue", "user",
 			  json_sprintf("%u:%u", policy->workload.uid, policy->workload.gid));
+	if (settings->vm.is_wanted &&
+	    json_object_set_new(root, "isolation", json_pack("{sb}", "vm", true)) < 0)
+		json_decref(TAKE(root));
 	int result = policy_json_print(root, out);
 	json_decref(root);
 	if (result < 0)

@@ -33,6 +33,7 @@ void settings_free(struct settings *settings)
 	strings_free(&settings->passed_variables);
 	strings_free(&settings->set_variables);
 	container_free(settings->container);
+	mem_free(settings->vm.kernel);
 	mem_free(settings->folder);
 	mem_free(settings->result_path);
 	mem_free(settings->audit_path);

@@ -49,6 +49,12 @@ enum denials_mode {
 
 struct container;
 
+struct vm_settings {
+	bool is_wanted;
+	bool has_accel, is_emulated;
+	char *kernel; // NULL for a packaged one
+};
+
 struct settings {
 	struct path_request *paths;
 	size_t path_count;
@@ -57,6 +63,7 @@ struct settings {
 	struct strings passed_variables; // NAME
 	struct strings set_variables;    // NAME=VALUE, one for each name
 	struct limits limits;
+	struct vm_settings vm;
 	bool kills_on_deny;
 	bool has_user;
 	uint32_t uid, gid;

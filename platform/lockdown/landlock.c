@@ -13,6 +13,7 @@ enum {
 };
 
 enum {
+	FS_EXECUTE = 1 << 0,
 	FS_WRITE_FILE = 1 << 1,
 	FS_READ_FILE = 1 << 2,
 	FS_READ_DIR = 1 << 3,
@@ -74,8 +75,12 @@ static int add_grant(int ruleset_fd, uint64_t handled, const struct landlock_gra
 	if (grant->access == LANDLOCK_WRITE)
 		allowed |= FS_WRITE_FILE | FS_TRUNCATE | FS_REMOVE_DIR | FS_REMOVE_FILE | FS_MAKE_DIR |
 			   FS_MAKE_REG | FS_MAKE_SYM | FS_REFER;
+	if (grant->access == LANDLOCK_EXECUTE)
+		allowed |= FS_EXECUTE;
+	if (grant->access == LANDLOCK_DEVICE)
+		allowed |= FS_WRITE_FILE | FS_IOCTL_DEV;
 	if (!S_ISDIR(status.st_mode))
-		allowed &= FS_READ_FILE | FS_WRITE_FILE | FS_TRUNCATE;
+		allowed &= FS_EXECUTE | FS_READ_FILE | FS_WRITE_FILE | FS_TRUNCATE | FS_IOCTL_DEV;
 
 	struct path_beneath rule = {allowed & handled, grant->fd};
 	return (int)host_result(syscall(SYS_landlock_add_rule, ruleset_fd, RULE_PATH_BENEATH, &rule, 0));

@@ -9,8 +9,10 @@
 #define LANDLOCK_VERSION_WITH_RENAME 2
 
 enum landlock_access {
-	LANDLOCK_READ,  // read files and list folders
-	LANDLOCK_WRITE, // also change, make, move and remove regular files, folders and symlinks
+	LANDLOCK_READ,    // read files and list folders
+	LANDLOCK_WRITE,   // also change, make, move and remove regular files, folders and symlinks
+	LANDLOCK_EXECUTE, // read and run
+	LANDLOCK_DEVICE,  // read, write and control a device
 };
 
 struct landlock_grant {

@@ -36,7 +36,9 @@ REFUSED = [
     ("-C /missing", "no folder /missing"),
     ("--policy missing.json", "No such file or directory"),
     ("--env-file .", "Is a directory"),
-    ("--vm", "--vm is not available"),
+    ("--vm --vm-accel xen", "neither kvm nor tcg"),
+    ("--vm-accel tcg", "add --vm"),
+    ("--vm-kernel vmlinuz", "add --vm"),
 ]
 
 

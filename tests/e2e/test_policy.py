@@ -54,7 +54,7 @@ FAULTS = [
     ('"user": 1.5', ':2: user: "1.5" is not UID'),
     ("/* open", ":2: this comment is never closed"),
     ('"limits": {"memory": "1X"}', ':2: limits.memory: "1X" is not a size'),
-    ('"isolation": {"vm": true}', ":2: isolation.vm: this key is not available"),
+    ('"isolation": {"vm": "yes"}', ":2: isolation.vm: expected true or false"),
     ('"network": {"allow": [{"host": "a", "methods": "GET"}]}', ":2: network.allow.methods: expected a list"),
     ('"network": {"allow": [{"host": "a", "paths": ["v1"]}]}', ':2: network.allow: "v1" is not a plain path'),
     ('"network": {"publish": ["80"]}', ':2: network.publish: "80" is not [ADDRESS:]HOSTPORT:PORT'),
