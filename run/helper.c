@@ -13,13 +13,14 @@
 struct launch_header {
 	uint32_t size;
 	int32_t sentry_pid;
-	uint32_t quiet;
+	uint32_t quiet, files_by_stream;
 };
 
-int helper_send_launch(int control, int32_t sentry_pid, bool quiet, const struct buffer *part)
+int helper_send_launch(int control, int32_t sentry_pid, bool quiet, bool files_by_stream,
+		       const struct buffer *part)
 {
 	SCOPED_BUFFER struct buffer message = {0};
-	struct launch_header header = {(uint32_t)part->length, sentry_pid, quiet};
+	struct launch_header header = {(uint32_t)part->length, sentry_pid, quiet, files_by_stream};
 	buffer_add(&message, &header, sizeof(header));
 	buffer_add(&message, buffer_text(part), part->length);
 	return part->failed || message.failed ? -ENOMEM
@@ -37,6 +38,7 @@ static int receive_launch(struct helper_launch *launch)
 	if (!part)
 		return -ENOMEM;
 	launch->sentry_pid = header.sentry_pid;
+	launch->files_by_stream = header.files_by_stream;
 	launch->part = cursor_over(part, header.size);
 	return host_read_all(HELPER_CONTROL_FD, part, header.size);
 }

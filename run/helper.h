@@ -39,7 +39,8 @@ enum {
 
 // What each helper is told. `part` is its own part of the policy, to be decoded.
 struct helper_launch {
-	int32_t sentry_pid; // also the session and process group of every stub
+	int32_t sentry_pid;   // also the session and process group of every stub
+	bool files_by_stream; // no descriptor passes between the file gofer and the Sentry
 	struct cursor part;
 	struct buffer storage; // what `part` points into
 };
@@ -49,4 +50,5 @@ struct helper_launch {
 void helper_start(struct helper_launch *launch);
 
 // The supervisor's side: sends that message.
-MUST_CHECK int helper_send_launch(int control, int32_t sentry_pid, bool quiet, const struct buffer *part);
+MUST_CHECK int helper_send_launch(int control, int32_t sentry_pid, bool quiet, bool files_by_stream,
+				  const struct buffer *part);

@@ -36,11 +36,11 @@ int main(void)
 		log_error("the file gofer cannot read its policy");
 		_exit(CRASH_EXIT_STATUS);
 	}
-	if (fs_gofer_open(&gofer, &policy, WIRE_SOCKET, launch.sentry_pid) < 0 ||
-	    fs_gofer_confine(&gofer) < 0)
+	enum wire_transport transport = launch.files_by_stream ? WIRE_STREAM : WIRE_SOCKET;
+	if (fs_gofer_open(&gofer, &policy, transport, launch.sentry_pid) < 0 || fs_gofer_confine(&gofer) < 0)
 		_exit(CRASH_EXIT_STATUS);
 
-	int error = wire_serve(HELPER_PEER_FD, WIRE_SOCKET, fs_gofer_serve, &gofer);
+	int error = wire_serve(HELPER_PEER_FD, transport, fs_gofer_serve, &gofer);
 	if (error)
 		log_error("the Sentry broke the file gofer's protocol");
 	_exit(error ? CRASH_EXIT_STATUS : 0);

@@ -26,6 +26,7 @@ struct boot {
 	struct command_plan command;
 	struct gofer_identity identity;
 	struct init_options init;
+	enum wire_transport file_transport;
 	int net_gofer;
 };
 
@@ -43,6 +44,7 @@ static void read_launch(struct boot *boot)
 	helper_start(&launch);
 	require(job_decode(&launch.part, &boot->job), "read the command");
 	require(workload_policy_decode(&launch.part, &boot->policy), "read the policy");
+	boot->file_transport = launch.files_by_stream ? WIRE_STREAM : WIRE_SOCKET;
 	buffer_free(&launch.storage);
 }
 
@@ -86,7 +88,7 @@ static void forbid_core_dumps(void)
 static void run_kernel(void *argument)
 {
 	struct boot *boot = argument;
-	require(gofer_connect(HELPER_PEER_FD, WIRE_SOCKET, boot->identity), "reach the file gofer");
+	require(gofer_connect(HELPER_PEER_FD, boot->file_transport, boot->identity), "reach the file gofer");
 	require(init_start(&boot->init), "start init");
 	network_boot(boot->net_gofer);
 	if (boot->job.options.trace)

@@ -7,8 +7,10 @@
 #include "base/escape.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "policy/variables.h"
 #include "run/resolve/network.h"
 #include "run/resolve/resolve.h"
+#include "syscalls/fault_injection.h"
 
 void run_end(struct run *run, struct outcome outcome)
 {
@@ -60,6 +62,12 @@ void run_prepare(struct run *run)
 		run_end(run, outcome_of_failure("policy", &failure));
 }
 
+// The debug build can serve files as it does to a virtual machine, without one.
+static bool is_stream_under_test(const struct run *run)
+{
+	return FAULTS_CAN_BE_INJECTED && variables_get(run->caller->environment, "SENTRYRUN_FILES_BY_STREAM");
+}
+
 static int start_sandbox(struct run *run, struct lent_descriptors lent, struct failure *failure)
 {
 	int error = oversight_start(run, failure);
@@ -72,6 +80,7 @@ static int start_sandbox(struct run *run, struct lent_descriptors lent, struct f
 				.job = &run->job,
 				.lent = lent,
 				.tether = janitor->pid ? janitor->tether : -1,
+				.files_by_stream = is_stream_under_test(run),
 				.quiet = run->settings.quiet};
 	error = sandbox_start(&launch, &run->sandbox, failure);
 	if (error < 0)

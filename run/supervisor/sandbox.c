@@ -70,7 +70,7 @@ static int start_helper(struct sandbox *sandbox, const struct launch *launch, en
 		error = watch(sandbox, child->pidfd);
 	if (error == 0)
 		error = helper_send_launch(child->control, sandbox->helpers[SENTRY].pid, launch->quiet,
-					   &part);
+					   launch->files_by_stream, &part);
 	if (error < 0)
 		failure_set(failure, "cannot start %s/%s: %s%s", escaped(sandbox->helper_folder).text,
 			    child->name, strerror(-error),

@@ -25,6 +25,7 @@ struct launch {
 	struct lent_descriptors lent;
 	int tether; // of the janitor of the change folder, or -1
 	bool quiet;
+	bool files_by_stream; // as in struct helper_launch
 };
 
 MUST_CHECK int sandbox_start(const struct launch *launch, struct sandbox **out, struct failure *failure);

@@ -56,6 +56,9 @@ static int plan_mapping(struct mm *mm, struct mapping mapping)
 {
 	if (mapping.start >= mapping.end)
 		return 0;
+	int error = map_prepare(&mapping);
+	if (error)
+		return error;
 	if (map_split(mm, mapping.start, mapping.end))
 		return -ENOMEM;
 	struct area *area = area_create(mapping);

@@ -79,6 +79,10 @@ static int check_advice(const struct mapping *mapping, int advice)
 	// The host's descriptor may allow more than the workload's does.
 	if (advice == MADV_REMOVE && mapping->backing && (mapping->backing->forbidden & PROT_WRITE))
 		return -EACCES;
+	// A pager looks for changes only where there can be stores.
+	if (advice == MADV_REMOVE && mapping->backing && mapping->backing->pager &&
+	    !(mapping->protection & PROT_WRITE))
+		return -EOPNOTSUPP;
 	return 0;
 }
 
@@ -134,7 +138,8 @@ static int sync_run(struct task *task, uint64_t start, uint64_t end, int flags)
 	if (!(flags & MS_SYNC) || !map_count(task->mm, start, end, AREA_SHARED))
 		return 0;
 	struct memory_change change = {.kind = MEMORY_SYNC, .address = start, .length = end - start};
-	return host_map_apply(task->context, &change, 1);
+	int error = map_write_back(task->mm, start, end);
+	return error ? error : host_map_apply(task->context, &change, 1);
 }
 
 int memory_sync(struct task *task, uint64_t address, uint64_t length, int flags)

@@ -6,25 +6,34 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "sentry/mm/pager.h"
 #include "sentry/vfs/file.h"
 
-static struct backing *create_for(struct file *file, const struct mapping_source *source)
+static struct backing *create_for(struct file *file, struct mapping_source *source)
 {
 	struct backing *backing = mem_alloc(sizeof(*backing));
 	if (backing)
 		*backing = (struct backing){.ref = REF_ONE,
 					    .file = file_get(file),
 					    .host_fd = source->host_fd,
+					    .pager = TAKE(source->pager),
 					    .identity = source->identity,
 					    .forbidden = source->no_exec ? PROT_EXEC : 0};
 	return backing;
 }
 
+static void release_source(struct mapping_source *source)
+{
+	if (source->pager)
+		source->pager->release(source->pager);
+}
+#define SCOPED_SOURCE __attribute__((cleanup(release_source)))
+
 int backing_from_file(struct file *file, int protection, bool shared, struct backing **out)
 {
 	if (!file_is_readable(file) || (shared && (protection & PROT_WRITE) && !file_is_writable(file)))
 		return -EACCES;
-	struct mapping_source source = {0};
+	SCOPED_SOURCE struct mapping_source source = {0};
 	int error = file_mmap(file, protection, shared, &source);
 	if (error)
 		return error;
@@ -80,6 +89,8 @@ void backing_put(struct backing *backing)
 		return;
 	if (backing->owns_memory)
 		host_close(&backing->host_fd);
+	if (backing->pager)
+		backing->pager->release(backing->pager);
 	file_put(backing->file);
 	mem_free(backing);
 }

@@ -5,12 +5,14 @@
 #include "base/ref.h"
 
 struct file;
+struct pager;
 
 struct backing {
 	struct ref ref;
 	struct file *file; // owned; may be NULL
 	int host_fd;       // borrowed, unless `owns_memory`
 	bool owns_memory;
+	struct pager *pager;  // owned; NULL if the host pages `host_fd` by itself
 	const void *identity; // equal for mappings of the same bytes
 	int forbidden;        // PROT_* bits that mprotect may not add
 	const char *name;     // shown when there is no file

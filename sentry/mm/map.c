@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "sentry/mm/backing.h"
 #include "sentry/mm/host_map.h"
+#include "sentry/mm/pager.h"
 #include "sentry/task/task.h"
 
 int page_range_end(uint64_t address, uint64_t length, uint64_t *end)
@@ -13,6 +14,30 @@ int page_range_end(uint64_t address, uint64_t length, uint64_t *end)
 	if (!is_page_aligned(address) || page_up(length) < length)
 		return -EINVAL;
 	return add_overflows(address, page_up(length), end) ? -EINVAL : 0;
+}
+
+static struct pager *pager_of(const struct mapping *mapping)
+{
+	return mapping->backing ? mapping->backing->pager : NULL;
+}
+
+int map_prepare(const struct mapping *mapping)
+{
+	struct pager *pager = pager_of(mapping);
+	bool for_stores = (mapping->flags & AREA_SHARED) && (mapping->protection & PROT_WRITE);
+	return pager ? pager->prepare(pager, mapping->offset, mapping_length(mapping), for_stores) : 0;
+}
+
+int map_write_back(struct mm *mm, uint64_t start, uint64_t end)
+{
+	int error = 0;
+	area_for_each(area, mm, start, end) {
+		struct pager *pager = pager_of(&area->is);
+		uint64_t from = max_size(area->is.start, start), to = min_size(area->is.end, end);
+		if (!error && pager && (area->is.flags & AREA_SHARED))
+			error = pager->sync(pager, mapping_offset_at(&area->is, from), to - from);
+	}
+	return error;
 }
 
 struct area *area_create(struct mapping mapping)
@@ -154,6 +179,9 @@ int map_install(struct task *task, struct mapping mapping, bool populate)
 	struct mm *mm = task->mm;
 	if (map_count(mm, mapping.start, mapping.end, AREA_SEALED))
 		return -EPERM;
+	int error = map_prepare(&mapping);
+	if (error)
+		return error;
 	struct area *area = mm->area_count < MM_MAX_AREAS ? area_create(mapping) : NULL;
 	if (!area)
 		return -ENOMEM;
@@ -163,7 +191,7 @@ int map_install(struct task *task, struct mapping mapping, bool populate)
 		host_map_advice(mapping.start, mapping.end, MADV_WIPEONFORK),
 	};
 	size_t count = mapping.flags & AREA_WIPE_ON_FORK ? 2 : 1;
-	int error = split_and_apply(task, mapping.start, mapping.end, changes, count);
+	error = split_and_apply(task, mapping.start, mapping.end, changes, count);
 	if (error) {
 		area_destroy(area);
 		return error;
@@ -208,6 +236,17 @@ static bool changes_anything(struct mm *mm, uint64_t start, uint64_t end, struct
 	return false;
 }
 
+static int prepare_edited(struct mm *mm, uint64_t start, uint64_t end, struct map_edit edit)
+{
+	int error = 0;
+	area_for_each(area, mm, start, end) {
+		struct mapping after = edited(area->is, edit);
+		if (!error && (after.flags & AREA_SHARED) && (after.protection & ~area->is.protection))
+			error = map_prepare(&after);
+	}
+	return error;
+}
+
 int map_edit(struct task *task, uint64_t start, uint64_t end, struct map_edit edit)
 {
 	struct mm *mm = task->mm;
@@ -217,7 +256,9 @@ int map_edit(struct task *task, uint64_t start, uint64_t end, struct map_edit ed
 	bool protects = edit.protection != PROTECTION_UNCHANGED;
 	struct memory_change change = protects ? host_map_protect(start, end, edit.protection)
 					       : host_map_advice(start, end, edit.advice);
-	int error = split_and_apply(task, start, end, &change, protects || edit.advice ? 1 : 0);
+	int error = prepare_edited(mm, start, end, edit);
+	if (!error)
+		error = split_and_apply(task, start, end, &change, protects || edit.advice ? 1 : 0);
 	if (error)
 		return error;
 	area_for_each(area, mm, start, end)

@@ -36,6 +36,11 @@ static inline uint64_t page_up(uint64_t value)
 // Where a range of whole pages ends. -EINVAL if it starts inside a page, or wraps.
 MUST_CHECK int page_range_end(uint64_t address, uint64_t length, uint64_t *end);
 
+// Before the host maps it or gives it this protection: has its backing's pager, if any, make the bytes ready.
+MUST_CHECK int map_prepare(const struct mapping *mapping);
+// Has the pagers write back what was stored in the range.
+MUST_CHECK int map_write_back(struct mm *mm, uint64_t start, uint64_t end);
+
 // ---- The Sentry's map alone
 
 // An unlinked area with its own reference to the backing; NULL on failure.

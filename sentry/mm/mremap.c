@@ -44,6 +44,13 @@ static int check_source(struct task *task, const struct remap_request *request, 
 	return placement_check_limits(task, source, added);
 }
 
+static int prepare_new_length(const struct remap_request *request, struct mapping source)
+{
+	source.offset = mapping_offset_at(&source, request->address);
+	source.end = source.start + request->new_length;
+	return map_prepare(&source);
+}
+
 static int remap_on_host(struct task *task, const struct remap_request *request, uint64_t target)
 {
 	struct memory_change change = {
@@ -148,6 +155,8 @@ long memory_remap(struct task *task, struct remap_request request)
 	}
 
 	error = check_source(task, &request, &area->is);
+	if (!error)
+		error = prepare_new_length(&request, area->is);
 	if (error)
 		return error;
 	if (request.flags & MREMAP_FIXED)

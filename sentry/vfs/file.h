@@ -16,6 +16,7 @@
 struct mapping_source {
 	int host_fd; // -1 for anonymous memory, as /dev/zero gives
 	bool may_write_shared;
+	struct pager *pager; // NULL, or one for the caller to release (sentry/mm/pager.h)
 	// Set by file_mmap.
 	const void *identity; // the same for every open of one file
 	bool no_exec;
