@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "policy/own_file.h"
 #include "policy/text_file.h"
 
 #define BLANKS " \t"
@@ -101,13 +102,9 @@ int env_file_load(const struct source *source, const char *path)
 {
 	SCOPED_MEM char *absolute = NULL;
 	SCOPED_BUFFER struct buffer text = {0};
-	int error = source_expand_path(source, path, &absolute);
-	if (error == 0)
-		error = text_file_read(absolute, &text, source->failure);
+	int error = own_file_read(source, path, TEXT_FILE_MAX, &absolute, &text);
 	if (error < 0)
 		return error;
-	if (strings_add(&source->settings->files.own_files, absolute) < 0)
-		return out_of_memory(source->failure);
 	struct escaped name = escaped(path);
 	struct source file = *source;
 	file.origin = name.text;

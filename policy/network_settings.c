@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/decimal.h"
 #include "base/escape.h"
+#include "policy/own_file.h"
 #include "policy/quantity.h"
 #include "policy/text_file.h"
 #include "policy/url_path.h"
@@ -106,15 +107,10 @@ static int deny_line(const struct source *source, char *line)
 	return 0;
 }
 
-// The run depends on such a file as it does on its policy, so the workload must not change it for the next.
-static int read_own_file(const struct source *source, const char *text, size_t limit, char **path,
-			 struct buffer *content)
+static int read_counted_file(const struct source *source, const char *text, size_t limit, char **path,
+			     struct buffer *content)
 {
-	int error = source_expand_path(source, text, path);
-	if (error == 0)
-		error = text_file_read_up_to(*path, limit, content, source->failure);
-	if (error == 0 && strings_add(&source->settings->files.own_files, *path) < 0)
-		return out_of_memory(source->failure);
+	int error = own_file_read(source, text, limit, path, content);
 	return error < 0 ? error : settings_count_value(source);
 }
 
@@ -122,7 +118,7 @@ static int deny_file(const struct source *source, const char *text)
 {
 	SCOPED_MEM char *path = NULL;
 	SCOPED_BUFFER struct buffer content = {0};
-	int error = read_own_file(source, text, DENY_FILE_MAX, &path, &content);
+	int error = read_counted_file(source, text, DENY_FILE_MAX, &path, &content);
 	char *rest = content.data;
 	for (size_t number = 1; error == 0 && rest; number++) {
 		error = deny_line(source, strsep(&rest, "\n"));
@@ -197,7 +193,7 @@ int settings_add_trust(const struct source *source, const char *text)
 	struct network_policy *network = &source->settings->network;
 	SCOPED_MEM char *path = NULL;
 	SCOPED_BUFFER struct buffer content = {0};
-	int error = read_own_file(source, text, TEXT_FILE_MAX, &path, &content);
+	int error = read_counted_file(source, text, TEXT_FILE_MAX, &path, &content);
 	if (error < 0)
 		return error;
 	if (!strstr(buffer_text(&content), CERTIFICATE_MARK))
