@@ -1,10 +1,10 @@
 # Formatting, static checks and generated pages.
 
 RUFF ?= ruff
-files_named = $(sort $(shell find $(wildcard $(LAYERS) bench examples tests tools) -name '$(1)' -not -path '*/corpus/*'))
+files_named = $(sort $(shell find $(wildcard $(LAYERS) bench examples packaging tests tools) -name '$(1)' -not -path '*/corpus/*'))
 C_FILES = $(call files_named,*.[ch])
 PYTHON_FILES = $(call files_named,*.py)
-SHELL_FILES = .ci/run $(call files_named,*.sh)
+SHELL_FILES = .ci/run $(call files_named,*.sh) $(call files_named,*.bash)
 
 LINTERS := lint-format lint-layers lint-docs lint-shell lint-python lint-compiler lint-tidy
 .PHONY: docs format lint $(LINTERS)

@@ -129,31 +129,49 @@ int settings_add_git_key(const struct source *source, const char *key)
 	return strings_add(&source->settings->files.git_keys, key) < 0 ? out_of_memory(source->failure) : 0;
 }
 
-static int unknown_preset(const struct source *source, const char *folder, const char *name)
+static char *presets_folder(const struct caller *caller)
 {
-	SCOPED_BUFFER struct buffer text = {0};
-	glob_add_literal(&text, folder);
-	buffer_add_text(&text, "/*.json");
+	return path_clean(caller->helper_folder ? caller->helper_folder : "/", "presets");
+}
+
+int presets_list(const struct caller *caller, struct strings *names)
+{
+	SCOPED_MEM char *folder = presets_folder(caller);
+	SCOPED_BUFFER struct buffer pattern = {0};
+	if (!folder)
+		return -ENOMEM;
+	glob_add_literal(&pattern, folder);
+	buffer_add_text(&pattern, "/*.json");
 	glob_t found;
-	int result = glob(buffer_text(&text), 0, NULL, &found);
-	buffer_reset(&text);
-	for (size_t i = 0; result == 0 && i < found.gl_pathc; i++) {
+	int result = glob(buffer_text(&pattern), 0, NULL, &found);
+	int error = pattern.failed ? -ENOMEM : 0;
+	for (size_t i = 0; error == 0 && result == 0 && i < found.gl_pathc; i++) {
 		const char *file = strrchr(found.gl_pathv[i], '/') + 1;
-		buffer_printf(&text, "%s%.*s", i ? ", " : "", (int)(strlen(file) - strlen(".json")), file);
+		error = strings_adopt(names, mem_strndup(file, strlen(file) - strlen(".json")));
 	}
 	globfree(&found);
-	if (result != 0)
+	return error;
+}
+
+static int unknown_preset(const struct source *source, const char *folder, const char *name)
+{
+	SCOPED_STRINGS struct strings names = {0};
+	if (presets_list(source->caller, &names) < 0)
+		return out_of_memory(source->failure);
+	if (names.count == 0)
 		return refuse(source->failure,
 			      "there are no presets in %s; keep the libexec folder beside sentryrun",
 			      escaped(folder).text);
+	SCOPED_BUFFER struct buffer text = {0};
+	for (size_t i = 0; i < names.count; i++)
+		buffer_printf(&text, "%s%s", i ? ", " : "", names.items[i]);
 	return refuse(source->failure, "there is no preset \"%s\", only %s", escaped(name).text,
 		      buffer_text(&text));
 }
 
 static int add_preset(const struct source *source, const char *name)
 {
-	SCOPED_MEM char *folder =
-		path_clean(source->caller->helper_folder ? source->caller->helper_folder : "/", "presets");
+	SCOPED_MEM char *folder = presets_folder(source->caller);
 	SCOPED_MEM char *path = folder ? mem_printf("%s/%s.json", folder, name) : NULL;
 	if (!path)
 		return out_of_memory(source->failure);

@@ -18,5 +18,7 @@ MUST_CHECK int settings_add_unprotect(const struct source *source, const char *g
 MUST_CHECK int settings_add_git_key(const struct source *source, const char *key);
 // Loads presets, named with commas between them.
 MUST_CHECK int settings_add_presets(const struct source *source, const char *names);
+// Adds the names of those that there are. 0 or -ENOMEM.
+MUST_CHECK int presets_list(const struct caller *caller, struct strings *names);
 
 void file_settings_free(struct file_settings *settings);

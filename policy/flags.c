@@ -83,8 +83,6 @@ static int read_flag(struct flag_reader *reader, struct flag *out)
 		return error;
 
 	const struct option_row *row = out->row;
-	if (option_is_reserved(row))
-		return refuse(reader->failure, "%s is not available in this version of sentryrun", row->flag);
 	if (!row->argument)
 		return out->argument ? refuse(reader->failure, "%s takes no value", row->flag) : 1;
 	if (!out->argument && (!*reader->word || strncmp(*reader->word, "--", 2) == 0))
@@ -166,12 +164,12 @@ struct flag_survey flags_survey(char *const *words)
 void flags_describe(struct buffer *out)
 {
 	options_for_each(row) {
-		if (!row->help)
+		if (!row->flag || !row->help)
 			continue;
 		char usage[64];
 		snprintf(usage, sizeof(usage), "%s%s %s",
 			 row->letter ? (char[]){'-', row->letter, ',', ' ', '\0'} : "", row->flag,
 			 row->argument ? row->argument : "");
-		buffer_printf(out, "  %-25s%s\n", usage, row->help);
+		buffer_printf(out, "  %-25s %s\n", usage, row->help);
 	}
 }

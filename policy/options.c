@@ -65,6 +65,11 @@ static int set_platform(const struct source *source, const char *text)
 	return 0;
 }
 
+static int ignore_value(const struct source *source, const char *text)
+{
+	return 0;
+}
+
 #define SWITCH(name) \
 	static int set_##name(const struct source *source, const char *text) \
 	{ \
@@ -84,10 +89,10 @@ const struct option_row option_rows[] = {
 	{"files.read", "--read", 0, "PATH[:AT]", "show a file or folder read-only, at its own path or at AT",
 	 SHAPE_LIST, .apply = settings_add_read, .apply_object = add_read_object,
 	 .fields = {{"path", FIELD_TEXT}, {"at", FIELD_TEXT}, {"optional", FIELD_BOOLEAN}}},
-	{"files.write", "--write", 0, "PATH[:AT]", "the same, writable: changes reach the host at once",
+	{"files.write", "--write", 0, "PATH[:AT]", "show it writable: changes reach the host at once",
 	 SHAPE_LIST, .apply = settings_add_write, .apply_object = add_write_object,
 	 .fields = {{"path", FIELD_TEXT}, {"at", FIELD_TEXT}, {"optional", FIELD_BOOLEAN}}},
-	{"files.stage", "--stage", 0, "PATH[:AT]", "the same, but changes never reach the host by themselves",
+	{"files.stage", "--stage", 0, "PATH[:AT]", "show it writable, but keep changes from the host",
 	 SHAPE_LIST, .apply = settings_add_stage, .apply_object = add_stage_object,
 	 .fields = {{"path", FIELD_TEXT}, {"at", FIELD_TEXT}, {"optional", FIELD_BOOLEAN}}},
 	{NULL, "--changes", 0, "DIR", "keep staged and held changes in this new folder", .apply = settings_set_changes},
@@ -106,10 +111,13 @@ const struct option_row option_rows[] = {
 	 SHAPE_LIST, .apply = settings_add_protect},
 	{"files.unprotect", "--unprotect", 0, "GLOB", "lift a built-in protection, such as .vscode",
 	 SHAPE_LIST, .apply = settings_add_unprotect},
-	{"files.gitconfig", .shape = SHAPE_LIST, .apply = settings_add_git_key},
+	{"files.gitconfig", .help = "keys of your git settings to copy into a made-up ~/.gitconfig",
+	 .shape = SHAPE_LIST, .apply = settings_add_git_key},
 	{"with", "--with", 0, "NAME,...", "add presets: node, python, rust, go, java, git",
 	 SHAPE_LIST, .comes_first = true, .apply = settings_add_presets},
-	{"extends", .shape = SHAPE_LIST, .comes_first = true, .apply = policy_file_load},
+	{"extends", .help = "policy files that this one adds to",
+	 .shape = SHAPE_LIST, .comes_first = true, .apply = policy_file_load},
+	{"$schema", .help = "where editors find the schema; sentryrun ignores it", .apply = ignore_value},
 	{NULL, "--no-cwd", 0, NULL, "do not show the current folder", .apply = set_no_cwd},
 	{"network.allow", "--allow", 0, "HOST[:PORT]", "allow a name, *.name, address or CIDR (default: 80, 443)",
 	 SHAPE_LIST, .apply = settings_add_allow, .apply_object = settings_add_allow_object,
@@ -120,7 +128,8 @@ const struct option_row option_rows[] = {
 	 SHAPE_LIST, .apply = settings_add_private},
 	{"network.hosts", "--add-host", 0, "NAME=ADDRESS", "pin a name, even to a private or loopback address",
 	 SHAPE_MAP, .apply = settings_add_pin_flag, .apply_pair = settings_add_pin},
-	{"network.dns", .shape = SHAPE_LIST, .apply = settings_add_resolver},
+	{"network.dns", .help = "resolvers to ask instead of the host's, as ADDRESS[:PORT]",
+	 .shape = SHAPE_LIST, .apply = settings_add_resolver},
 	{"network.trust", "--trust", 0, "FILE", "trust more CA certificates, inside too",
 	 SHAPE_LIST, .apply = settings_add_trust},
 	{"network.publish", "--publish", 0, "HOSTPORT:PORT", "let the host reach a port inside; ADDRESS: may come first",
@@ -133,10 +142,10 @@ const struct option_row option_rows[] = {
 	 SHAPE_MAP, .apply = settings_add_secret_flag, .apply_named_object = settings_add_secret,
 	 .fields = {{"hosts", FIELD_LIST}, {"env", FIELD_TEXT}, {"file", FIELD_TEXT}, {"plaintext", FIELD_BOOLEAN},
 		    {"placeholder", FIELD_TEXT}}},
-	{"env.pass", .shape = SHAPE_LIST, .apply = settings_pass_variable},
-	{"env.set", .shape = SHAPE_MAP, .apply_pair = settings_set_variable},
+	{"env.pass", .help = "variables of yours to pass on", .shape = SHAPE_LIST, .apply = settings_pass_variable},
+	{"env.set", .help = "variables to set", .shape = SHAPE_MAP, .apply_pair = settings_set_variable},
 	{NULL, "--env", 'e', "NAME[=VALUE]", "pass a variable on, or set it", .apply = add_variable_flag},
-	{NULL, "--env-file", 0, "FILE", "the same for each line of a file", .apply = env_file_load},
+	{NULL, "--env-file", 0, "FILE", "pass on or set the variables that a file lists", .apply = env_file_load},
 	{"limits.timeout", "--timeout", 0, "DURATION", "end the run after this long, such as 90s or 5m",
 	 SHAPE_SINGLE, .apply = settings_set_timeout},
 	{"limits.cpu_time", "--cpu-time", 0, "DURATION", "end it once it has used this much CPU",
@@ -168,7 +177,7 @@ const struct option_row option_rows[] = {
 	{NULL, "--learn", 0, "FILE", "write a policy that would allow what the run was refused",
 	 .apply = settings_set_learn},
 	{NULL, "--chdir", 'C', "DIR", "start in this folder of the sandbox", .apply = set_folder},
-	{NULL, "--platform", 0, "NAME", "trap syscalls with seccomp (the default) or ptrace", .apply = set_platform},
+	{NULL, "--platform", 0, "seccomp|ptrace", "how syscalls are trapped (default: seccomp)", .apply = set_platform},
 	{"isolation.vm", "--vm", 0, NULL, "run the sandbox inside a virtual machine, or not at all",
 	 SHAPE_SWITCH, .apply = settings_set_vm},
 	{NULL, "--vm-accel", 0, "kvm|tcg", "tcg emulates the machine, for tests and development",

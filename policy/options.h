@@ -1,5 +1,5 @@
-// The one table of policy keys and flags. The parsers of files and of command lines, the help text and the
-// spelling hints all read it. A row with no way to apply it is a name that is reserved, and is refused.
+// The one table of policy keys and flags. The parsers of files and of command lines, the help text, the
+// spelling hints, completion and the JSON Schema all read it.
 #pragma once
 
 #include "policy/settings.h"
@@ -53,8 +53,3 @@ struct option_row {
 extern const struct option_row option_rows[];
 
 #define options_for_each(row) for (const struct option_row *row = option_rows; row->key || row->flag; row++)
-
-static inline bool option_is_reserved(const struct option_row *row)
-{
-	return !row->apply && !row->apply_pair;
-}

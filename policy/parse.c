@@ -9,11 +9,11 @@
 #include "base/escape.h"
 #include "policy/document.h"
 #include "policy/options.h"
+#include "policy/own_file.h"
 #include "policy/path.h"
 #include "policy/spelling.h"
 #include "policy/text_file.h"
 
-#define POLICY_VERSION 1
 #define MAX_POLICY_FILES 64
 
 struct parser {
@@ -287,9 +287,7 @@ int policy_file_load(const struct source *source, const char *path)
 {
 	SCOPED_MEM char *absolute = NULL;
 	SCOPED_BUFFER struct buffer text = {0};
-	int error = source_expand_path(source, path, &absolute);
-	if (error == 0)
-		error = text_file_read(absolute, &text, source->failure);
+	int error = own_file_read(source, path, TEXT_FILE_MAX, &absolute, &text);
 	if (error < 0)
 		return error;
 
@@ -302,8 +300,6 @@ int policy_file_load(const struct source *source, const char *path)
 	error = admit_file(&file);
 	if (error < 0)
 		return error;
-	if (strings_add(&source->settings->files.own_files, absolute) < 0)
-		return out_of_memory(source->failure);
 	// What comes through a descriptor, as from <(...) or /dev/stdin, has no folder of its own.
 	bool has_folder = !path_below(absolute, "/dev/fd") && !path_below(absolute, "/dev/stdin") &&
 			  !path_below(absolute, "/proc");

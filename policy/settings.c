@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/decimal.h"
 #include "base/escape.h"
+#include "base/text.h"
 #include "policy/container.h"
 #include "policy/file_settings.h"
 #include "policy/variables.h"
@@ -48,16 +49,11 @@ int settings_count_value(const struct source *source)
 	return 0;
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
 int source_expand_path(const struct source *source, const char *text, char **out)
 {
 	const char *start = text[0] == '/' ? "" : source->folder;
 	const char *rest = text;
-	if (text[0] == '~' || starts_with(text, CWD_VARIABLE)) {
+	if (text[0] == '~' || text_starts_with(text, CWD_VARIABLE)) {
 		start = text[0] == '~' ? source->caller->home : source->caller->folder;
 		rest += text[0] == '~' ? 1 : strlen(CWD_VARIABLE);
 	}
@@ -128,7 +124,7 @@ static char *find_place_separator(char *text)
 {
 	char *found = NULL;
 	for (char *colon = strchr(text, ':'); colon; colon = strchr(colon + 1, ':'))
-		if (colon[1] == '/' || colon[1] == '~' || starts_with(colon + 1, CWD_VARIABLE))
+		if (colon[1] == '/' || colon[1] == '~' || text_starts_with(colon + 1, CWD_VARIABLE))
 			found = colon;
 	return found;
 }

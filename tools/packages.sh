@@ -8,8 +8,11 @@ set -eu
 packages_of() {
 	case $1 in
 	build) echo gcc make libc6-dev libseccomp-dev libjansson-dev libelf-dev libunwind-dev libc-ares-dev libssl-dev libgit2-dev ;;
+	deb) echo dpkg-dev ;;
+	fresh) echo debootstrap lintian ;;
 	demo) echo python3 curl ;;
 	test)
+		echo dpkg-dev pkgconf man-db bash-completion zsh fish python3-jsonschema
 		echo openssl wget python3-requests python3-pip
 		echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-pytest-timeout python3-venv \
 			util-linux iproute2 procps lsof curl git sqlite3 nodejs npm less vim-tiny tmux strace gdb

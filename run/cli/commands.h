@@ -19,6 +19,10 @@ int doctor_command(const struct invocation *invocation);
 int help_command(const struct invocation *invocation);
 int version_command(const struct invocation *invocation);
 
+// What may follow "sentryrun", up to a NULL. The help prints these, and completion follows them.
+extern const char *const usage_lines[];
+int complete_words(const struct caller *caller, char *const *words);
+
 bool asks_for_help(char *const *words);
 // Logs the failure, unless it is empty, and gives the status for a refusal.
 int report_failure(const struct failure *failure);

@@ -1,18 +1,30 @@
+#include <string.h>
+
 #include "policy/flags.h"
 #include "run/cli/commands.h"
 #include "run/version.h"
 
+const char *const usage_lines[] = {
+	"[run] [OPTIONS] [--] COMMAND [ARG...]",
+	"policy check FILE",
+	"policy why [OPTIONS] read|write|connect TARGET",
+	"policy import FILE",
+	"policy schema",
+	"changes diff DIR [--json|--stat]",
+	"changes apply DIR [PATH...]",
+	"changes discard DIR",
+	"session start NAME [OPTIONS]",
+	"session exec NAME [-C DIR] [-e NAME[=VALUE]] -- COMMAND [ARG...]",
+	"session list",
+	"session stop NAME",
+	"batch FILE|- [-j N] [--resume OUT] [--keep SIZE] [OPTIONS]",
+	"doctor [--json]",
+	"help",
+	"version",
+	NULL,
+};
+
 static const char introduction[] =
-	"Usage: sentryrun [run] [OPTIONS] [--] COMMAND [ARG...]\n"
-	"       sentryrun policy check FILE\n"
-	"       sentryrun policy why [OPTIONS] read|write|connect TARGET\n"
-	"       sentryrun policy import FILE\n"
-	"       sentryrun changes diff DIR [--json|--stat] | apply DIR [PATH...] | discard DIR\n"
-	"       sentryrun session start NAME [OPTIONS] | list | stop NAME\n"
-	"       sentryrun session exec NAME [-C DIR] [-e NAME[=VALUE]] -- COMMAND [ARG...]\n"
-	"       sentryrun batch FILE|- [-j N] [--resume OUT] [--keep SIZE] [OPTIONS]\n"
-	"       sentryrun doctor [--json]\n"
-	"       sentryrun help | version\n"
 	"\n"
 	"Runs COMMAND on a kernel of its own. By default it can read the host's programs and\n"
 	"the current folder, writes only to private folders that vanish, and has no network.\n"
@@ -30,7 +42,11 @@ static const char conclusion[] =
 
 int help_command(const struct invocation *invocation)
 {
+	if (invocation->words[0] && strcmp(invocation->words[0], "--complete") == 0)
+		return complete_words(invocation->caller, invocation->words + 1);
 	SCOPED_BUFFER struct buffer text = {0};
+	for (size_t i = 0; usage_lines[i]; i++)
+		buffer_printf(&text, "%-6s sentryrun %s\n", i ? "" : "Usage:", usage_lines[i]);
 	buffer_add_text(&text, introduction);
 	flags_describe(&text);
 	buffer_add_text(&text, conclusion);

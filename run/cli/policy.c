@@ -6,6 +6,7 @@
 #include "policy/import.h"
 #include "policy/parse.h"
 #include "policy/print.h"
+#include "policy/schema.h"
 #include "policy/text_file.h"
 #include "run/cli/commands.h"
 #include "run/resolve/resolve.h"
@@ -70,6 +71,13 @@ static int import(char *const *words, const struct caller *caller, struct buffer
 	return error;
 }
 
+static int schema(char *const *words, struct buffer *out, struct failure *failure)
+{
+	if (words[0])
+		return refuse(failure, "usage: sentryrun policy schema");
+	return policy_schema_print(out) < 0 ? out_of_memory(failure) : 0;
+}
+
 bool asks_for_help(char *const *words)
 {
 	for (; *words; words++)
@@ -92,8 +100,10 @@ int policy_command(const struct invocation *invocation)
 		status = why(invocation->words + 1, invocation->caller, &out, &failure);
 	else if (strcmp(action, "import") == 0)
 		status = import(invocation->words + 1, invocation->caller, &out, &failure);
+	else if (strcmp(action, "schema") == 0)
+		status = schema(invocation->words + 1, &out, &failure);
 	else
-		status = refuse(&failure, "expected `policy check`, `why` or `import`; `sentryrun -- policy` "
-					  "runs a program of that name");
+		status = refuse(&failure, "expected `policy check`, `why`, `import` or `schema`; "
+					  "`sentryrun -- policy` runs a program of that name");
 	return status < 0 ? report_failure(&failure) : print_result(&out, status);
 }

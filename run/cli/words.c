@@ -22,24 +22,28 @@ bool flag_take(char *const **words, const char *flag, char letter, const char **
 	return true;
 }
 
-static bool letter_takes_value(char letter)
+static const struct option_row *row_of_letter(char letter)
 {
 	options_for_each(row)
 		if (row->letter == letter)
-			return row->argument;
-	return false;
+			return row;
+	return NULL;
+}
+
+const struct option_row *flag_awaiting_value(const char *word)
+{
+	options_for_each(row)
+		if (row->flag && strcmp(row->flag, word) == 0)
+			return row->argument ? row : NULL;
+	for (const char *letter = word + 1; word[1] != '-' && *letter; letter++) {
+		const struct option_row *row = row_of_letter(*letter);
+		if (row && row->argument)
+			return letter[1] ? NULL : row;
+	}
+	return NULL;
 }
 
 size_t flag_word_count(char *const *words)
 {
-	const char *word = words[0];
-	if (!words[1])
-		return 1;
-	options_for_each(row)
-		if (row->flag && strcmp(row->flag, word) == 0)
-			return row->argument ? 2 : 1;
-	for (const char *letter = word + 1; word[1] != '-' && *letter; letter++)
-		if (letter_takes_value(*letter))
-			return letter[1] ? 1 : 2;
-	return 1;
+	return words[1] && flag_awaiting_value(words[0]) ? 2 : 1;
 }

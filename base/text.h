@@ -1,0 +1,15 @@
+// Questions about C strings that libc has no one call for.
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+static inline bool text_starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+static inline bool text_ends_with(const char *text, const char *end)
+{
+	return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
