@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "policy/file_rules.h"
 #include "policy/glob.h"
 #include "policy/path.h"
@@ -89,21 +90,34 @@ int file_rules_add_own(struct file_policy *files, const char *path)
 	return error;
 }
 
+static int add_from(const char *folder, const char *const *names, struct file_policy *files)
+{
+	int error = 0;
+	for (; error == 0 && *names; names++) {
+		SCOPED_MEM char *path = path_clean(folder, *names);
+		error = path ? file_rules_add_own(files, path) : -ENOMEM;
+	}
+	return error;
+}
+
+// packaging/tree.sh keeps the build's layout, and links to it from where programs are looked for.
+static int add_own_programs(const char *helper_folder, struct file_policy *files)
+{
+	static const char *const built[] = {
+		".", "../sentryrun", "../sentryrun-oci", "../libsentryrun.so.1", "../libsentryrun.so", NULL};
+	static const char *const links[] = {"../../../bin/sentryrun", "../../../bin/sentryrun-oci",
+					    "../../libsentryrun.so.1", "../../libsentryrun.so", NULL};
+	int error = add_from(helper_folder, built, files);
+	if (error == 0 && text_ends_with(helper_folder, "/sentryrun/libexec"))
+		error = add_from(helper_folder, links, files);
+	return error;
+}
+
 static int add_own_files(const struct settings *settings, const struct caller *caller,
 			 struct file_policy *files)
 {
-	SCOPED_MEM char *program =
-		caller->helper_folder ? path_clean(caller->helper_folder, "../sentryrun") : NULL;
-	SCOPED_MEM char *library = program ? path_clean(program, "../libsentryrun.so.1") : NULL;
-	SCOPED_MEM char *library_link = program ? path_clean(program, "../libsentryrun.so") : NULL;
-	const char *paths[] = {caller->helper_folder,
-			       program,
-			       library,
-			       library_link,
-			       settings->files.learn,
-			       settings->result_path,
-			       settings->audit_path};
-	int error = caller->helper_folder && (!library || !library_link) ? -ENOMEM : 0;
+	const char *paths[] = {settings->files.learn, settings->result_path, settings->audit_path};
+	int error = caller->helper_folder ? add_own_programs(caller->helper_folder, files) : 0;
 	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(paths); i++)
 		error = paths[i] ? file_rules_add_own(files, paths[i]) : 0;
 	for (size_t i = 0; error == 0 && i < settings->files.own_files.count; i++)
