@@ -75,6 +75,7 @@ void file_policy_encode(const struct file_policy *policy, struct buffer *out)
 		strings_encode(lists[i], out);
 	buffer_add_string(out, policy->changes ? policy->changes : "");
 	buffer_add_u8(out, policy->keeps_staged);
+	buffer_add_string(out, policy->home ? policy->home : "");
 }
 
 static int decode_grant(struct cursor *cursor, struct file_policy *policy)
@@ -95,10 +96,12 @@ static int decode_changes(struct cursor *cursor, struct file_policy *policy)
 {
 	const char *changes = cursor_string(cursor);
 	policy->keeps_staged = cursor_u8(cursor);
+	const char *home = cursor_string(cursor);
 	if (cursor->failed)
 		return -EPROTO;
 	policy->changes = *changes ? mem_strdup(changes) : NULL;
-	return *changes && !policy->changes ? -ENOMEM : 0;
+	policy->home = *home ? mem_strdup(home) : NULL;
+	return (*changes && !policy->changes) || (*home && !policy->home) ? -ENOMEM : 0;
 }
 
 int file_policy_decode(struct cursor *cursor, struct file_policy *out)
@@ -128,5 +131,6 @@ void file_policy_free(struct file_policy *policy)
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		strings_free(lists[i]);
 	mem_free(policy->changes);
+	mem_free(policy->home);
 	*policy = (struct file_policy){0};
 }

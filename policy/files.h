@@ -40,6 +40,7 @@ struct file_policy {
 	// grant can be changed.
 	char *changes;
 	bool keeps_staged; // else only held changes outlast the run
+	char *home;        // the caller's, for which git's settings say "~"; or NULL
 };
 
 // The deepest grant that covers `path`, or NULL. Of two for one path, the wider.

@@ -226,9 +226,10 @@ int workspace_prepare(struct workspace *workspace, const struct settings *settin
 		return error;
 	files->changes = mem_strdup(workspace->folder);
 	files->keeps_staged = named;
+	files->home = mem_strdup(caller->home);
 	// The state folder holds what other runs left for review.
 	SCOPED_MEM char *own = path_clean(workspace->folder, named ? "." : "../..");
-	if (!files->changes || !own || file_rules_add_own(files, own) < 0)
+	if (!files->changes || !files->home || !own || file_rules_add_own(files, own) < 0)
 		return out_of_memory(failure);
 	error = named ? protection_save(workspace->lock, files) : 0;
 	return error < 0 ? refuse(failure, "--changes: cannot write in %s: %s", escaped(named).text,
