@@ -18,11 +18,22 @@ class NamespaceUnavailable(Exception):
     pass
 
 
+def commands_to_make_and_enter() -> tuple[list[str], list[str]]:
+    unshare = ["unshare", "--net"]
+    if os.geteuid() == 0:
+        return unshare, ["nsenter"]
+    # The guest of tests/machine has no user namespaces, and lends these two with file capabilities.
+    if tools := os.environ.get("TEST_NAMESPACE_TOOLS"):
+        rights = "+sys_admin,+net_admin"
+        setpriv = [f"{tools}/setpriv", f"--inh-caps={rights}", f"--ambient-caps={rights}"]
+        return [*setpriv, *unshare], [f"{tools}/nsenter"]
+    return [*unshare, "--map-current-user", "--keep-caps"], ["nsenter", "--user", "--preserve-credentials"]
+
+
 class NetworkNamespace:
     def __init__(self) -> None:
-        as_user = os.geteuid() != 0
+        unshare, nsenter = commands_to_make_and_enter()
         self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        unshare = ["unshare", "--net", *(["--map-current-user", "--keep-caps"] if as_user else [])]
         with theirs:
             self._holder = subprocess.Popen(
                 [*unshare, sys.executable, "-I", __file__], stdin=theirs.fileno(), stderr=subprocess.PIPE
@@ -31,9 +42,7 @@ class NetworkNamespace:
             self._channel.close()
             raise NamespaceUnavailable(self._holder.communicate()[1].decode().strip())
         #: What to put before a command to run it in the namespace.
-        self.prefix = ["nsenter", f"--target={self._holder.pid}", "--net"]
-        if as_user:
-            self.prefix += ["--user", "--preserve-credentials"]
+        self.prefix = [*nsenter, f"--target={self._holder.pid}", "--net"]
 
     def ip(self, *arguments: str) -> None:
         """Runs ip(8) in the namespace."""
