@@ -19,6 +19,7 @@ enum {
 struct chore {
 	enum {
 		CHORE_CHANGE_FOLDER,  // `name` is its path
+		CHORE_CGROUP,         // the same
 		CHORE_SESSION_SOCKET, // `name` lies in JANITOR_FOLDER_FD
 	} kind;
 	uint32_t found_length; // as in struct workspace

@@ -107,7 +107,7 @@ static long accept_connection(struct task *task, const struct syscall_args *args
 		return -EMFILE;
 
 	SCOPED_FILE struct file *connection = NULL;
-	struct socket_name peer;
+	struct socket_name peer = {0};
 	error = socket_accept(socket_of_file(listener), task, flags, &connection, &peer);
 	if (!error && !uaddr_is_null(arg_address(args, 1)))
 		error = socket_name_to_user(task, &peer, arg_address(args, 1), arg_address(args, 2));

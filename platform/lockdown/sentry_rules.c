@@ -63,7 +63,6 @@ FILTER_RULES(
 	ALLOW(pwritev),
 	ALLOW(preadv2),
 	ALLOW(pwritev2),
-	ALLOW(sendfile),
 	ALLOW(lseek),
 	ALLOW(fstat),
 	ALLOW(fstatfs),

@@ -52,24 +52,17 @@ static int read_options(const struct order *order, struct settings *settings)
 
 static int launch(const struct order *order, struct run *run, int folder)
 {
-	SCOPED_FD int listener = session_listen(folder, order->name);
-	if (listener == -EADDRINUSE)
-		return refuse(order->failure,
-			      "a session named %s is running already; stop it, or choose another name",
-			      order->name);
 	int ends[2] = {-1, -1};
-	long child = listener < 0 ? listener
-				  : host_result(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
+	long child = host_result(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
 	SCOPED_FD int connection = ends[0];
 	signal(SIGCHLD, SIG_DFL);
 	if (child >= 0)
 		child = host_result(fork());
 	if (child == 0) {
 		host_close(&connection);
-		_exit(session_supervise(run, (struct session_place){order->name, folder, listener, ends[1]}));
+		_exit(session_supervise(run, (struct session_place){order->name, folder, ends[1]}));
 	}
 	host_close(&ends[1]);
-	host_close(&listener);
 	if (child < 0)
 		return refuse(order->failure, "cannot start the session: %s", strerror((int)-child));
 	int status = session_await_start(connection);

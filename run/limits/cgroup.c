@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
+#include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -21,6 +23,7 @@
 #define CPU_PERIOD_MICROSECONDS 100000
 // Our own threads and spare stubs count as tasks on the host.
 #define HELPER_TASKS 1024
+#define EMPTYING_MILLISECONDS 60000
 
 static bool is_cgroup(const char *path)
 {
@@ -30,8 +33,10 @@ static bool is_cgroup(const char *path)
 
 static char *find_delegated(const char *named)
 {
+	// The janitor, and a session, leave the current folder.
+	char absolute[PATH_MAX];
 	if (named && *named)
-		return is_cgroup(named) ? mem_strdup(named) : NULL;
+		return is_cgroup(named) && realpath(named, absolute) ? mem_strdup(absolute) : NULL;
 	struct kernel_text own;
 	if (!is_cgroup(MOUNT_POINT) || !kernel_text_read(AT_FDCWD, "/proc/self/cgroup", &own) ||
 	    strncmp(own.text, "0::/", strlen("0::/")) != 0)
@@ -43,7 +48,7 @@ static char *find_delegated(const char *named)
 	return is_delegated && access(parent, W_OK) == 0 ? TAKE(parent) : NULL;
 }
 
-// What a supervisor that was killed has left. Linux refuses to remove one that holds a process.
+// What was left when a janitor was killed too. Linux refuses to remove one that holds a process.
 static void remove_abandoned(const char *parent)
 {
 	DIR *entries = opendir(parent);
@@ -80,13 +85,26 @@ bool cgroup_set_limits(struct cgroup *cgroup, const struct limits *limits)
 	return set_limit(cgroup, "memory.max", limits->value[LIMIT_MEMORY]);
 }
 
+// The janitor comes first, so that the cgroup is never there without it.
+static int make_with_janitor(struct janitor *janitor, const char *path)
+{
+	struct chore chore = {.kind = CHORE_CGROUP};
+	if (snprintf(chore.name, sizeof chore.name, "%s", path) >= PATH_MAX)
+		return -ENAMETOOLONG;
+	int error = janitor_start(janitor, &chore, -1);
+	if (error == 0 && (error = (int)host_result(mkdir(path, 0755))) < 0)
+		janitor_dismiss(janitor);
+	return error;
+}
+
 // Gives why it could not, or NULL.
 static const char *create_in(struct cgroup *cgroup, const char *parent, const struct limits *limits)
 {
 	remove_abandoned(parent);
 	SCOPED_MEM char *path = mem_printf("%s/" NAME_PREFIX "%d", parent, getpid());
-	if (!path || mkdir(path, 0755) < 0)
-		return strerror(errno);
+	int error = path ? make_with_janitor(&cgroup->janitor, path) : -ENOMEM;
+	if (error < 0)
+		return strerror(-error);
 	cgroup->path = TAKE(path);
 	cgroup->folder = open(cgroup->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (cgroup_set_limits(cgroup, limits))
@@ -123,6 +141,18 @@ void cgroup_remove(struct cgroup *cgroup)
 		return;
 	host_close(&cgroup->folder);
 	rmdir(cgroup->path);
+	janitor_dismiss(&cgroup->janitor);
 	mem_free(cgroup->path);
 	*cgroup = (struct cgroup){0};
+}
+
+void cgroup_clear_up(const char *path)
+{
+	SCOPED_FD int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	SCOPED_FD int events = openat(folder, "cgroup.events", O_RDONLY | O_CLOEXEC);
+	// Reading the file arms the next notice of a change.
+	char text[256];
+	while (pread(events, text, sizeof text, 0) > 0 && rmdir(path) < 0 && errno == EBUSY &&
+	       poll(&(struct pollfd){events, POLLPRI, 0}, 1, EMPTYING_MILLISECONDS) > 0)
+		continue;
 }

@@ -5,12 +5,14 @@
 #include <sys/types.h>
 
 #include "policy/limits.h"
+#include "run/janitor.h"
 
 // Zeroed, there is none, and every call does nothing.
 struct cgroup {
 	char *path;
 	int folder;
 	bool holds_cpus; // so the watchdog need not
+	struct janitor janitor;
 };
 
 // `named` may be NULL. Fails only if it is not, and cannot be used.
@@ -23,3 +25,5 @@ MUST_CHECK int cgroup_admit(const struct cgroup *cgroup, pid_t pid);
 bool cgroup_ran_out_of_memory(const struct cgroup *cgroup);
 // Once its processes are gone.
 void cgroup_remove(struct cgroup *cgroup);
+// For the janitor: waits until they are gone, and removes it.
+void cgroup_clear_up(const char *path);

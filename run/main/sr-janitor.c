@@ -6,6 +6,7 @@
 #include "base/host.h"
 #include "run/changes/workspace.h"
 #include "run/janitor.h"
+#include "run/limits/cgroup.h"
 #include "run/session/registry.h"
 
 static bool await(int fd, short events)
@@ -26,6 +27,8 @@ int main(void)
 		return EXIT_REFUSED;
 	if (chore.kind == CHORE_CHANGE_FOLDER) {
 		workspace_clear_up(chore.name, chore.found_length);
+	} else if (chore.kind == CHORE_CGROUP) {
+		cgroup_clear_up(chore.name);
 	} else {
 		// Connecting removes a dead socket, and spares that of a new session of the same name.
 		int connection = session_connect(JANITOR_FOLDER_FD, chore.name);

@@ -1,6 +1,7 @@
 #include "run/sentry/parcels.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -122,6 +123,11 @@ static bool consider_entry(void *context, const struct folder_entry *entry)
 		mem_printf("%s%s%.*s", visit->folder, *visit->folder ? "/" : "", length, name);
 	if (path && !is_wanted(collection, path, entry->type != DT_REG))
 		return true;
+	// Folders can be nested without end, and each path is kept.
+	if (path && strlen(path) >= PATH_MAX) {
+		collection->is_incomplete = true;
+		return true;
+	}
 	return strings_adopt(&collection->pending, TAKE(path)) == 0;
 }
 

@@ -15,6 +15,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "base/list.h"
+#include "base/log.h"
 #include "run/janitor.h"
 #include "run/session/registry.h"
 #include "run/supervisor/process.h"
@@ -36,6 +37,7 @@ struct client {
 struct daemon {
 	struct run *run;
 	struct session_place place;
+	int listener;
 	int events;   // an epoll descriptor; each item points at a client, or at the descriptor in here
 	int messages; // the other end of our stderr, and the helpers'
 	int signals;
@@ -53,7 +55,7 @@ static int watch(struct daemon *daemon, int operation, int fd, uint32_t events, 
 
 static void set_full(struct daemon *daemon, bool is_full)
 {
-	int *listener = &daemon->place.listener;
+	int *listener = &daemon->listener;
 	if (daemon->is_full != is_full)
 		watch(daemon, EPOLL_CTL_MOD, *listener, is_full ? 0 : EPOLLIN, listener);
 	daemon->is_full = is_full;
@@ -85,8 +87,7 @@ static void dismiss(struct daemon *daemon, struct client *client)
 
 static void accept_client(struct daemon *daemon)
 {
-	SCOPED_FD int connection =
-		(int)host_result(accept4(daemon->place.listener, NULL, NULL, SOCK_CLOEXEC));
+	SCOPED_FD int connection = (int)host_result(accept4(daemon->listener, NULL, NULL, SOCK_CLOEXEC));
 	if (connection >= 0 && session_peer_is_owner(connection))
 		admit(daemon, take_fd(&connection));
 	else if ((connection == -EMFILE || connection == -ENFILE) && !list_is_empty(&daemon->clients))
@@ -173,7 +174,7 @@ static void serve(struct daemon *daemon)
 			continue;
 		if (event.data.ptr == &daemon->run->events)
 			run_poll(daemon->run);
-		else if (event.data.ptr == &daemon->place.listener)
+		else if (event.data.ptr == &daemon->listener)
 			accept_client(daemon);
 		else if (event.data.ptr == &daemon->messages)
 			relay_messages(daemon);
@@ -226,8 +227,8 @@ static void close_inherited(void)
 
 static int start_watching(struct daemon *daemon)
 {
-	int *descriptors[] = {&daemon->run->events, &daemon->place.listener, &daemon->messages,
-			      &daemon->signals, &daemon->janitor.pidfd};
+	int *descriptors[] = {&daemon->run->events, &daemon->listener, &daemon->messages, &daemon->signals,
+			      &daemon->janitor.pidfd};
 	int error = (int)host_result(chdir("/"));
 	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(descriptors); i++)
 		error = watch(daemon, EPOLL_CTL_ADD, *descriptors[i], EPOLLIN, descriptors[i]);
@@ -258,19 +259,36 @@ static void see_off_clients(struct daemon *daemon)
 	}
 }
 
-static int start_janitor(struct daemon *daemon)
+// The janitor comes first, so that the socket is never there without it.
+static int take_name(struct daemon *daemon)
 {
 	struct chore chore = {.kind = CHORE_SESSION_SOCKET};
 	snprintf(chore.name, sizeof chore.name, "%s", daemon->place.name);
-	return janitor_start(&daemon->janitor, &chore, daemon->place.folder);
+	int error = janitor_start(&daemon->janitor, &chore, daemon->place.folder);
+	if (error < 0)
+		return error;
+	daemon->listener = session_listen(daemon->place.folder, daemon->place.name);
+	if (daemon->listener < 0)
+		janitor_dismiss(&daemon->janitor);
+	return daemon->listener < 0 ? daemon->listener : 0;
 }
 
 int session_supervise(struct run *run, struct session_place place)
 {
-	struct daemon daemon = {run, place, -1, -1, -1, .description = {getpid(), .started = time(NULL)}};
+	struct daemon daemon = {run, place, -1, -1, -1, -1, .description = {getpid(), .started = time(NULL)}};
 	struct failure failure;
-	fail_if(run, detach(&daemon));
-	fail_if(run, start_janitor(&daemon));
+	int error = detach(&daemon);
+	if (error == 0)
+		error = take_name(&daemon);
+	// The result and the audit log may be those of the session that has the name.
+	if (error == -EADDRINUSE) {
+		log_error("a session named %s is running already; stop it, or choose another name",
+			  place.name);
+		run->outcome = (struct outcome){OUTCOME_ERROR, .exit_code = EXIT_REFUSED};
+		see_off_clients(&daemon);
+		return EXIT_REFUSED;
+	}
+	fail_if(run, error);
 	run_prepare(run);
 	close_inherited();
 	if (supervisor_become(&run->job.options, &failure) < 0)
@@ -280,7 +298,8 @@ int session_supervise(struct run *run, struct session_place place)
 		fail_if(run, start_watching(&daemon));
 	serve(&daemon);
 
-	session_unlist(place.folder, place.name);
+	if (daemon.listener >= 0)
+		session_unlist(place.folder, place.name);
 	janitor_dismiss(&daemon.janitor);
 	run_finish(run);
 	see_off_clients(&daemon);

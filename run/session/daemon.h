@@ -14,7 +14,7 @@ struct session_description {
 // All are taken over.
 struct session_place {
 	const char *name;
-	int folder, listener;
+	int folder;
 	int starter; // a connection that is admitted already
 };
 

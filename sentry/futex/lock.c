@@ -76,12 +76,15 @@ static int take_or_queue(struct task *task, struct futex_word word, struct futex
 		int error = user_word_update(task, word.address, claim_word, &claim, &old);
 		if (error)
 			return error;
-		if (!owner && !owner_in(old)) {
+		if (!claim.owned_on_record && !owner_in(old)) {
 			futex_dequeue(waiter);
 			waiter->woken = true;
 			return 0;
 		}
 
+		// A plain waiter may have taken the queue with it meanwhile, and left its owner free to end.
+		queue = futex_queue_find(key);
+		owner = queue ? queue->owner : NULL;
 		if (!owner)
 			owner = task_find(owner_in(old));
 		if (owner == waiter->task)

@@ -201,17 +201,17 @@ static int report_status(struct task *task, int id, int command, struct uaddr to
 	if (error)
 		return error;
 	const struct message_queue *queue = queue_of(object);
-	struct msqid_ds status = {
-		.msg_perm = object->permissions,
-		.msg_stime = queue->sent_at,
-		.msg_rtime = queue->received_at,
-		.msg_ctime = object->changed,
-		.__msg_cbytes = queue->bytes,
-		.msg_qnum = queue->count,
-		.msg_qbytes = queue->capacity,
-		.msg_lspid = queue->last_sender,
-		.msg_lrpid = queue->last_receiver,
-	};
+	struct msqid_ds status;
+	memset(&status, 0, sizeof(status));
+	memcpy(&status.msg_perm, &object->permissions, sizeof(status.msg_perm));
+	status.msg_stime = queue->sent_at;
+	status.msg_rtime = queue->received_at;
+	status.msg_ctime = object->changed;
+	status.__msg_cbytes = queue->bytes;
+	status.msg_qnum = queue->count;
+	status.msg_qbytes = queue->capacity;
+	status.msg_lspid = queue->last_sender;
+	status.msg_lrpid = queue->last_receiver;
 	error = copy_to_user(task, to, &status, sizeof(status));
 	return error || command == IPC_STAT ? error : object->id;
 }

@@ -1,6 +1,7 @@
 #include "sentry/ipc/sem.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "sentry/ipc/limits.h"
@@ -89,12 +90,12 @@ static int report_status(struct task *task, int id, int command, struct uaddr to
 	int error = ipc_find_for_status(&sets, task, id, command, &object);
 	if (error)
 		return error;
-	struct semid_ds status = {
-		.sem_perm = object->permissions,
-		.sem_otime = set_of(object)->operated_at,
-		.sem_ctime = object->changed,
-		.sem_nsems = set_of(object)->count,
-	};
+	struct semid_ds status;
+	memset(&status, 0, sizeof(status));
+	memcpy(&status.sem_perm, &object->permissions, sizeof(status.sem_perm));
+	status.sem_otime = set_of(object)->operated_at;
+	status.sem_ctime = object->changed;
+	status.sem_nsems = set_of(object)->count;
 	error = copy_to_user(task, to, &status, sizeof(status));
 	return error || command == IPC_STAT ? error : object->id;
 }

@@ -202,16 +202,16 @@ static int report_status(struct task *task, int id, int command, struct uaddr to
 	if (error)
 		return error;
 	const struct segment *segment = segment_of(object);
-	struct shmid_ds status = {
-		.shm_perm = object->permissions,
-		.shm_segsz = segment->size,
-		.shm_atime = segment->attached_at,
-		.shm_dtime = segment->detached_at,
-		.shm_ctime = object->changed,
-		.shm_cpid = segment->creator,
-		.shm_lpid = segment->last_user,
-		.shm_nattch = segment->attached,
-	};
+	struct shmid_ds status;
+	memset(&status, 0, sizeof(status));
+	memcpy(&status.shm_perm, &object->permissions, sizeof(status.shm_perm));
+	status.shm_segsz = segment->size;
+	status.shm_atime = segment->attached_at;
+	status.shm_dtime = segment->detached_at;
+	status.shm_ctime = object->changed;
+	status.shm_cpid = segment->creator;
+	status.shm_lpid = segment->last_user;
+	status.shm_nattch = segment->attached;
 	error = copy_to_user(task, to, &status, sizeof(status));
 	return error || command == IPC_STAT ? error : object->id;
 }

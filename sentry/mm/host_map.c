@@ -1,11 +1,7 @@
 #include "sentry/mm/host_map.h"
 
-#include <errno.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
-#include <unistd.h>
 
-#include "base/host.h"
 #include "sentry/mm/backing.h"
 
 // The processor can read whatever it can write, and so must the Sentry's copies, which go by the host's
@@ -45,45 +41,7 @@ struct memory_change host_map_advice(uint64_t start, uint64_t end, int advice)
 		.kind = MEMORY_ADVISE, .address = start, .length = end - start, .flags = advice};
 }
 
-// Stops early at the end of the file, so that the copy ends where the original does.
-static int copy_range(int to, int from, off_t offset, uint64_t length)
-{
-	long moved = 1;
-	host_call_begin();
-	while (length > 0 && (moved = host_result(sendfile(to, from, &offset, length))) > 0)
-		length -= (uint64_t)moved;
-	host_call_end();
-	return moved < 0 ? (int)moved : 0;
-}
-
-static int map_copy(struct context *context, struct memory_change change)
-{
-	SCOPED_FD int copy = (int)host_result(memfd_create("code", MFD_CLOEXEC));
-	if (copy < 0 || copy_range(copy, change.fd, (off_t)change.offset, change.length) < 0)
-		return -ENOMEM;
-	change.fd = copy;
-	change.offset = 0;
-	return context_change_memory(context, &change, 1, NULL);
-}
-
-static bool maps_private_code(const struct memory_change *change)
-{
-	return change->kind == MEMORY_MAP && (change->protection & PROT_EXEC) &&
-	       !(change->flags & (MAP_SHARED | MAP_ANONYMOUS));
-}
-
 int host_map_apply(struct context *context, const struct memory_change *changes, size_t count)
 {
-	while (count > 0) {
-		size_t done = 0;
-		int error = context_change_memory(context, changes, count, &done);
-		if (error != -EPERM || done >= count || !maps_private_code(&changes[done]))
-			return error;
-		error = map_copy(context, changes[done]);
-		if (error)
-			return error;
-		changes += done + 1;
-		count -= done + 1;
-	}
-	return 0;
+	return count ? context_change_memory(context, changes, count, NULL) : 0;
 }

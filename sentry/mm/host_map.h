@@ -9,6 +9,5 @@ struct memory_change host_map_change(const struct mapping *mapping, bool populat
 struct memory_change host_map_protect(uint64_t start, uint64_t end, int protection);
 struct memory_change host_map_advice(uint64_t start, uint64_t end, int advice);
 
-// Applies the changes in one batch. Where the host refuses to map a file for execution, because it lies on a
-// noexec mount there, a private mapping is made of a copy instead. Sleeps.
+// Applies the changes in one batch. Sleeps.
 MUST_CHECK int host_map_apply(struct context *context, const struct memory_change *changes, size_t count);

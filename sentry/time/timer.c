@@ -8,6 +8,11 @@
 #define CPU_MIN_DELAY MILLISECOND
 #define CPU_MAX_IDLE_DELAY (64 * MILLISECOND)
 
+// Each takes a fiber. Other timers wait their turn.
+#define MAX_PROBES 64
+
+static size_t probe_count;
+
 // One look at a CPU clock. That sleeps, so it has a fiber, which may outlive the timer.
 struct cpu_probe {
 	struct timer *timer; // NULL once the answer is not wanted
@@ -58,6 +63,7 @@ static void probe_cpu_clock(void *argument)
 	SCOPED_MEM struct cpu_probe *probe = argument;
 	nanos now = clock_sample(&probe->clock);
 	clock_release(&probe->clock);
+	probe_count--;
 	struct timer *timer = probe->timer;
 	if (!timer)
 		return;
@@ -74,13 +80,14 @@ static void ring(struct alarm *alarm)
 		check_expiry(timer, clock_read(host_clock(timer)));
 		return;
 	}
-	SCOPED_MEM struct cpu_probe *probe = mem_alloc(sizeof(*probe));
+	SCOPED_MEM struct cpu_probe *probe = probe_count < MAX_PROBES ? mem_alloc(sizeof(*probe)) : NULL;
 	if (!probe || !fiber_start(probe_cpu_clock, probe)) {
 		alarm_set(alarm, deadline_after(CPU_MAX_IDLE_DELAY));
 		return;
 	}
 	*probe = (struct cpu_probe){timer, clock_copy(&timer->clock)};
 	timer->probe = TAKE(probe);
+	probe_count++;
 }
 
 void timer_set(struct timer *timer, struct timer_setting setting, bool absolute, nanos now)

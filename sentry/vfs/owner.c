@@ -173,8 +173,14 @@ static int reason_for(uint32_t events)
 
 static void on_ready(struct waiter *waiter, uint32_t events)
 {
+	// Sending a signal makes signalfds ready, and the epoll sets that watch them.
+	static bool is_signalling;
+	if (is_signalling)
+		return;
+	is_signalling = true;
 	signal_reason(container_of(waiter, struct file_owner, waiter),
 		      reason_for(events & (waiter->events | POLLHUP)));
+	is_signalling = false;
 }
 
 int file_set_async(struct file *file, int fd, bool on)

@@ -196,6 +196,12 @@ def test_what_is_kept_is_bounded(sandbox):
     assert results["files"]["truncated"]
 
 
+def test_folders_nested_without_end_are_not_collected(sandbox):
+    nest = """echo x > top; perl -e 'mkdir "d" x 200 and chdir "d" x 200 for 1..30; open F, ">deep"'"""
+    result = batch(sandbox, job("nest", nest, collect=["*"]))["nest"]
+    assert (result["collected"], result["truncated"]) == ({"top": "x\n"}, True)
+
+
 @pytest.mark.variants("seccomp")
 def test_memory_does_not_grow_with_the_input(sandbox):
     (sandbox.work / "out").write_text(lines(*({"id": index, "status": "exited"} for index in range(50_000))))

@@ -42,6 +42,14 @@ class Session:
         assert process.stdout.readline()
         return process
 
+    def connect(self):
+        """The socket's path may be too long for an address."""
+        connection = socket.socket(socket.AF_UNIX)
+        folder = os.open(self.socket.parent, os.O_PATH)
+        wait_until(lambda: connection.connect_ex(f"/proc/self/fd/{folder}/one") == 0)
+        os.close(folder)
+        return connection
+
     def processes(self):
         return [self.pid, *descendants(self.pid)]
 
@@ -148,16 +156,38 @@ def test_a_dead_one_is_cleaned_up(session, victim):
 
 
 @pytest.mark.variants("user")
+def test_a_kill_while_it_starts_leaves_no_socket(session):
+    line = [session.sandbox.sentryrun, "session", "start", "one"]
+    for _ in range(10):
+        starter = session.sandbox.start_on_host(*line)
+        while not session.socket.exists():
+            assert starter.poll() is None or session.socket.exists()
+        with session.connect() as connection:
+            os.kill(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED), signal.SIGKILL)
+        starter.communicate()
+        wait_until(lambda: not session.socket.exists())
+
+
+@pytest.mark.variants("user")
+def test_a_second_start_leaves_the_first_ones_reports_alone(session):
+    audit = session.sandbox.work / "audit"
+    session.start("--audit", audit)
+    assert session.shell("true").returncode == 0
+    wait_until(audit.read_text)
+    before = audit.read_text()
+    assert session.cli("start", "one", "--audit", audit).returncode == 125
+    assert audit.read_text().startswith(before)
+    assert session.shell("true").returncode == 0
+
+
+@pytest.mark.variants("user")
 def test_only_the_owner_can_reach_it(session):
     session.start()
     folder = session.socket.parent
     assert (folder.stat().st_mode & 0o777, session.socket.stat().st_mode & 0o777) == (0o700, 0o600)
     # Root passes the modes, and is turned away all the same.
     if session.sandbox.uid != os.geteuid():
-        with socket.socket(socket.AF_UNIX) as connection:
-            descriptor = os.open(folder, os.O_PATH)
-            connection.connect(f"/proc/self/fd/{descriptor}/one")
-            os.close(descriptor)
+        with session.connect() as connection:
             assert connection.recv(1) == b""
     folder.chmod(0o755)
     assert "not yours alone" in session.shell("true").stderr

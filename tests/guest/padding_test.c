@@ -2,6 +2,9 @@
 #include <netinet/in.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
 #include <sys/signalfd.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
@@ -83,13 +86,32 @@ static void of_sockets(void **state)
 	assert_zeros(name.sin_zero, &name + 1);
 }
 
+static void assert_padded(const struct ipc_perm *permissions)
+{
+	assert_zeros(&permissions->__seq + 1, permissions + 1);
+}
+
+static void of_ipc_objects(void **state)
+{
+	int id = msgget(IPC_PRIVATE, 0600);
+	struct msqid_ds queue;
+	assert_succeeds(msgctl(id, IPC_STAT, SOILED(queue)) | msgctl(id, IPC_RMID, NULL));
+	assert_padded(&queue.msg_perm);
+	id = semget(IPC_PRIVATE, 1, 0600);
+	struct semid_ds set;
+	assert_succeeds(semctl(id, 0, IPC_STAT, SOILED(set)) | semctl(id, 0, IPC_RMID));
+	assert_padded(&set.sem_perm);
+	id = shmget(IPC_PRIVATE, 1, 0600);
+	struct shmid_ds segment;
+	assert_succeeds(shmctl(id, IPC_STAT, SOILED(segment)) | shmctl(id, IPC_RMID, NULL));
+	assert_padded(&segment.shm_perm);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		file_test(of_files),
-		cmocka_unit_test(of_the_machine),
-		cmocka_unit_test(of_signals),
-		cmocka_unit_test(of_sockets),
+		file_test(of_files),          cmocka_unit_test(of_the_machine), cmocka_unit_test(of_signals),
+		cmocka_unit_test(of_sockets), cmocka_unit_test(of_ipc_objects),
 	};
 	return run_file_tests(tests);
 }

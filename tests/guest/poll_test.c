@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/select.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -176,6 +177,39 @@ static void sets_nest_five_deep_and_never_in_a_circle(void **state)
 	assert_int_equal(readiness_of(outermost), POLLIN);
 }
 
+// Linux refuses most of these watches, to the same end.
+static void a_wake_up_does_not_take_every_path_through_nested_sets(void **state)
+{
+	int fd = eventfd(0, 0), inner = set_watching(fd, EPOLLIN);
+	for (int depth = 1; depth < 5; depth++) {
+		int outer = epoll_create1(0);
+		for (int i = 0; i < 240; i++)
+			change(outer, EPOLL_CTL_ADD, dup(inner), EPOLLIN);
+		inner = outer;
+	}
+	for (int i = 0; i < 100; i++)
+		assert_int_equal(eventfd_write(fd, 1), 0);
+	closefrom(fd);
+}
+
+static void a_signalfd_does_not_signal_itself_for_ever(void **state)
+{
+	pid_t child = fork_child();
+	if (child == 0) {
+		sigset_t all;
+		sigfillset(&all);
+		sigprocmask(SIG_BLOCK, &all, NULL);
+		int fd = signalfd(-1, &all, 0);
+		fcntl(fd, F_SETOWN, getpid());
+		fcntl(fd, F_SETSIG, SIGRTMIN);
+		fcntl(fd, F_SETFL, O_ASYNC);
+		_exit(raise(SIGUSR1));
+	}
+	int status;
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+}
+
 static void bad_changes_are_refused(void **state)
 {
 	int fd = eventfd(0, 0), set = set_watching(fd, EPOLLIN | EPOLLEXCLUSIVE);
@@ -224,6 +258,8 @@ int main(void)
 		cmocka_unit_test(a_watch_ends_with_the_file_not_the_descriptor),
 		cmocka_unit_test(a_bad_buffer_loses_no_edge),
 		cmocka_unit_test(sets_nest_five_deep_and_never_in_a_circle),
+		cmocka_unit_test(a_wake_up_does_not_take_every_path_through_nested_sets),
+		cmocka_unit_test(a_signalfd_does_not_signal_itself_for_ever),
 		cmocka_unit_test(bad_changes_are_refused),
 		cmocka_unit_test(an_exclusive_event_wakes_one_waiter),
 	};

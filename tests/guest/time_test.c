@@ -141,6 +141,26 @@ static void cpu_timers_fire_during_work(void **state)
 	}
 }
 
+static void many_cpu_timers_all_fire(void **state)
+{
+	timer_t timers[200];
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGRTMIN);
+	assert_int_equal(sigprocmask(SIG_BLOCK, &set, NULL), 0);
+	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
+	struct itimerspec soon = {.it_value = {0, MILLISECOND}};
+	const size_t count = sizeof(timers) / sizeof(timers[0]);
+	for (size_t i = 0; i < count; i++)
+		assert_int_equal(timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timers[i]), 0);
+	for (size_t i = 0; i < count; i++)
+		assert_int_equal(timer_settime(timers[i], 0, &soon, NULL), 0);
+	for (size_t fired = 0; fired < count;)
+		fired += sigtimedwait(&set, NULL, &(struct timespec){0}) == SIGRTMIN;
+	for (size_t i = 0; i < count; i++)
+		assert_int_equal(timer_delete(timers[i]), 0);
+}
+
 static void the_cpu_limit_warns_and_then_kills(void **state)
 {
 	for (rlim_t hard = 0; hard < 2; hard++) {
@@ -224,6 +244,7 @@ int main(void)
 		cmocka_unit_test(a_sleep_goes_on_after_a_stop),
 		cmocka_unit_test(an_alarm_outlives_exec_but_not_fork),
 		cmocka_unit_test(cpu_timers_fire_during_work),
+		cmocka_unit_test(many_cpu_timers_all_fire),
 		cmocka_unit_test(the_cpu_limit_warns_and_then_kills),
 		cmocka_unit_test(a_blocked_timer_counts_its_overruns),
 		cmocka_unit_test(a_silent_timer_runs_down),

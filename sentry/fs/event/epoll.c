@@ -21,6 +21,7 @@ struct epoll {
 	struct list sleepers;
 	uint64_t search; // the last search that measured `chain`
 	int chain;
+	uint64_t wave; // the last one that has woken `queue`
 };
 
 struct item {
@@ -60,13 +61,28 @@ static void wake_sleeper(struct epoll *epoll)
 	task_wake(sleeper->task);
 }
 
+// A set may watch another under many descriptors, so a wake-up that took every path would take a power of
+// their number. Within one wave it passes each set once.
+static void pass_wake_on(struct epoll *epoll)
+{
+	static uint64_t wave;
+	static unsigned depth;
+	wave += depth == 0;
+	if (epoll->wave == wave)
+		return;
+	epoll->wave = wave;
+	depth++;
+	wait_queue_wake(&epoll->queue, EPOLLIN);
+	depth--;
+}
+
 static void nominate(struct item *item)
 {
 	struct epoll *epoll = item->epoll;
 	if (!list_is_linked(&item->candidate_link))
 		list_append(&epoll->candidates, &item->candidate_link);
 	wake_sleeper(epoll);
-	wait_queue_wake(&epoll->queue, EPOLLIN);
+	pass_wake_on(epoll);
 }
 
 static void target_woken(struct waiter *waiter, uint32_t events);
