@@ -27,4 +27,4 @@ deb: ## build a Debian package in build/
 test-install: ## as root: install on a minimal Debian, by package and from a clone [DEBIAN=FOLDER]
 	@tools/packages.sh install build test deb fresh
 	@$(MAKE) $(ALL_CORES) --silent all
-	DEBIAN='$(DEBIAN)' $(PYTEST) tests/install/fresh_debian.py $(ARGS)
+	DEBIAN='$(DEBIAN)' $(PYTEST) tests/e2e/test_fresh_debian.py $(ARGS)

@@ -5,6 +5,7 @@
 # relative links lead there. No file names the prefix, so the whole can be moved. run/resolve/file_rules.c
 # protects the same links.
 set -euo pipefail
+shopt -s nullglob
 umask 022
 
 build=$1 tree=$2
@@ -24,7 +25,7 @@ put_folder() {
 }
 
 mkdir -p "$tree"/{bin,lib/pkgconfig,share/sentryrun}
-for program in "$build"/sentryrun*; do
+for program in "$build/sentryrun" "$build"/sentryrun-*; do
 	put "$program" "lib/sentryrun/${program##*/}"
 	ln -s "../lib/sentryrun/${program##*/}" "$tree/bin"
 done

@@ -28,6 +28,9 @@ printf 'sentryrun (%s) unstable; urgency=medium\n\n  * Built from the source tre
 # Debian's own places and forms.
 share=$root/usr/share
 mv "$share/zsh/site-functions" "$share/zsh/vendor-completions"
+mkdir -p "$root/usr/lib/x86_64-linux-gnu"
+mv "$root/usr/lib/pkgconfig" "$root/usr/lib/x86_64-linux-gnu"
+sed -i 's,^prefix=.*,prefix=/usr,' "$root/usr/lib/x86_64-linux-gnu/pkgconfig/sentryrun.pc"
 rm "$share/doc/sentryrun/LICENSE"
 install -m 644 "$here/copyright" debian/changelog "$share/doc/sentryrun"
 install -D -m 644 "$here/lintian-overrides" "$share/lintian/overrides/sentryrun"
@@ -43,6 +46,6 @@ mkdir "$root/DEBIAN"
 echo 'activate-noawait ldconfig' >"$root/DEBIAN/triggers"
 echo "libsentryrun 1 sentryrun (>= ${version#* })" >"$root/DEBIAN/shlibs"
 (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
-dpkg-shlibdeps "${binaries[@]}"
+dpkg-shlibdeps --warnings=1 "${binaries[@]}"
 dpkg-gencontrol -P"$root"
 dpkg-deb --root-owner-group --build "$root" "$folder"

@@ -1,4 +1,4 @@
-"""What `make install` and `make deb` deliver. tests/install/ goes further, on a fresh system."""
+"""What `make install` and `make deb` deliver. test_fresh_debian.py goes further, on a fresh system."""
 
 import os
 import re
@@ -47,7 +47,7 @@ def test_a_moved_copy_finds_its_helpers_and_presets(sandbox, moved):
     sandbox.host(sentryrun, "changes", "apply", changes, check=True)
     assert (sandbox.work / "name").read_text() == "Ada\n"
     assert files_in(moved / "lib/sentryrun/libexec") == files_in(BUILD / "libexec")
-    assert files_in(moved / "bin") == {path.name for path in BUILD.glob("sentryrun*")}
+    assert files_in(moved / "bin") == {"sentryrun", *(path.name for path in BUILD.glob("sentryrun-*"))}
 
 
 def test_a_program_builds_against_a_moved_copy(sandbox, moved):
