@@ -34,3 +34,5 @@ $(STATIC)/libexec/sr-%: $(BUILD)/obj/run/main/sr-%.c.o $(BUILD)/obj/$(STAND_INS)
 $(STATIC)/libexec/presets/%.json: presets/%.json
 	@mkdir -p $(@D)
 	cp $< $@
+
+test-programs: $(if $(SANITIZE),,static)

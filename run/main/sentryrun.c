@@ -5,6 +5,7 @@
 #include "platform/debug/crash.h"
 #include "run/cli/commands.h"
 #include "run/helper.h"
+#include "run/init/init.h"
 #include "run/resolve/caller.h"
 
 // No other first word will ever be a subcommand. Those without a function are reserved.
@@ -43,6 +44,8 @@ static int dispatch(struct invocation *invocation)
 
 int main(int argc, char **argv)
 {
+	if (init_claim_machine())
+		init_run_machine();
 	struct invocation invocation = {.words = argv + (argc > 0), .inheritance = supervisor_inherit()};
 	crash_handler_install("sentryrun");
 	SCOPED_CALLER struct caller caller = {0};
