@@ -47,6 +47,7 @@ FILTER_RULES(
 	ALLOW(sendfile),
 
 	// Open files.
+	ALLOW(fstat),
 	ALLOW(pread64),
 	ALLOW(pwrite64),
 	ALLOW(pwritev2),

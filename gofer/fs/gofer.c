@@ -39,6 +39,7 @@ static const struct operation {
 	[FS_READ_EVENTS] = {serve_read_events, NAMES_UNLOCKED},
 	[FS_MEASURE] = {serve_measure, NAMES_UNLOCKED},
 	[FS_SETTLE] = {serve_settle, NAMES_EXCLUSIVE},
+	[FS_CLOSE] = {serve_close, NAMES_UNLOCKED},
 };
 
 static bool holds_narrower_grant(const struct file_policy *policy, const struct grant *outer)

@@ -19,6 +19,12 @@ size_t fs_io_output_size(const struct fs_io *io)
 	return io->kind == FS_IO_READ ? (size_t)io->length : 0;
 }
 
+bool fs_io_is_change(const struct fs_io *io)
+{
+	return io->kind == FS_IO_WRITE || io->kind == FS_IO_APPEND || io->kind == FS_IO_TRUNCATE ||
+	       io->kind == FS_IO_ALLOCATE;
+}
+
 static long seek(int fd, struct fs_io *io, int whence)
 {
 	long position = host_result(lseek(fd, io->offset, whence));
@@ -75,6 +81,8 @@ long fs_io_perform(int fd, struct fs_io *io, void *data)
 		return lock_range(fd, F_OFD_SETLK, io);
 	case FS_IO_TEST_LOCK:
 		return lock_range(fd, F_OFD_GETLK, io);
+	case FS_IO_LOOK:
+		return 0;
 	default:
 		return -EINVAL;
 	}

@@ -17,6 +17,7 @@ enum fs_io_kind {
 	FS_IO_FLOCK,     // `mode` is LOCK_SH, LOCK_EX or LOCK_UN
 	FS_IO_LOCK,      // an OFD lock; `mode` is F_RDLCK, F_WRLCK or F_UNLCK, and length 0 has no end
 	FS_IO_TEST_LOCK, // the same; leaves the lock that is in the way, or F_UNLCK
+	FS_IO_LOOK,      // nothing: for the state that a reply tells
 };
 
 struct fs_io {
@@ -28,6 +29,9 @@ struct fs_io {
 // How many bytes of `data` the operation takes, and how many it may give.
 size_t fs_io_input_size(const struct fs_io *io);
 size_t fs_io_output_size(const struct fs_io *io);
+
+// Whether it changes the file's bytes or size.
+bool fs_io_is_change(const struct fs_io *io);
 
 // Gives a count, 0 or a negative errno.
 long fs_io_perform(int fd, struct fs_io *io, void *data);

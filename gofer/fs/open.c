@@ -7,6 +7,7 @@
 #include "gofer/fs/change.h"
 #include "gofer/fs/io.h"
 #include "gofer/fs/requests.h"
+#include "gofer/fs/state.h"
 
 #define FLAGS_THAT_CHANGE (FS_OPEN_WRITE | FS_OPEN_CREATE | FS_OPEN_TRUNCATE | FS_OPEN_UNNAMED | FS_OPEN_COPY)
 
@@ -96,12 +97,33 @@ static bool flags_make_sense(uint32_t flags)
 	return !(flags & ~(uint32_t)FS_OPEN_ALL);
 }
 
+// Takes over `opened`. Once the handle is there, another request may close it.
+static int hand_over_handle(struct fs_gofer *gofer, const struct opening *opening, int opened,
+			    struct buffer *reply)
+{
+	SCOPED_FD int fd = opened;
+	size_t place = reply->length;
+	uint64_t number = 0;
+	buffer_add_u64(reply, number);
+	int error = state_add_opened(fd, opening->flags & FS_OPEN_WITH_START, reply);
+	if (error || reply->failed)
+		return error ? error : -ENOMEM;
+	struct handle handle = {.fd = take_fd(&fd),
+				.root = opening->object.name.root,
+				.unnamed = opening->flags & FS_OPEN_UNNAMED};
+	error = handles_add(&gofer->handles, handle, &number);
+	memcpy(reply->data + place, &number, sizeof number);
+	return error;
+}
+
 // Takes over `fd`.
 static int hand_over(struct fs_gofer *gofer, const struct opening *opening, int fd,
 		     struct wire_request *request)
 {
 	bool unnamed = opening->flags & FS_OPEN_UNNAMED;
 	bool passes = gofer->transport == WIRE_SOCKET && !(opening->flags & FS_OPEN_FOLDER);
+	if (!passes && !(opening->flags & FS_OPEN_FOLDER))
+		return hand_over_handle(gofer, opening, fd, &request->reply);
 	uint64_t number = 0;
 	int error = 0;
 	if (passes)
@@ -191,10 +213,20 @@ int serve_io(struct fs_gofer *gofer, struct wire_request *request)
 	int error = handles_get(&gofer->handles, number, &handle);
 	if (error)
 		return error;
-	long result = fs_io_perform(handle.fd, &io, data);
-	host_close(&handle.fd);
-	if (result >= 0)
-		buffer_truncate(&request->reply, (size_t)result);
+	SCOPED_FD int fd = handle.fd;
+	struct fs_state state;
+	error = state_begin(fd, &state);
+	long result = error ? error : fs_io_perform(fd, &io, data);
+	if (result < 0)
+		return (int)result;
+	error = state_end(fd, &state);
+	buffer_truncate(&request->reply, (size_t)result);
 	buffer_add(&request->reply, &io, sizeof io);
-	return (int)result;
+	buffer_add(&request->reply, &state, sizeof state);
+	return error ? error : (int)result;
+}
+
+int serve_close(struct fs_gofer *gofer, struct wire_request *request)
+{
+	return cursor_finished(&request->body) ? 0 : -EPROTO;
 }

@@ -44,6 +44,8 @@ enum fs_operation {
 	FS_STATFS,
 	// name, u64 inode number or 0, u32 enum fs_open_flag, u32 mode -> attributes, u64 handle or 0, and a
 	// descriptor where those can pass. ELOOP for a symlink, and ENXIO for a FIFO, socket or device.
+	// Where they cannot, a file's handle is followed by struct fs_state, u8 whether its first bytes
+	// come, u8 whether those are all, and the bytes.
 	FS_OPEN,
 	// name, u32 mode -> attributes
 	FS_MAKE_FOLDER,
@@ -66,7 +68,8 @@ enum fs_operation {
 	FS_SET_XATTR,
 	// object, string key
 	FS_REMOVE_XATTR,
-	// handle, struct fs_io, the bytes to write -> the bytes read, then struct fs_io as the call left it
+	// handle, struct fs_io, the bytes to write -> the bytes read, then struct fs_io as the call left it,
+	// and struct fs_state
 	FS_IO,
 	// object -> the descriptor from which events are read, where those can pass. The code is the watch.
 	FS_WATCH,
@@ -79,6 +82,8 @@ enum fs_operation {
 	// object -> attributes. A held file is no longer open for writing, so the host may get a checked
 	// copy.
 	FS_SETTLE,
+	// Nothing but the handles that are no longer needed.
+	FS_CLOSE,
 	FS_OPERATION_END,
 };
 
@@ -86,12 +91,13 @@ enum fs_open_flag {
 	FS_OPEN_READ = 1 << 0,
 	FS_OPEN_WRITE = 1 << 1,
 	FS_OPEN_TRUNCATE = 1 << 2,
-	FS_OPEN_CREATE = 1 << 3,  // a new file; EEXIST if the name is taken
-	FS_OPEN_UNNAMED = 1 << 4, // a new file with no name, in the named folder
-	FS_OPEN_FOLDER = 1 << 5,  // to lock or sync it; gives a handle only
-	FS_OPEN_COPY = 1 << 6,    // to read the staged copy, which later writes will go to
-	FS_OPEN_ON_HOST = 1 << 7, // EROFS rather than a staged or held copy
-	FS_OPEN_ALL = (1 << 8) - 1,
+	FS_OPEN_CREATE = 1 << 3,     // a new file; EEXIST if the name is taken
+	FS_OPEN_UNNAMED = 1 << 4,    // a new file with no name, in the named folder
+	FS_OPEN_FOLDER = 1 << 5,     // to lock or sync it; gives a handle only
+	FS_OPEN_COPY = 1 << 6,       // to read the staged copy, which later writes will go to
+	FS_OPEN_ON_HOST = 1 << 7,    // EROFS rather than a staged or held copy
+	FS_OPEN_WITH_START = 1 << 8, // send its first bytes, if no descriptor can pass
+	FS_OPEN_ALL = (1 << 9) - 1,
 };
 
 // None of these structs has padding. They travel as they are.
@@ -112,6 +118,12 @@ struct fs_attributes {
 	// 0 for the host's own file. A staged or held one has a number, and is not the file that a descriptor
 	// from before holds, even if it shows the same inode. Its own descriptor shows another identity.
 	uint64_t object;
+};
+
+// An open file as the host has it, before a request acted and after.
+struct fs_state {
+	struct fs_attributes before, after;
+	uint64_t is_recent; // it changed so lately that a further change might leave its times as they are
 };
 
 struct fs_usage {

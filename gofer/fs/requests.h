@@ -10,7 +10,7 @@ request_server serve_walk, serve_stat, serve_read_link, serve_statfs;
 // list.c
 request_server serve_list;
 // open.c
-request_server serve_open, serve_settle, serve_io;
+request_server serve_open, serve_settle, serve_io, serve_close;
 // entries.c
 request_server serve_make_folder, serve_make_symlink, serve_link, serve_remove, serve_rename;
 // attributes.c

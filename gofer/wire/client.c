@@ -6,9 +6,7 @@
 #include "base/host.h"
 #include "gofer/wire/report.h"
 #include "gofer/wire/server.h"
-#include "platform/fiber.h"
-
-#define MAX_ERRNO 511
+#include "gofer/wire/stream_client.h"
 
 struct channel {
 	struct list_node link; // while idle
@@ -18,7 +16,7 @@ struct channel {
 };
 
 struct wire_client {
-	enum wire_transport transport;
+	struct stream_client *stream; // if not NULL, nothing else is used
 	// The connection itself. It asks for the other channels, and takes the calls when none can be had.
 	struct channel *first;
 	struct fiber_mutex first_in_use;
@@ -46,8 +44,23 @@ static void channel_destroy(struct channel *channel)
 	mem_free(channel);
 }
 
+static struct wire_client *create_on_stream(int fd)
+{
+	SCOPED_MEM struct stream_client *stream = mem_alloc(sizeof *stream);
+	struct wire_client *client = stream ? mem_alloc(sizeof *client) : NULL;
+	if (!client) {
+		host_close(&fd);
+		return NULL;
+	}
+	stream->reader.fd = fd;
+	client->stream = TAKE(stream);
+	return client;
+}
+
 struct wire_client *wire_client_create(int fd, enum wire_transport transport)
 {
+	if (transport == WIRE_STREAM)
+		return create_on_stream(fd);
 	struct channel *first = channel_create(fd, -1);
 	if (!first)
 		return NULL;
@@ -56,7 +69,6 @@ struct wire_client *wire_client_create(int fd, enum wire_transport transport)
 		channel_destroy(first);
 		return NULL;
 	}
-	client->transport = transport;
 	client->first = first;
 	return client;
 }
@@ -71,7 +83,21 @@ static int32_t add_actor(struct wire_call *call)
 	return call->operation | WIRE_WITH_ACTOR;
 }
 
-static int exchange(struct channel *channel, enum wire_transport transport, struct wire_call *call)
+static int exchange_on_stream(struct stream_client *stream, struct wire_call *call)
+{
+	fiber_account()->round_trips++;
+	size_t length = call->request.length;
+	int32_t code = add_actor(call);
+	if (call->request.failed)
+		return -ENOMEM;
+	int result = wire_stream_call(stream, code, &call->request, &call->reply_storage);
+	buffer_truncate(&call->request, length);
+	if (result >= 0)
+		call->reply = cursor_over(buffer_text(&call->reply_storage), call->reply_storage.length);
+	return result;
+}
+
+static int exchange(struct channel *channel, struct wire_call *call)
 {
 	struct wire_frame *frame = &channel->frame;
 	fiber_account()->round_trips++;
@@ -80,12 +106,12 @@ static int exchange(struct channel *channel, enum wire_transport transport, stru
 	if (call->request.failed)
 		return -ENOMEM;
 	host_call_begin();
-	int error = wire_send(channel->fd, transport, code, &call->request, -1);
+	int error = wire_send(channel->fd, WIRE_SOCKET, code, &call->request, -1);
 	if (!error)
-		error = wire_receive(channel->fd, frame, transport == WIRE_SOCKET ? &call->descriptor : NULL);
+		error = wire_receive(channel->fd, frame, &call->descriptor);
 	host_call_end();
 	buffer_truncate(&call->request, length);
-	if (error || frame->header.code < -MAX_ERRNO) {
+	if (error || frame->header.code < -WIRE_MAX_ERRNO) {
 		host_close(&channel->fd);
 		return -EIO;
 	}
@@ -102,14 +128,14 @@ static int exchange(struct channel *channel, enum wire_transport transport, stru
 static int exchange_on_first(struct wire_client *client, struct wire_call *call)
 {
 	fiber_mutex_lock(&client->first_in_use);
-	int result = exchange(client->first, client->transport, call);
+	int result = exchange(client->first, call);
 	fiber_mutex_unlock(&client->first_in_use);
 	return result;
 }
 
 static struct channel *request_channel(struct wire_client *client, int cpu)
 {
-	if (client->transport != WIRE_SOCKET || client->channel_count == WIRE_MAX_CHANNELS)
+	if (client->channel_count == WIRE_MAX_CHANNELS)
 		return NULL;
 	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(WIRE_NEW_CHANNEL);
 	buffer_add_u32(&call.request, (uint32_t)cpu);
@@ -149,11 +175,13 @@ int wire_call(struct wire_client *client, struct wire_call *call)
 		return -ENOMEM;
 	if (call->request.length > WIRE_MAX_BODY)
 		return -EMSGSIZE;
+	if (client->stream)
+		return exchange_on_stream(client->stream, call);
 
 	struct channel *channel = take_channel(client);
 	if (!channel)
 		return exchange_on_first(client, call);
-	int result = exchange(channel, client->transport, call);
+	int result = exchange(channel, call);
 	if (channel->fd >= 0) {
 		list_prepend(&client->idle, &channel->link);
 	} else {

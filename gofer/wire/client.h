@@ -1,5 +1,6 @@
 // The Sentry's side of a connection, for use in fibers. A call is one synchronous round trip on a channel
 // whose server thread runs on the caller's CPU. Channels are made on demand, so a slow call delays no other.
+// A byte stream carries all calls at once instead (stream_client.h).
 //
 //	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(OPERATION);
 //	buffer_add_string(&call.request, name);
@@ -27,7 +28,7 @@ static inline struct wire_call wire_call_of(int32_t operation)
 }
 
 // Gives the reply's code, -EMFILE if its descriptor found no room, or -EIO if the server is gone. Sleeps,
-// uninterruptibly. Host calls: sendmsg, recvmsg, close; for WIRE_STREAM writev and read.
+// uninterruptibly. Host calls: sendmsg, recvmsg, close; for WIRE_STREAM write and read.
 MUST_CHECK int wire_call(struct wire_client *client, struct wire_call *call);
 void wire_call_release(struct wire_call *call);
 #define SCOPED_WIRE_CALL __attribute__((cleanup(wire_call_release)))

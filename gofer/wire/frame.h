@@ -1,6 +1,7 @@
-// Messages between two of our processes: a length, a code and a body, and at most one descriptor. The same
-// frames travel over a Unix socket and over any byte stream. Exchanges alternate strictly, so a peer that
-// sends a second frame before its first is answered has broken the protocol. All calls here block.
+// Messages between two of our processes: a length, a code and a body, and at most one descriptor. These
+// are the frames of a Unix socket; stream.h has those of a plain byte stream. Exchanges alternate strictly,
+// so a peer that sends a second frame before its first is answered has broken the protocol. All calls here
+// block.
 #pragma once
 
 #include "base/buffer.h"
@@ -10,7 +11,7 @@
 
 enum wire_transport {
 	WIRE_SOCKET, // a Unix socket: descriptors pass, and more channels are made on demand
-	WIRE_STREAM, // bytes only, and one call at a time
+	WIRE_STREAM, // bytes only
 };
 
 // A request's code names its operation. A reply's code is its result: a count, 0 or a negative errno.

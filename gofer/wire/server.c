@@ -9,13 +9,13 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "gofer/wire/report.h"
+#include "gofer/wire/stream.h"
 
 #define CHANNEL_STACK_SIZE (256 * KIB)
 
 struct channel {
 	int fd;
 	int cpu;
-	enum wire_transport transport;
 	wire_handler *handler;
 	void *context;
 };
@@ -45,14 +45,15 @@ static void *run_channel(void *argument)
 	return NULL;
 }
 
-static int start_thread(struct channel *channel)
+// It is detached unless it is to be `joined`.
+static int start_thread(void *(*body)(void *), void *argument, pthread_t *joined)
 {
 	pthread_attr_t attributes;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, CHANNEL_STACK_SIZE);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	pthread_attr_setdetachstate(&attributes, joined ? PTHREAD_CREATE_JOINABLE : PTHREAD_CREATE_DETACHED);
 	pthread_t thread;
-	int error = -pthread_create(&thread, &attributes, run_channel, channel);
+	int error = -pthread_create(joined ? joined : &thread, &attributes, body, argument);
 	pthread_attr_destroy(&attributes);
 	return error;
 }
@@ -69,7 +70,7 @@ static int start_channel(const struct channel *parent, int cpu)
 		channel->fd = ends[0];
 		channel->cpu = cpu;
 	}
-	error = channel ? start_thread(channel) : -ENOMEM;
+	error = channel ? start_thread(run_channel, channel, NULL) : -ENOMEM;
 	if (!error)
 		return ends[1];
 	mem_free(channel);
@@ -83,8 +84,6 @@ static int add_channel(const struct channel *parent, struct wire_request *reques
 	int cpu = (int32_t)cursor_u32(&request->body);
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
-	if (parent->transport != WIRE_SOCKET)
-		return -EOPNOTSUPP;
 	int fd = channel_count++ < WIRE_MAX_CHANNELS ? start_channel(parent, cpu) : -EAGAIN;
 	if (fd < 0) {
 		channel_count--;
@@ -100,12 +99,12 @@ static int answer(const struct channel *channel, struct wire_request *request)
 							    : channel->handler(channel->context, request);
 	SCOPED_FD int descriptor = take_fd(&request->descriptor);
 	if (result >= 0) {
-		int error = wire_send(channel->fd, channel->transport, result, &request->reply, descriptor);
+		int error = wire_send(channel->fd, WIRE_SOCKET, result, &request->reply, descriptor);
 		if (error != -ENOMEM && error != -EMSGSIZE && error != -ETOOMANYREFS)
 			return error;
 		result = error;
 	}
-	return wire_send(channel->fd, channel->transport, result, &(struct buffer){0}, -1);
+	return wire_send(channel->fd, WIRE_SOCKET, result, &(struct buffer){0}, -1);
 }
 
 static void take_actor(struct wire_request *request)
@@ -139,7 +138,98 @@ static int serve(const struct channel *channel)
 	return error == -EPIPE || error == -ECONNRESET ? 0 : error;
 }
 
+// The threads take turns to read, and each answers the request that it has read.
+struct stream {
+	wire_handler *handler;
+	void *context;
+	pthread_mutex_t sending;
+	atomic_int free_threads;
+	pthread_mutex_t reading; // guards the rest
+	struct stream_reader reader;
+	int error;
+	pthread_t threads[WIRE_MAX_STREAM_CALLS - 1];
+	size_t thread_count;
+};
+
+static void *serve_stream(void *argument);
+
+// Failure costs only speed.
+static void add_stream_thread(struct stream *stream)
+{
+	if (stream->thread_count == ARRAY_SIZE(stream->threads) ||
+	    start_thread(serve_stream, stream, &stream->threads[stream->thread_count]) < 0)
+		return;
+	stream->thread_count++;
+	stream->free_threads++;
+}
+
+static bool read_request(struct stream *stream, struct stream_header *header, struct buffer *body)
+{
+	pthread_mutex_lock(&stream->reading);
+	buffer_reset(body);
+	int error = stream->error ? stream->error : wire_stream_read_header(&stream->reader, header);
+	if (!error && header->frame.length) {
+		void *room = buffer_extend(body, header->frame.length);
+		error = room ? wire_stream_read(&stream->reader, room, header->frame.length) : -ENOMEM;
+	}
+	if (!error && --stream->free_threads <= 0)
+		add_stream_thread(stream);
+	stream->error = error;
+	pthread_mutex_unlock(&stream->reading);
+	return !error;
+}
+
+// If the client has gone, the next read says so.
+static void answer_on_stream(struct stream *stream, uint64_t tag, struct wire_request *request)
+{
+	int result = request->operation == WIRE_NEW_CHANNEL ? -EOPNOTSUPP
+							    : stream->handler(stream->context, request);
+	host_close(&request->descriptor);
+	if (result >= 0 && (request->reply.failed || request->reply.length > WIRE_MAX_BODY))
+		result = request->reply.failed ? -ENOMEM : -EMSGSIZE;
+	if (result < 0)
+		buffer_reset(&request->reply);
+	pthread_mutex_lock(&stream->sending);
+	stream->free_threads++;
+	int error = wire_stream_send(stream->reader.fd, tag, result, &request->reply);
+	pthread_mutex_unlock(&stream->sending);
+	if (error)
+		buffer_free(&request->reply);
+}
+
+static void *serve_stream(void *argument)
+{
+	struct stream *stream = argument;
+	SCOPED_BUFFER struct buffer body = {0};
+	struct wire_request request = {.descriptor = -1};
+	for (struct stream_header header; read_request(stream, &header, &body);) {
+		request.operation = header.frame.code;
+		request.body = cursor_over(buffer_text(&body), body.length);
+		take_actor(&request);
+		buffer_reset(&request.reply);
+		answer_on_stream(stream, header.tag, &request);
+	}
+	buffer_free(&request.reply);
+	return NULL;
+}
+
+static int serve_whole_stream(int fd, wire_handler *handler, void *context)
+{
+	struct stream stream = {.handler = handler,
+				.context = context,
+				.sending = PTHREAD_MUTEX_INITIALIZER,
+				.free_threads = 1,
+				.reading = PTHREAD_MUTEX_INITIALIZER,
+				.reader.fd = fd};
+	serve_stream(&stream);
+	for (size_t i = 0; i < stream.thread_count; i++)
+		pthread_join(stream.threads[i], NULL);
+	return stream.error == -EPIPE || stream.error == -ECONNRESET ? 0 : stream.error;
+}
+
 int wire_serve(int fd, enum wire_transport transport, wire_handler *handler, void *context)
 {
-	return serve(&(struct channel){fd, -1, transport, handler, context});
+	if (transport == WIRE_STREAM)
+		return serve_whole_stream(fd, handler, context);
+	return serve(&(struct channel){fd, -1, handler, context});
 }

@@ -1,10 +1,12 @@
 // A gofer's side of a connection. Each channel has a thread, pinned to the CPU that the client asked for, so
-// the handler runs on several threads at once and may block.
+// the handler runs on several threads at once and may block. A byte stream has one thread for each call
+// that is under way, up to a bound; beyond that it is not read.
 #pragma once
 
 #include "gofer/wire/frame.h"
 
 #define WIRE_MAX_CHANNELS 64
+#define WIRE_MAX_STREAM_CALLS 32
 
 struct wire_request {
 	int32_t operation;
@@ -18,5 +20,5 @@ typedef int wire_handler(void *context, struct wire_request *request);
 
 // Serves `fd` on this thread until the client goes away (0) or breaks the protocol (a negative errno). Other
 // channels may still be at work then, so the process should exit. SIGPIPE must be ignored for WIRE_STREAM.
-// Host calls: socketpair, read, sendmsg, writev, close, sched_setaffinity, and those of pthreads.
+// Host calls: socketpair, read, sendmsg, write, close, sched_setaffinity, and those of pthreads.
 int wire_serve(int fd, enum wire_transport transport, wire_handler *handler, void *context);

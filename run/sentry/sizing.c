@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "run/limits/host_size.h"
 #include "sentry/account/quota.h"
+#include "sentry/fs/gofer/cache/cache.h"
 #include "sentry/fs/tmp/tmpfs.h"
 
 // What the Sentry's own tables and queues may hold.
@@ -18,6 +19,7 @@ void sizing_apply(const struct limits *limits, struct rlimit *inherited, struct 
 	quota_start(limits);
 	uint64_t host_memory = host_memory_bytes(), tasks = limits->value[LIMIT_PROCESSES];
 	init->memory_bytes = min_size(host_memory, limits->value[LIMIT_MEMORY]);
+	cache_set_memory(init->memory_bytes);
 	init->cpu_count = core_count(limits->value[LIMIT_CPUS]);
 	// Init is a task too.
 	init->task_limit = tasks == UNLIMITED ? SIZE_MAX : tasks + 1;

@@ -32,6 +32,8 @@ class Sandbox:
         self.uid = ORDINARY_USER.pw_uid if variant.changes_user else os.geteuid()
         self.gid = ORDINARY_USER.pw_gid if variant.changes_user else os.getegid()
         self.environment = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
+        if by_stream := os.environ.get("SENTRYRUN_FILES_BY_STREAM"):
+            self.environment["SENTRYRUN_FILES_BY_STREAM"] = by_stream
         self.namespace_prefix: list[str] = []
         self._started: list[subprocess.Popen[Any]] = []
 

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "gofer/wire/stream.h"
 #include "tests/unit/temporary_tree.h"
 
 struct peer peer;
@@ -139,11 +140,25 @@ struct buffer *peer_begin_on(uint32_t grant, const char *path)
 	return &peer.request;
 }
 
+static void call_on_stream(int operation)
+{
+	struct stream_reader reader = {.fd = peer.fd};
+	struct stream_header header;
+	assert_int_equal(wire_stream_send(peer.fd, 0, operation, &peer.request), 0);
+	assert_int_equal(wire_stream_read_header(&reader, &header), 0);
+	assert_int_equal(wire_stream_read(&reader, frame.body, header.frame.length), 0);
+	frame.header = header.frame;
+}
+
 int peer_call(int operation)
 {
 	host_close(&peer.descriptor);
-	assert_int_equal(wire_send(peer.fd, WIRE_SOCKET, operation, &peer.request, -1), 0);
-	assert_int_equal(wire_receive(peer.fd, &frame, &peer.descriptor), 0);
+	if (peer.gofer.transport == WIRE_STREAM) {
+		call_on_stream(operation);
+	} else {
+		assert_int_equal(wire_send(peer.fd, WIRE_SOCKET, operation, &peer.request, -1), 0);
+		assert_int_equal(wire_receive(peer.fd, &frame, &peer.descriptor), 0);
+	}
 	peer.reply = wire_body(&frame);
 	return frame.header.code;
 }

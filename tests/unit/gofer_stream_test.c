@@ -5,8 +5,11 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "sentry/fs/gofer/cache/cache.h"
 #include "sentry/fs/gofer/gofer.h"
+#include "sentry/fs/gofer/node.h"
 #include "sentry/fs/inotify/inotify.h"
+#include "sentry/mm/pager.h"
 #include "sentry/vfs/attributes.h"
 #include "sentry/vfs/mount.h"
 #include "sentry/vfs/names.h"
@@ -62,21 +65,75 @@ static void reads_and_writes_go_by_handle(void **state)
 	assert_text("work/moved", "by handle");
 }
 
-static void map(void)
+static uint64_t calls_made(void)
 {
-	mount_work();
-	SCOPED_FILE struct file *file = open_file("/work/file", O_RDWR);
-	struct mapping_source source;
-	ASSERT(file_mmap(file, PROT_READ | PROT_WRITE, true, &source) == -ENODEV);
-	ASSERT(file_mmap(file, PROT_READ | PROT_EXEC, false, &source) == 0);
-	char text[sizeof ORIGINAL] = "";
-	ASSERT(pread(source.host_fd, text, sizeof text, 0) == strlen(ORIGINAL) &&
-	       strcmp(text, ORIGINAL) == 0);
+	return fiber_account()->round_trips;
 }
 
-static void a_private_mapping_is_made_from_a_copy(void **state)
+static void read_in_small_pieces(void)
 {
-	assert_int_equal(run_in_child(map), 0);
+	mount_work();
+	SCOPED_FD int host = open("work/file", O_WRONLY | O_CLOEXEC);
+	ASSERT(ftruncate(host, MIB) == 0);
+	SCOPED_FILE struct file *file = open_file("/work/file", O_RDONLY);
+	uint64_t before = calls_made();
+	nanos began = clock_now();
+	char piece[KIB];
+	for (off_t offset = 0; offset < (off_t)MIB; offset += sizeof piece)
+		ASSERT(file_read_at(file, NULL, piece, sizeof piece, offset) == sizeof piece);
+	uint64_t expiries = (uint64_t)((clock_now() - began) / GOFER_LIFETIME);
+	ASSERT(calls_made() - before <= 16 + 4 * expiries);
+}
+
+static void small_reads_are_served_from_few_calls(void **state)
+{
+	assert_int_equal(run_in_child(read_in_small_pieces), 0);
+}
+
+// Gives the result of preparing it, and the inode number of the memory file.
+static int map_and_unmap(const char *path, size_t size, ino_t *number)
+{
+	SCOPED_FILE struct file *file = open_file(path, O_RDONLY);
+	struct mapping_source source;
+	ASSERT(file_mmap(file, PROT_READ, false, &source) == 0);
+	int error = source.pager->prepare(source.pager, 0, size, false);
+	struct stat status;
+	ASSERT(fstat(source.host_fd, &status) == 0);
+	*number = status.st_ino;
+	source.pager->release(source.pager);
+	return error;
+}
+
+static void make_full_file(const char *path, size_t size)
+{
+	static char block[64 * KIB];
+	memset(block, 'x', sizeof block);
+	SCOPED_FD int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+	for (size_t done = 0; done < size; done += sizeof block)
+		ASSERT(host_write_all(fd, block, sizeof block) == 0);
+}
+
+static void map_beyond_the_bound(void)
+{
+	make_full_file("work/a", 640 * KIB);
+	make_full_file("work/b", 640 * KIB);
+	make_full_file("work/huge", 4 * MIB);
+	// What is read of a file that has only just changed is not kept.
+	fiber_sleep(deadline_after(50 * MILLISECOND));
+	mount_work();
+	cache_set_memory(4 * MIB);
+	ino_t first, later;
+	ASSERT(map_and_unmap("/work/a", MIB, &first) == 0);
+	ASSERT(map_and_unmap("/work/a", MIB, &later) == 0 && later == first);
+	ASSERT(map_and_unmap("/work/b", MIB, &later) == 0);
+	ASSERT(map_and_unmap("/work/a", MIB, &later) == 0 && later != first);
+	ASSERT(map_and_unmap("/work/huge", 4 * MIB, &later) == -ENOMEM);
+	ASSERT(map_and_unmap("/work/huge", MIB, &later) == 0);
+}
+
+static void mapped_pages_are_kept_within_a_bound(void **state)
+{
+	assert_int_equal(run_in_child(map_beyond_the_bound), 0);
 }
 
 static void lock(void)
@@ -136,7 +193,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		ON_STREAM(reads_and_writes_go_by_handle),
-		ON_STREAM(a_private_mapping_is_made_from_a_copy),
+		ON_STREAM(small_reads_are_served_from_few_calls),
+		ON_STREAM(mapped_pages_are_kept_within_a_bound),
 		ON_STREAM(locks_reach_the_host),
 		ON_STREAM(host_changes_are_heard),
 		ON_STREAM(closed_files_give_their_handles_back),

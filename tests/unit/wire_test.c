@@ -4,13 +4,16 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "gofer/wire/client.h"
 #include "gofer/wire/server.h"
+#include "gofer/wire/stream.h"
 #include "platform/fiber.h"
 #include "tests/unit/in_child.h"
 
@@ -18,10 +21,19 @@
 
 static struct wire_frame frame;
 static int ends[2];
+static enum wire_transport transport;
 
 static int connect_ends(void **state)
 {
+	transport = WIRE_SOCKET;
 	return wire_connect(ends);
+}
+
+static int connect_stream(void **state)
+{
+	transport = WIRE_STREAM;
+	signal(SIGPIPE, SIG_IGN);
+	return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
 }
 
 static int close_ends(void **state)
@@ -91,7 +103,7 @@ static int handle(void *context, struct wire_request *request)
 
 static void *serve(void *unused)
 {
-	wire_serve(ends[1], WIRE_SOCKET, handle, NULL);
+	wire_serve(ends[1], transport, handle, NULL);
 	return NULL;
 }
 
@@ -99,7 +111,7 @@ static void start_both_sides(void)
 {
 	pthread_t server;
 	ASSERT(sem_init(&released, 0, 0) == 0 && pthread_create(&server, NULL, serve, NULL) == 0);
-	client = wire_client_create(ends[0], WIRE_SOCKET);
+	client = wire_client_create(ends[0], transport);
 	ASSERT(client);
 }
 
@@ -152,7 +164,7 @@ static void the_largest_body_travels_both_ways(void **state)
 
 static void call_nobody(void)
 {
-	client = wire_client_create(ends[0], WIRE_SOCKET);
+	client = wire_client_create(ends[0], transport);
 	ASSERT(client && call_with(ECHO, 1) == -EIO && call_with(ECHO, 1) == -EIO);
 }
 
@@ -162,6 +174,31 @@ static void calls_fail_once_the_server_is_gone(void **state)
 	assert_int_equal(run_in_child(call_nobody), 0);
 }
 
+static atomic_int calls_in_server, most_calls_in_server;
+
+static int linger(void *context, struct wire_request *request)
+{
+	int count = ++calls_in_server;
+	for (int most = most_calls_in_server; most < count;)
+		atomic_compare_exchange_weak(&most_calls_in_server, &most, count);
+	while (most_calls_in_server < WIRE_MAX_STREAM_CALLS)
+		usleep(1000);
+	usleep(1000);
+	calls_in_server--;
+	return 0;
+}
+
+static void a_stream_is_served_by_a_bounded_number_of_threads(void **state)
+{
+	for (uint64_t tag = 0; tag < 3 * (uint64_t)WIRE_MAX_STREAM_CALLS; tag++)
+		assert_int_equal(wire_stream_send(ends[0], tag, ECHO, &(struct buffer){0}), 0);
+	struct stream_header too_long = {{WIRE_MAX_BODY + 1, ECHO}, 0};
+	assert_int_equal(host_write_all(ends[0], &too_long, sizeof too_long), 0);
+	assert_int_equal(wire_serve(ends[1], WIRE_STREAM, linger, NULL), -EPROTO);
+	assert_int_equal(most_calls_in_server, WIRE_MAX_STREAM_CALLS);
+}
+
+#define ON_STREAM(test) cmocka_unit_test_setup_teardown(test, connect_stream, close_ends)
 #define CONNECTED(test) cmocka_unit_test_setup_teardown(test, connect_ends, close_ends)
 
 int main(void)
@@ -173,6 +210,10 @@ int main(void)
 		CONNECTED(slow_calls_delay_no_other),
 		CONNECTED(the_largest_body_travels_both_ways),
 		CONNECTED(calls_fail_once_the_server_is_gone),
+		ON_STREAM(slow_calls_delay_no_other),
+		ON_STREAM(the_largest_body_travels_both_ways),
+		ON_STREAM(calls_fail_once_the_server_is_gone),
+		ON_STREAM(a_stream_is_served_by_a_bounded_number_of_threads),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "sentry/account/quota.h"
+#include "sentry/fs/gofer/cache/cache.h"
 #include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/identity.h"
 #include "sentry/fs/gofer/operations.h"
@@ -53,6 +54,8 @@ static int change_on_host(struct dentry *dentry, const struct attribute_change *
 	if (result < 0)
 		return result;
 	follow_result(node_of(dentry->inode), dentry, NO_LEAF, &host);
+	if (request.what & FS_CHANGE_SIZE)
+		cache_note_truncation(node_of(dentry->inode));
 	return 0;
 }
 

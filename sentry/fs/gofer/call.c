@@ -4,17 +4,47 @@
 #include <limits.h>
 #include <string.h>
 
+#include "sentry/fs/gofer/watch.h"
+
+// Until a file is closed there, the host cannot run it, nor free its space.
+#define CLOSING_DELAY (50 * MILLISECOND)
+
 static struct wire_client *client;
+static bool is_on_stream, is_closing;
 static struct buffer released_handles;
 
 int gofer_calls_start(int fd, enum wire_transport transport)
 {
 	client = wire_client_create(fd, transport);
+	is_on_stream = transport == WIRE_STREAM;
 	return client ? 0 : -ENOMEM;
+}
+
+bool gofer_is_on_stream(void)
+{
+	return is_on_stream;
+}
+
+static void close_released(void *unused)
+{
+	for (int error = 0; released_handles.length && !error;) {
+		SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_CLOSE, NULL);
+		error = gofer_call_run(&call);
+	}
+	is_closing = false;
+}
+
+static void start_closing(struct alarm *alarm)
+{
+	if (released_handles.length && !is_closing)
+		is_closing = fiber_start(close_released, NULL);
 }
 
 void gofer_release_handle(uint64_t handle)
 {
+	static struct alarm closing = {.ring = start_closing};
+	if (handle && is_on_stream && !closing.armed && fiber_self())
+		alarm_set(&closing, deadline_after(CLOSING_DELAY));
 	if (handle)
 		buffer_add_u64(&released_handles, handle);
 	// Without memory one handle is lost, which the gofer's cap bounds, but not all later ones.
@@ -46,11 +76,19 @@ static void leave_grant(struct gofer_grant *grant)
 	}
 }
 
+static bool always_changes(enum fs_operation operation)
+{
+	return operation == FS_MAKE_FOLDER || operation == FS_MAKE_SYMLINK || operation == FS_LINK ||
+	       operation == FS_REMOVE || operation == FS_RENAME || operation == FS_CHANGE ||
+	       operation == FS_SET_XATTR || operation == FS_REMOVE_XATTR || operation == FS_SETTLE;
+}
+
 struct gofer_call gofer_call_begin(enum fs_operation operation, struct gofer_grant *grant)
 {
 	if (grant)
 		enter_grant(grant, operation == FS_RENAME);
-	struct gofer_call call = {.wire = wire_call_of(operation), .grant = grant};
+	struct gofer_call call = {
+		.wire = wire_call_of(operation), .grant = grant, .is_change = always_changes(operation)};
 	call.released = min_size(released_handles.length / sizeof(uint64_t), FS_MAX_RELEASED);
 	size_t size = call.released * sizeof(uint64_t);
 	buffer_add_u32(&call.wire.request, (uint32_t)call.released);
@@ -101,6 +139,8 @@ int gofer_call_run(struct gofer_call *call)
 				released_handles.length - call->released * sizeof(uint64_t));
 		result = wire_call(client, &call->wire);
 	}
+	if (call->is_change && result >= 0)
+		gofer_watch_fetch();
 	if (call->grant)
 		leave_grant(call->grant);
 	return result;
@@ -111,6 +151,13 @@ void gofer_call_read_attributes(struct gofer_call *call, struct fs_attributes *o
 	cursor_copy(&call->wire.reply, out, sizeof *out);
 	if (!(out->mode & S_IFMT) || out->size > INT64_MAX)
 		call->wire.reply.failed = true;
+}
+
+void gofer_call_read_state(struct gofer_call *call, struct fs_state *out)
+{
+	gofer_call_read_attributes(call, &out->before);
+	gofer_call_read_attributes(call, &out->after);
+	out->is_recent = cursor_u64(&call->wire.reply);
 }
 
 int gofer_call_run_for_attributes(struct gofer_call *call, struct fs_attributes *out)

@@ -21,10 +21,12 @@ struct gofer_call {
 	nanos asked_at;
 	int error; // from building the request
 	struct gofer_grant *grant;
+	bool is_change;  // watchers may hear of it
 	size_t released; // how many handles the request gives up
 };
 
 MUST_CHECK int gofer_calls_start(int fd, enum wire_transport transport);
+bool gofer_is_on_stream(void);
 
 // `grant` is that of the names to come, or NULL if there are none. Sleeps; but nothing may sleep between this
 // and gofer_call_run, which must follow.
@@ -37,10 +39,11 @@ MUST_CHECK int gofer_call_run(struct gofer_call *call);
 MUST_CHECK int gofer_call_run_for_attributes(struct gofer_call *call, struct fs_attributes *out);
 // Fails the reply if they are those of no possible file.
 void gofer_call_read_attributes(struct gofer_call *call, struct fs_attributes *out);
+void gofer_call_read_state(struct gofer_call *call, struct fs_state *out);
 void gofer_call_release(struct gofer_call *call);
 #define SCOPED_GOFER_CALL __attribute__((cleanup(gofer_call_release)))
 
 #define NO_LEAF ((struct name){"", 0})
 
-// The gofer hears of it with the next call. Takes 0.
+// The gofer hears of it with the next call, or soon if it holds all open files. Takes 0.
 void gofer_release_handle(uint64_t handle);

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "sentry/fs/gofer/cache/cache.h"
 #include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/operations.h"
 #include "sentry/fs/gofer/space.h"
@@ -83,7 +84,9 @@ static long write_chunk(struct host_file *host, void *chunk, long size, bool app
 	long put = host_file_io(host, &io, chunk);
 	if (put < size && node->counted_size == start + size)
 		space_settle(node, put > 0 ? max_i64(old_size, start + put) : old_size);
-	node_outdate(host->node);
+	// A reply from the gofer has told of the new size and times.
+	if (!host->content)
+		node_outdate(host->node);
 	if (put >= 0)
 		*position = append ? io.offset : *position + put;
 	return put;
@@ -163,8 +166,8 @@ static int copy_content(struct host_file *host)
 
 static bool host_can_map(struct host_file *host, int protection)
 {
-	if (host->fd < 0 || !(protection & PROT_EXEC) || host->executable)
-		return host->fd >= 0;
+	if (!(protection & PROT_EXEC) || host->executable)
+		return true;
 	struct statfs filesystem;
 	host_call_begin();
 	bool executable = fstatfs(host->fd, &filesystem) != 0 || !(filesystem.f_flags & ST_NOEXEC);
@@ -179,6 +182,10 @@ static int map_file(struct file *file, int protection, bool shared, struct mappi
 	if (shared && file->path.dentry)
 		follow_before_sharing(file->path.dentry);
 	struct host_file *host = host_of(file);
+	if (host->content) {
+		out->may_write_shared = file_is_writable(file);
+		return cache_map(host, shared, out);
+	}
 	if (host_can_map(host, protection)) {
 		out->host_fd = host->fd;
 		out->may_write_shared = file_is_writable(file);
@@ -215,8 +222,10 @@ static void release_file(struct file *file)
 	host_file_close(self->host);
 	if (was_last_writer && dentry)
 		follow_last_write(dentry);
-	if (file_is_writable(file))
+	if (file_is_writable(file)) {
+		gofer_watch_fetch();
 		gofer_watch_collect();
+	}
 	inode_put(&node->inode);
 }
 

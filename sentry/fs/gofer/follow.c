@@ -1,5 +1,7 @@
 #include "sentry/fs/gofer/follow.h"
 
+#include "sentry/fs/gofer/cache/cache.h"
+
 #define MAX_COPY_FOR_SHARING (256 * MIB)
 
 static bool awaits_successor(const struct host_file *file, uint32_t access)
@@ -40,6 +42,8 @@ void follow_open_files(struct gofer_node *node, const struct dentry *dentry, str
 		if (any_awaits_successor(node, accesses[i]))
 			open_successor(node, dentry, leaf, accesses[i], 0);
 	}
+	if (node->generation)
+		cache_follow(node);
 }
 
 void follow_result(struct gofer_node *node, const struct dentry *dentry, struct name leaf,

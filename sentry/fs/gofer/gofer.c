@@ -28,19 +28,46 @@ const struct inode_ops gofer_inode_ops = {
 	.release = node_release,
 };
 
+static struct wire_client *measurer;
+
+static void add_stub(struct wire_call *call, pid_t stub, bool detail)
+{
+	buffer_add_u32(&call->request, (uint32_t)stub);
+	buffer_add_u8(&call->request, detail);
+}
+
+static int read_usage(struct wire_call *call, int result, struct usage *out)
+{
+	if (result < 0)
+		return result;
+	struct usage usage;
+	cursor_copy(&call->reply, &usage, sizeof usage);
+	if (!cursor_finished(&call->reply))
+		return -EIO;
+	*out = usage;
+	return 0;
+}
+
 static int measure_stub(pid_t stub, bool detail, struct usage *out)
 {
 	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_MEASURE, NULL);
-	buffer_add_u32(&call.wire.request, (uint32_t)stub);
-	buffer_add_u8(&call.wire.request, detail);
-	int error = gofer_call_run(&call);
-	if (error < 0)
-		return error;
-	struct usage usage;
-	cursor_copy(&call.wire.reply, &usage, sizeof usage);
-	if (!cursor_finished(&call.wire.reply))
-		return -EIO;
-	*out = usage;
+	add_stub(&call.wire, stub, detail);
+	return read_usage(&call.wire, gofer_call_run(&call), out);
+}
+
+static int measure_stub_elsewhere(pid_t stub, bool detail, struct usage *out)
+{
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(FS_MEASURE);
+	add_stub(&call, stub, detail);
+	return read_usage(&call, wire_call(measurer, &call), out);
+}
+
+int gofer_measure_by(int fd)
+{
+	measurer = wire_client_create(fd, WIRE_SOCKET);
+	if (!measurer)
+		return -ENOMEM;
+	platform_set_usage_meter(measure_stub_elsewhere);
 	return 0;
 }
 

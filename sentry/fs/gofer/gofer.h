@@ -14,5 +14,7 @@ struct gofer_identity {
 
 // Takes over `fd`, and makes the gofer the platform's usage meter. Call it once, before the rest.
 MUST_CHECK int gofer_connect(int fd, enum wire_transport transport, struct gofer_identity identity);
+// Takes over `fd`, and makes whoever serves it with fs_measure_serve the usage meter instead.
+MUST_CHECK int gofer_measure_by(int fd);
 // Mounts the grant with this index in the file policy. `at` and `flags` are as for mount_add. Sleeps.
 MUST_CHECK int gofer_mount(uint32_t grant, const char *at, unsigned flags);

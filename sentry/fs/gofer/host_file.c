@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "sentry/fs/gofer/cache/cache.h"
 
 #define MAX_CACHED_FILES 256
 #define ACCESS_FLAGS (FS_OPEN_READ | FS_OPEN_WRITE)
@@ -58,6 +59,15 @@ void host_files_uncache(struct gofer_node *node)
 		uncache(file);
 }
 
+static bool needs_start(const struct dentry *dentry, struct name leaf, uint32_t flags)
+{
+	if (flags != FS_OPEN_READ || !gofer_is_on_stream())
+		return false;
+	const struct dentry *known = leaf.length ? dentry_peek(dentry, leaf) : dentry;
+	return !known || !known->inode || known->inode->ops != &gofer_inode_ops ||
+	       !cache_has_start_of(node_of(known->inode));
+}
+
 static int request_open(const struct dentry *dentry, struct name leaf, uint32_t flags, mode_t mode,
 			struct host_opening *out)
 {
@@ -68,7 +78,9 @@ static int request_open(const struct dentry *dentry, struct name leaf, uint32_t 
 	} else {
 		node_add_name(&call, dentry);
 	}
-	buffer_add_u32(&call.wire.request, flags);
+	buffer_add_u32(&call.wire.request,
+		       flags | (needs_start(dentry, leaf, flags) ? FS_OPEN_WITH_START : 0));
+	call.is_change = flags & (FS_OPEN_WRITE | FS_OPEN_CREATE | FS_OPEN_TRUNCATE);
 	buffer_add_u32(&call.wire.request, mode);
 	int result = gofer_call_run_for_attributes(&call, &out->attributes);
 	if (result < 0)
@@ -78,8 +90,10 @@ static int request_open(const struct dentry *dentry, struct name leaf, uint32_t 
 	out->file->object = out->attributes.object;
 	out->file->handle = cursor_u64(&call.wire.reply);
 	mode_t type = flags & FS_OPEN_FOLDER ? S_IFDIR : S_IFREG;
-	return (out->file->fd >= 0 || out->file->handle) && (out->attributes.mode & S_IFMT) == type ? 0
-												    : -EIO;
+	if ((out->file->fd < 0 && !out->file->handle) || (out->attributes.mode & S_IFMT) != type)
+		return -EIO;
+	return out->file->fd < 0 && type == S_IFREG ? cache_attach(out->file, &call, flags & FS_OPEN_TRUNCATE)
+						    : 0;
 }
 
 int host_file_open(const struct dentry *dentry, struct name leaf, uint32_t flags, mode_t mode,
@@ -140,6 +154,7 @@ void host_file_put(struct host_file *file)
 			closed->node->unnamed_handle = 0;
 		list_remove(&closed->of_node);
 		host_close(&closed->fd);
+		cache_detach(closed);
 		gofer_release_handle(closed->handle);
 		file = closed->successor;
 	}
@@ -156,9 +171,11 @@ void host_file_close(struct host_file *file)
 	host_call_end();
 }
 
-static long request_io(const struct host_file *file, struct fs_io *io, void *data)
+long host_file_request(const struct host_file *file, struct fs_io *io, const void *data,
+		       struct host_answer *out)
 {
 	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_IO, NULL);
+	call.is_change = fs_io_is_change(io);
 	buffer_add_u64(&call.wire.request, file->handle);
 	buffer_add(&call.wire.request, io, sizeof *io);
 	buffer_add(&call.wire.request, data, fs_io_input_size(io));
@@ -168,27 +185,33 @@ static long request_io(const struct host_file *file, struct fs_io *io, void *dat
 	size_t room = fs_io_output_size(io);
 	if ((size_t)result > room + fs_io_input_size(io))
 		return -EIO;
-	if (room)
-		cursor_copy(&call.wire.reply, data, (size_t)result);
-	cursor_copy(&call.wire.reply, io, sizeof *io);
-	return cursor_finished(&call.wire.reply) && io->offset >= 0 && io->length >= 0 ? result : -EIO;
+	cursor_take(&call.wire.reply, room ? (size_t)result : 0);
+	struct fs_io left;
+	cursor_copy(&call.wire.reply, &left, sizeof left);
+	gofer_call_read_state(&call, &out->state);
+	if (!cursor_finished(&call.wire.reply) || left.kind != io->kind || left.offset < 0 || left.length < 0)
+		return -EIO;
+	*io = left;
+	out->asked_at = call.asked_at;
+	out->bytes = call.wire.reply_storage;
+	call.wire.reply_storage = (struct buffer){0};
+	return result;
 }
 
 long host_file_io(struct host_file *file, struct fs_io *io, void *data)
 {
-	if (file->fd < 0)
-		return request_io(file, io, data);
+	if (file->content)
+		return cache_io(file, io, data);
+	if (file->fd < 0) {
+		struct host_answer answer = {0};
+		long result = fs_io_output_size(io) ? -EIO : host_file_request(file, io, data, &answer);
+		buffer_free(&answer.bytes);
+		return result;
+	}
 	host_call_begin();
 	long result = fs_io_perform(file->fd, io, data);
 	host_call_end();
 	return result;
-}
-
-static int request_attributes(const struct host_file *file, struct fs_attributes *out)
-{
-	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_STAT, NULL);
-	buffer_add_u64(&call.wire.request, file->handle);
-	return gofer_call_run_for_attributes(&call, out);
 }
 
 // A descriptor knows nothing of how the gofer shows its file.
@@ -203,26 +226,26 @@ static void keep_shown_identity(const struct gofer_node *node, struct fs_attribu
 	host->born = (struct fs_time){0};
 }
 
+void host_file_learn(struct host_file *file, const struct fs_attributes *host, nanos asked_at)
+{
+	if (!host_file_is_current(file))
+		return;
+	struct fs_attributes shown = *host;
+	if (node_is_layered(file->node))
+		keep_shown_identity(file->node, &shown);
+	node_update(file->node, &shown, asked_at);
+}
+
 int host_file_refresh(struct host_file *file)
 {
-	if (file->fd < 0 && node_is_fresh(file->node))
-		return 0;
+	if (file->content)
+		return cache_refresh(file);
 	nanos asked_at = clock_now();
 	struct fs_attributes host;
-	int error;
-	if (file->fd < 0) {
-		error = request_attributes(file, &host);
-	} else {
-		host_call_begin();
-		error = fs_attributes_of(file->fd, &host);
-		host_call_end();
-	}
-	if (error < 0)
-		return error;
-	if (!host_file_is_current(file))
-		return 0;
-	if (node_is_layered(file->node))
-		keep_shown_identity(file->node, &host);
-	node_update(file->node, &host, asked_at);
-	return 0;
+	host_call_begin();
+	int error = fs_attributes_of(file->fd, &host);
+	host_call_end();
+	if (!error)
+		host_file_learn(file, &host, asked_at);
+	return error;
 }

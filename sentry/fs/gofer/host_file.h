@@ -8,11 +8,12 @@
 
 struct host_file {
 	struct ref ref;
-	int fd;          // or -1
-	uint64_t handle; // or 0
-	uint32_t access; // FS_OPEN_READ and FS_OPEN_WRITE
-	bool executable; // known not to lie on a noexec mount
-	uint64_t object; // as in struct fs_attributes
+	int fd;                  // or -1
+	uint64_t handle;         // or 0
+	struct content *content; // of a regular file that has only a handle (cache/cache.h)
+	uint32_t access;         // FS_OPEN_READ and FS_OPEN_WRITE
+	bool executable;         // known not to lie on a noexec mount
+	uint64_t object;         // as in struct fs_attributes
 	struct gofer_node *node;
 	unsigned generation;         // the node's, when it was opened
 	struct host_file *successor; // a reference to what is used in its place (follow.h), or NULL
@@ -64,5 +65,17 @@ static inline void host_file_release(struct host_file **file)
 
 // As fs_io_perform, for at most FS_MAX_TRANSFER bytes. The caller holds a reference. Sleeps.
 MUST_CHECK long host_file_io(struct host_file *file, struct fs_io *io, void *data);
+// What the gofer said to an FS_IO request.
+struct host_answer {
+	struct buffer bytes; // that were read; the caller frees it
+	struct fs_state state;
+	nanos asked_at;
+};
+
+// The same by handle, and past the cache. `data` has the bytes to write. Sleeps.
+MUST_CHECK long host_file_request(const struct host_file *file, struct fs_io *io, const void *data,
+				  struct host_answer *out);
+// Tells its node what an fstat of it gave.
+void host_file_learn(struct host_file *file, const struct fs_attributes *host, nanos asked_at);
 // Brings the node's attributes up to date. Sleeps.
 MUST_CHECK int host_file_refresh(struct host_file *file);

@@ -14,6 +14,7 @@
 #define MAX_EVENT_SIZE (sizeof(struct inotify_event) + NAME_MAX + 1)
 // The host's queue holds fewer events than these reads take, so only a writer that never rests gets this far.
 #define MAX_READS_AT_ONCE 1024
+#define MAX_FETCHES_AT_ONCE 64
 // Keeps the host's cookies apart from the Sentry's.
 #define HOST_COOKIE_BIT 0x80000000U
 
@@ -22,6 +23,10 @@ static struct hash_table watches;
 static struct fiber_mutex changing;
 static int events_fd = -1;
 static bool asking;
+// Over a byte stream: events that have come and are not yet delivered. One is asked for at a time, for their
+// order.
+static struct buffer fetched;
+static struct fiber_mutex fetching;
 
 static void expire(struct dentry *dentry, const struct watch_event *event)
 {
@@ -82,6 +87,40 @@ void gofer_watch_collect(void)
 {
 	if (events_fd >= 0 && watches.count)
 		read_events();
+	if (!fetched.length && !fetched.failed)
+		return;
+	SCOPED_BUFFER struct buffer events = fetched;
+	fetched = (struct buffer){0};
+	deliver_all(cursor_over(buffer_text(&events), events.length));
+	if (events.failed)
+		deliver(-1, &(struct watch_event){.mask = IN_Q_OVERFLOW});
+}
+
+static void collect_fetched(struct alarm *alarm)
+{
+	gofer_watch_collect();
+}
+
+// Gives whether more may be waiting.
+static bool fetch_some(void)
+{
+	static struct alarm delivery = {.ring = collect_fetched};
+	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_READ_EVENTS, NULL);
+	if (gofer_call_run(&call) < 0)
+		return false;
+	buffer_add(&fetched, call.wire.reply.at, call.wire.reply.left);
+	alarm_set(&delivery, clock_now());
+	return call.wire.reply.left + MAX_EVENT_SIZE > FS_MAX_TRANSFER;
+}
+
+void gofer_watch_fetch(void)
+{
+	if (!gofer_is_on_stream() || !watches.count)
+		return;
+	fiber_mutex_lock(&fetching);
+	for (int i = 0; i < MAX_FETCHES_AT_ONCE && fetch_some();)
+		i++;
+	fiber_mutex_unlock(&fetching);
 }
 
 static void events_ready(struct host_watch *readiness, uint32_t events)
@@ -92,11 +131,8 @@ static void events_ready(struct host_watch *readiness, uint32_t events)
 static void keep_asking(void *unused)
 {
 	while (watches.count) {
-		SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_READ_EVENTS, NULL);
-		if (gofer_call_run(&call) == 0)
-			deliver_all(call.wire.reply);
-		if (call.wire.reply.left < FS_MAX_TRANSFER / 2)
-			fiber_sleep(deadline_after(ASKING_INTERVAL));
+		gofer_watch_fetch();
+		fiber_sleep(deadline_after(ASKING_INTERVAL));
 	}
 	asking = false;
 }
@@ -120,6 +156,7 @@ static int start_listening(int *descriptor)
 static int start(struct gofer_watch *watch, struct dentry *dentry)
 {
 	// What is queued happened before this watch began.
+	gofer_watch_fetch();
 	gofer_watch_collect();
 	SCOPED_GOFER_CALL struct gofer_call call = node_call_begin(FS_WATCH, dentry);
 	int number = node_call_result(dentry, gofer_call_run(&call));

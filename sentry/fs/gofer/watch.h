@@ -22,3 +22,5 @@ bool gofer_watch_hears_workload(const struct gofer_watch *watch);
 void gofer_watch_stop(struct gofer_watch *watch);
 // Reports now what the host has queued, which keeps it in order with the Sentry's own events. Never sleeps.
 void gofer_watch_collect(void);
+// Over a byte stream, only the events that this has asked for can be collected. Sleeps.
+void gofer_watch_fetch(void);
