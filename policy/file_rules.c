@@ -181,7 +181,8 @@ static const struct grant *guarded_grant(const struct file_policy *policy, const
 		    (innermost->role == GRANT_HOME && strcmp(innermost->path, grant->path) == 0))
 			innermost = grant;
 	}
-	return innermost && innermost->role != GRANT_HOME ? outermost : NULL;
+	bool is_exempt = !innermost || innermost->role == GRANT_HOME || innermost->role == GRANT_UNGUARDED;
+	return is_exempt ? NULL : outermost;
 }
 
 static const char *protected_name_at(const char *names, bool needs_two)

@@ -38,6 +38,11 @@ bool file_policy_may_write(const struct file_policy *policy, const struct grant 
 	return file_policy_access(policy, grant, path) == GRANT_WRITE;
 }
 
+bool file_policy_may_hold(const struct file_policy *policy, const struct grant *grant)
+{
+	return grant->role != GRANT_UNGUARDED || policy->protect.count > 0;
+}
+
 bool file_policy_holds_grant(const struct file_policy *policy, const char *path)
 {
 	for (size_t i = 0; i < policy->count; i++)
@@ -73,6 +78,7 @@ void file_policy_encode(const struct file_policy *policy, struct buffer *out)
 	const struct strings *lists[] = LISTS_OF(policy);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		strings_encode(lists[i], out);
+	buffer_add(out, &policy->creator, sizeof policy->creator);
 	buffer_add_string(out, policy->changes ? policy->changes : "");
 	buffer_add_u8(out, policy->keeps_staged);
 	buffer_add_string(out, policy->home ? policy->home : "");
@@ -84,7 +90,7 @@ static int decode_grant(struct cursor *cursor, struct file_policy *policy)
 	uint8_t access = cursor_u8(cursor);
 	bool is_folder = cursor_u8(cursor);
 	uint8_t role = cursor_u8(cursor);
-	if (cursor->failed || path[0] != '/' || access > GRANT_WRITE || role > GRANT_HOME)
+	if (cursor->failed || path[0] != '/' || access > GRANT_WRITE || role > GRANT_UNGUARDED)
 		return -EPROTO;
 	int error = file_policy_add(policy, path, access, is_folder);
 	if (error == 0)
@@ -94,6 +100,7 @@ static int decode_grant(struct cursor *cursor, struct file_policy *policy)
 
 static int decode_changes(struct cursor *cursor, struct file_policy *policy)
 {
+	cursor_copy(cursor, &policy->creator, sizeof policy->creator);
 	const char *changes = cursor_string(cursor);
 	policy->keeps_staged = cursor_u8(cursor);
 	const char *home = cursor_string(cursor);

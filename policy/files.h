@@ -17,6 +17,7 @@ enum grant_role {
 	GRANT_PLAIN,
 	GRANT_SYSTEM, // the host's programs or an image: of the globs, only those for host paths apply in it
 	GRANT_HOME,   // the lasting $HOME, where no name is protected by default
+	GRANT_UNGUARDED, // in a container: nor are git's files, so only files.protect holds anything
 };
 
 struct grant {
@@ -24,6 +25,10 @@ struct grant {
 	enum grant_access access;
 	bool is_folder; // else a regular file
 	enum grant_role role;
+};
+
+struct file_owner {
+	uint32_t is_set, uid, gid;
 };
 
 // The Sentry names a grant by its index.
@@ -35,6 +40,8 @@ struct file_policy {
 	struct strings deny, undeny, protect, unprotect;
 	struct strings credentials; // paths in the caller's home that are denied by default
 	struct strings own_files;   // paths of this run's policy, reports, changes and programs
+
+	struct file_owner creator; // whose new files are on the host, if not the gofer's: a container's user
 
 	// An empty folder for staged and held changes, which the supervisor makes and removes. NULL if no
 	// grant can be changed.
@@ -51,6 +58,8 @@ enum grant_access file_policy_access(const struct file_policy *policy, const str
 				     const char *path);
 // Whether that is GRANT_WRITE.
 bool file_policy_may_write(const struct file_policy *policy, const struct grant *grant, const char *path);
+// False if every change in a write grant goes straight to the host, whatever its name.
+bool file_policy_may_hold(const struct file_policy *policy, const struct grant *grant);
 // Whether a grant is at or below `path`. Moving or removing such a path would take it out of its rule.
 bool file_policy_holds_grant(const struct file_policy *policy, const char *path);
 

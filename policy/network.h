@@ -43,6 +43,7 @@ enum network_share {
 
 struct network_policy {
 	enum network_share share;
+	bool may_bind_reserved; // in what is shared: the ports that take CAP_NET_BIND_SERVICE
 	struct allow_rule *allow;
 	size_t allow_count;
 	struct deny_list deny;

@@ -61,6 +61,7 @@ void network_policy_encode(const struct network_policy *policy, struct buffer *o
 	buffer_add_blob(out, policy->published, policy->published_count * sizeof(*policy->published));
 	strings_encode(&policy->sockets, out);
 	buffer_add_u8(out, policy->share);
+	buffer_add_u8(out, policy->may_bind_reserved);
 	add_cap(out, &policy->rate);
 	add_cap(out, &policy->upload);
 
@@ -206,6 +207,7 @@ int network_policy_decode(struct cursor *cursor, struct network_policy *out)
 	policy.published = take_array(&decoder, sizeof(*policy.published), &policy.published_count);
 	note(&decoder, strings_decode(cursor, &policy.sockets));
 	policy.share = cursor_u8(cursor);
+	policy.may_bind_reserved = cursor_u8(cursor);
 	cursor->failed |= policy.share > SHARE_ALL;
 	take_cap(&decoder, &policy.rate);
 	take_cap(&decoder, &policy.upload);

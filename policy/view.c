@@ -51,6 +51,18 @@ int view_put(struct view *view, const struct view_entry *entry)
 	return 0;
 }
 
+void view_remove_below(struct view *view, const char *path)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < view->count; i++) {
+		if (path_below(view->entries[i].at, path))
+			entry_free(&view->entries[i]);
+		else
+			view->entries[kept++] = view->entries[i];
+	}
+	view->count = kept;
+}
+
 void view_encode(const struct view *view, struct buffer *out)
 {
 	buffer_add_u32(out, (uint32_t)view->count);

@@ -49,6 +49,8 @@ bool view_leads_through(const struct view *view, const char *path);
 
 // Adds a copy in its place, instead of any entry with the same path. 0 or -ENOMEM.
 MUST_CHECK int view_put(struct view *view, const struct view_entry *entry);
+// Removes the entries at and below `path`.
+void view_remove_below(struct view *view, const char *path);
 void view_encode(const struct view *view, struct buffer *out);
 // 0, -EPROTO or -ENOMEM. The result owns its memory.
 MUST_CHECK int view_decode(struct cursor *cursor, struct view *out);

@@ -8,6 +8,19 @@
 #include "base/host.h"
 #include "base/passing.h"
 
+static void add_bytes(struct buffer *out, const struct buffer *bytes)
+{
+	buffer_add_blob(out, buffer_text(bytes), bytes->length);
+	out->failed |= bytes->failed;
+}
+
+static void take_bytes(struct cursor *cursor, struct buffer *out)
+{
+	struct cursor bytes = cursor_blob(cursor);
+	if (bytes.left > 0)
+		buffer_add(out, bytes.at, bytes.left);
+}
+
 void job_encode(const struct job *job, struct buffer *out)
 {
 	buffer_add(out, &job->options, sizeof(job->options));
@@ -15,10 +28,10 @@ void job_encode(const struct job *job, struct buffer *out)
 	strings_encode(&job->variables, out);
 	strings_encode(&job->collect, out);
 	buffer_add_string(out, job->folder ? job->folder : "");
-	buffer_add_blob(out, buffer_text(&job->files), job->files.length);
+	add_bytes(out, &job->files);
 	buffer_add(out, &job->persona, sizeof(job->persona));
-	buffer_add_blob(out, buffer_text(&job->groups), job->groups.length);
-	out->failed |= job->files.failed || job->groups.failed;
+	add_bytes(out, &job->groups);
+	add_bytes(out, &job->filter);
 }
 
 int job_decode(struct cursor *cursor, struct job *out)
@@ -30,17 +43,15 @@ int job_decode(struct cursor *cursor, struct job *out)
 	if (error == 0)
 		error = strings_decode(cursor, &out->collect);
 	const char *folder = cursor_string(cursor);
-	struct cursor files = cursor_blob(cursor);
+	take_bytes(cursor, &out->files);
 	cursor_copy(cursor, &out->persona, sizeof(out->persona));
-	struct cursor groups = cursor_blob(cursor);
+	take_bytes(cursor, &out->groups);
+	take_bytes(cursor, &out->filter);
 	if (error < 0 || cursor->failed)
 		return error < 0 ? error : -EPROTO;
 	out->folder = *folder ? mem_strdup(folder) : NULL;
-	if (files.left > 0)
-		buffer_add(&out->files, files.at, files.left);
-	if (groups.left > 0)
-		buffer_add(&out->groups, groups.at, groups.left);
-	return out->files.failed || out->groups.failed || (*folder && !out->folder) ? -ENOMEM : 0;
+	bool lacks_memory = out->files.failed || out->groups.failed || out->filter.failed;
+	return lacks_memory || (*folder && !out->folder) ? -ENOMEM : 0;
 }
 
 void job_free(struct job *job)
@@ -50,6 +61,7 @@ void job_free(struct job *job)
 	strings_free(&job->collect);
 	buffer_free(&job->files);
 	buffer_free(&job->groups);
+	buffer_free(&job->filter);
 	mem_free(TAKE(job->folder));
 }
 

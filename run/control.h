@@ -26,6 +26,7 @@ struct job {
 	struct buffer files;      // for the home: each is a string, its relative name, and a blob
 	struct strings collect;   // globs
 	struct buffer groups;     // with a persona: its supplementary groups, each a u32
+	struct buffer filter;     // a seccomp program that it runs under, or empty
 	struct persona persona;
 	struct job_options {
 		uint32_t platform; // enum platform_kind
@@ -59,9 +60,11 @@ enum note_kind {
 	NOTE_STOPPED,     // with the signal
 	NOTE_ENDED,       // with the status, as wait gives it
 
-	// A connection to a session opens with one of these three, which its supervisor reads.
+	// A connection to a session opens with one of these five, which its supervisor reads.
 	NOTE_DESCRIBE,
 	NOTE_STOP,
+	NOTE_PAUSE, // a container's only, as the next
+	NOTE_RESUME,
 	NOTE_COMMAND, // is passed on to the Sentry, with the connection as its descriptor
 	// The Sentry then reads these from it, and from there on it serves as that command's control channel.
 	NOTE_DESCRIPTOR, // with an enum command_descriptor, and the descriptor

@@ -2,7 +2,10 @@
 // file_gofer_rules.c to the calls that serving takes.
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/securebits.h>
 #include <string.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
 
 #include "base/alloc.h"
 #include "base/host.h"
@@ -47,8 +50,19 @@ static int enter_landlock(const struct fs_gofer *gofer)
 	return version < 0 ? version : 0;
 }
 
+// Without the privilege for it, or such a user in our namespace, new files stay our own.
+static void create_as(struct file_owner owner)
+{
+	// Linux would otherwise take KEPT_CAPABILITIES away with the id.
+	if (!owner.is_set || prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)
+		return;
+	setfsgid(owner.gid);
+	setfsuid(owner.uid);
+}
+
 int fs_gofer_confine(const struct fs_gofer *gofer)
 {
+	create_as(gofer->policy->creator);
 	int error = privileges_drop(KEPT_CAPABILITIES);
 	if (!error)
 		error = privileges_hide_memory();

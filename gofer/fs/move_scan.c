@@ -127,7 +127,9 @@ int move_scan(const struct change *from, const struct change *to)
 {
 	const struct root *root = from->name.root;
 	const struct file_policy *policy = root->gofer->policy;
-	struct scan scan = {root->gofer, from, to, .may_protect = !root_is_staged(root)};
+	struct scan scan = {root->gofer, from, to,
+			    .may_protect =
+				    !root_is_staged(root) && file_policy_may_hold(policy, root->grant)};
 	scan.may_deny = root->may_deny && (file_rules_may_deny_below(policy, from->host_path) ||
 					   file_rules_may_deny_below(policy, to->host_path));
 	scan.found_protected = scan.may_protect && changes_git_status(&scan);

@@ -144,7 +144,7 @@ static int judge_holding(struct change *change, enum change_kind kind, mode_t ty
 	bool is_held = entry && (entry->kind != ENTRY_KEPT ||
 				 (kind == CHANGE_NAME && !list_is_empty(&entry->children)));
 	change->is_protected = spot.is_in_stored_folder || rules_protect(gofer, change->host_path, type);
-	if (!change->is_protected)
+	if (!change->is_protected && root->grant->role != GRANT_UNGUARDED)
 		error = judge_git_name(change, kind, type);
 	change->is_stored = is_held || change->is_protected;
 	return error;
@@ -167,7 +167,7 @@ int rules_judge(struct file_name name, enum change_kind kind, mode_t type, struc
 	SCOPED_CHANGE struct change change = {name, name_on_host(name),
 					      .is_stored = root_is_staged(name.root)};
 	int error = change.host_path ? check_access(&change, kind, type) : -ENOMEM;
-	if (!error && !change.is_stored)
+	if (!error && !change.is_stored && file_policy_may_hold(name.root->gofer->policy, name.root->grant))
 		error = judge_holding(&change, kind, type);
 	if (!error && !change.is_stored)
 		error = find_place(&change, kind);

@@ -208,7 +208,7 @@ static int take_default_folder(struct workspace *workspace, const struct caller 
 static bool may_change_files(const struct file_policy *files)
 {
 	for (size_t i = 0; i < files->count; i++)
-		if (files->grants[i].access != GRANT_READ)
+		if (files->grants[i].access != GRANT_READ && file_policy_may_hold(files, &files->grants[i]))
 			return true;
 	return false;
 }

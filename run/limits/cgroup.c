@@ -17,6 +17,7 @@
 #include "base/escape.h"
 #include "base/host.h"
 #include "run/limits/kernel_text.h"
+#include "run/limits/watchdog.h"
 
 #define MOUNT_POINT "/sys/fs/cgroup"
 #define NAME_PREFIX "sentryrun-"
@@ -116,6 +117,8 @@ static const char *create_in(struct cgroup *cgroup, const char *parent, const st
 int cgroup_create(struct cgroup *cgroup, const char *named, const struct limits *limits,
 		  struct failure *failure)
 {
+	if (named && strcmp(named, CGROUP_NONE) == 0)
+		return 0;
 	SCOPED_MEM char *parent = find_delegated(named);
 	const char *problem = parent ? create_in(cgroup, parent, limits) : "it is not a cgroup v2 folder";
 	if (problem && named && *named)

@@ -9,6 +9,8 @@
 
 // Names a delegated cgroup.
 #define CGROUP_VARIABLE "SENTRYRUN_CGROUP"
+// As its value: make none, even where one is delegated.
+#define CGROUP_NONE "none"
 
 struct watchdog;
 

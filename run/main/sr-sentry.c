@@ -1,5 +1,6 @@
 // The Sentry: confines itself, boots the kernel, and runs the command.
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 #include "sentry/fs/gofer/gofer.h"
 #include "sentry/net/network.h"
 #include "sentry/task/init.h"
+#include "sentry/task/machine.h"
 #include "syscalls/dispatch.h"
 #include "syscalls/stats.h"
 
@@ -66,13 +68,18 @@ static void note_descriptors(struct boot *boot)
 
 static void describe_host(struct boot *boot)
 {
+	const struct container_traits *container = &boot->policy.container;
 	boot->identity = (struct gofer_identity){geteuid(), boot->policy.uid, getegid(), boot->policy.gid};
 	boot->init = (struct init_options){
 		.dispatch = boot->job.options.stats ? stats_dispatch : syscall_dispatch,
 		.uid = boot->policy.uid,
 		.gid = boot->policy.gid,
-		.hostname = SANDBOX_HOSTNAME,
+		.hostname = *container->hostname ? container->hostname : SANDBOX_HOSTNAME,
+		.is_container = container->is_container,
 	};
+	if (*container->domainname)
+		snprintf(machine()->names.domainname, sizeof machine()->names.domainname, "%s",
+			 container->domainname);
 	sizing_apply(&boot->policy.limits, boot->job.options.limits, &boot->init);
 }
 
@@ -96,7 +103,9 @@ static void run_kernel(void *argument)
 
 	struct failure failure;
 	int error = mounts_build(&boot->policy, &failure);
-	if (error == 0)
+	if (error == 0 && boot->policy.container.is_container)
+		error = session_run_container(&boot->command, &failure);
+	else if (error == 0)
 		error = boot->job.command.count > 0
 				? command_run(&boot->command, &failure)
 				: session_serve(&boot->policy, HELPER_CONTROL_FD, &failure);

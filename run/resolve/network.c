@@ -86,13 +86,13 @@ int network_prepare(const struct settings *settings, const struct caller *caller
 		return 0;
 	policy->workload.has_published_ports = network->published_count;
 	int error = prepare_proxy(caller, network, failure);
-	for (uint32_t i = 0; error == 0 && i < network->sockets.count; i++)
+	for (uint32_t i = 0; error == 0 && !settings->container && i < network->sockets.count; i++)
 		error = prepare_socket(policy, i, failure);
 	if (error == 0)
 		error = trust_prepare(settings, caller, policy);
 	if (error == 0)
 		error = secrets_prepare(caller, policy, failure);
-	if (error == 0)
+	if (error == 0 && !settings->container)
 		notice_loopback_rules(network);
 	return error == -ENOMEM ? out_of_memory(failure) : error;
 }

@@ -46,7 +46,9 @@ static bool is_host_file(const char *path)
 
 static int choose_system_bundle(const struct caller *caller, struct network_policy *network)
 {
-	const char *path = variables_get(caller->environment, "SSL_CERT_FILE");
+	// A container's variables are not the host's to obey.
+	const char *path =
+		network->share == SHARE_NOTHING ? variables_get(caller->environment, "SSL_CERT_FILE") : NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(system_bundles) && !is_host_file(path); i++)
 		path = system_bundles[i];
 	network->system_bundle = mem_strdup(path);

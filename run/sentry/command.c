@@ -13,12 +13,14 @@
 #include "run/helper.h"
 #include "run/search_path.h"
 #include "run/sentry/parcels.h"
+#include "run/sentry/persona.h"
 #include "sentry/fs/host/stdio.h"
 #include "sentry/loader/exec.h"
 #include "sentry/task/init.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/fs_context.h"
+#include "sentry/vfs/mount.h"
 #include "syscalls/stats.h"
 
 struct running_command {
@@ -27,6 +29,7 @@ struct running_command {
 	struct strings environment;
 	struct failure *failure;
 	bool is_prepared; // so an error is the program's, not ours
+	bool is_held;
 	struct process *process;
 	struct host_watch control;
 	struct note_reader notes;
@@ -92,10 +95,17 @@ static int prepare(struct task *task, struct running_command *command)
 	int error = parcels_place(task, plan->job, home_of(plan), failure);
 	if (error < 0)
 		return error;
-	error = enter_folder(task, folder);
+	bool in_container = plan->policy->container.is_container;
+	// As with runc, the first command's folder is made if it is missing.
+	error = in_container && !plan->in_session ? mount_add_folder(folder) : 0;
+	if (error == 0)
+		error = enter_folder(task, folder);
 	if (error < 0)
-		return refuse(failure, "cannot start in %s: %s; choose another folder with -C",
-			      escaped(folder).text, strerror(-error));
+		return refuse(failure, "cannot start in %s: %s%s", escaped(folder).text, strerror(-error),
+			      in_container ? "" : "; choose another folder with -C");
+	if (plan->job->persona.is_set &&
+	    (error = persona_assume(task, plan->job, &command->environment, failure)) < 0)
+		return error;
 	error = open_stdio(task, command);
 	return error < 0 ? refuse(failure, "cannot use stdin, stdout or stderr: %s", strerror(-error)) : 0;
 }
@@ -126,9 +136,24 @@ static int start(struct task *task, void *argument)
 	return execute(task, command->plan->job->command.items, command->environment.items);
 }
 
+void command_signal_all(int signal)
+{
+	siginfo_t info = signal_from_kernel(signal);
+	info.si_code = SI_USER;
+	for (struct process *process = process_next(NULL); process; process = process_next(process))
+		signal_send_process(process, &info);
+}
+
 static void obey(struct running_command *command, struct note note)
 {
 	struct process *process = command->process;
+	if (note.kind == NOTE_START && command->is_held) {
+		command->is_held = false;
+		if (!process->leader->exiting)
+			task_wake(process->leader);
+	}
+	if (note.kind == NOTE_SIGNAL_ALL && signal_is_valid(note.value))
+		command_signal_all(note.value);
 	if (note.kind > NOTE_CONTINUE || (note.kind != NOTE_CONTINUE && !signal_is_valid(note.value)))
 		return;
 	siginfo_t info = signal_from_kernel(note.kind == NOTE_CONTINUE ? SIGCONT : note.value);
@@ -157,10 +182,17 @@ static void abandon(struct running_command *command)
 static void read_notes(struct host_watch *watch, uint32_t events)
 {
 	struct running_command *command = container_of(watch, struct running_command, control);
-	struct note note;
-	int got;
-	while ((got = note_receive(command->plan->control, &command->notes, &note, NULL)) > 0)
-		obey(command, note);
+	const struct command_plan *plan = command->plan;
+	int got = 1;
+	while (got > 0) {
+		struct note note;
+		SCOPED_FD int connection = -1;
+		got = note_receive(plan->control, &command->notes, &note, plan->accept ? &connection : NULL);
+		if (got > 0 && note.kind == NOTE_COMMAND && plan->accept && connection >= 0)
+			plan->accept(plan->policy, &connection);
+		else if (got > 0)
+			obey(command, note);
+	}
 	if (got < 0)
 		abandon(command);
 }
@@ -173,6 +205,8 @@ static int follow(struct running_command *command)
 	int error = host_watch_start(&command->control, control, EPOLLIN);
 	if (error < 0)
 		abandon(command);
+	else if (command->is_held)
+		note_send(control, NOTE_CREATED, 0);
 	int status;
 	while (status = init_wait(command->process), WIFSTOPPED(status))
 		note_send(control, NOTE_STOPPED, WSTOPSIG(status));
@@ -195,18 +229,22 @@ int command_run(struct command_plan *plan, struct failure *failure)
 	struct running_command running = {
 		.plan = plan,
 		.stdio = {.terminal_channel = take_fd(&plan->descriptors[COMMAND_TERMINAL])},
-		.failure = failure};
+		.failure = failure,
+		.is_held = plan->job->options.awaits_start};
 	struct command command = {.start = start,
 				  .argument = &running,
 				  .ignored = plan->job->options.ignored_signals,
 				  .can_suspend = plan->job->options.can_suspend,
-				  .leads_session = plan->in_session};
+				  .leads_session = plan->in_session || plan->policy->container.is_container,
+				  .is_held = &running.is_held};
 	failure_set(failure, "out of memory");
 	int error = init_spawn(&command, &running.process);
 	strings_free(&running.environment);
 	int status = error == 0 ? follow(&running) : error;
 	if (error == 0)
 		process_put(running.process);
+	if (plan->conclude)
+		plan->conclude();
 	stdio_revoke(&running.stdio);
 	if (plan->collection >= 0)
 		parcels_collect(plan->job, home_of(plan), plan->collection);

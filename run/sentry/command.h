@@ -14,6 +14,10 @@ struct command_plan {
 	int control;
 	int collection;  // where job->collect goes, or -1
 	bool in_session; // the sandbox outlives it
+	// Optional: takes over each connection that is passed on over `control`.
+	void (*accept)(const struct workload_policy *policy, int *connection);
+	// Optional: called when the command has ended, before that is reported.
+	void (*conclude)(void);
 };
 
 // Returns once `control` has been told that the command ended, or could not be executed. A failure is the
@@ -21,3 +25,5 @@ struct command_plan {
 MUST_CHECK int command_run(struct command_plan *plan, struct failure *failure);
 // Sends the last note, which must arrive even if its reader is behind. Sleeps.
 void command_report_end(int control, enum note_kind kind, int value);
+// Signals every process, from outside the sandbox.
+void command_signal_all(int signal);

@@ -7,10 +7,15 @@
 #include "base/host.h"
 #include "platform/fiber.h"
 #include "run/helper.h"
-#include "run/sentry/command.h"
+#include "sentry/task/init.h"
 
 // Well above what execve takes.
 #define MAX_JOB_BYTES (16 * MIB)
+// How long a container's end waits for those of its other commands to be reported.
+#define FAREWELL_TIME SECOND
+
+static size_t running_commands;
+static struct fiber *awaits_their_end;
 
 struct session_command {
 	struct job job;
@@ -54,6 +59,17 @@ static void refuse_connection(int connection, const struct failure *failure)
 	command_report_end(connection, NOTE_ABORTED, EXIT_REFUSED);
 }
 
+static int run_counted(struct command_plan *plan, struct failure *failure)
+{
+	if (plan->policy->container.is_container && !init_of_container())
+		return refuse(failure, "the container has stopped");
+	running_commands++;
+	int error = command_run(plan, failure);
+	if (--running_commands == 0 && awaits_their_end)
+		fiber_wake(awaits_their_end);
+	return error;
+}
+
 static void serve_command(void *argument)
 {
 	SCOPED_MEM struct session_command *command = argument;
@@ -65,7 +81,7 @@ static void serve_command(void *argument)
 	else if (command->job.command.count == 0)
 		command_report_end(plan->control, NOTE_ENDED, 0);
 	else
-		error = command_run(plan, &failure);
+		error = run_counted(plan, &failure);
 	if (error < 0)
 		refuse_connection(plan->control, &failure);
 	for (size_t i = 0; i < COMMAND_DESCRIPTOR_COUNT; i++)
@@ -110,4 +126,20 @@ int session_serve(const struct workload_policy *policy, int control, struct fail
 	}
 	host_watch_stop(&listener.watch);
 	return refuse(failure, "cannot listen to the supervisor: %s", strerror(-got));
+}
+
+static void end_other_commands(void)
+{
+	command_signal_all(SIGKILL);
+	awaits_their_end = fiber_self();
+	for (nanos deadline = deadline_after(FAREWELL_TIME); running_commands && clock_now() < deadline;)
+		fiber_sleep(deadline);
+	awaits_their_end = NULL;
+}
+
+int session_run_container(struct command_plan *plan, struct failure *failure)
+{
+	plan->accept = accept_command;
+	plan->conclude = end_other_commands;
+	return command_run(plan, failure);
 }

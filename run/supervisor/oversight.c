@@ -48,8 +48,11 @@ int oversight_start(struct run *run, struct failure *failure)
 	int error = learn_open(&run->settings, &run->oversight.learned_file, failure);
 	if (error < 0)
 		return error;
-	return watchdog_create(&run->policy.workload.limits,
-			       variables_get(run->caller->environment, CGROUP_VARIABLE), wants_result(run),
+	// A container is in the cgroup that its engine chose.
+	const char *cgroup = run->settings.container
+				     ? CGROUP_NONE
+				     : variables_get(run->caller->environment, CGROUP_VARIABLE);
+	return watchdog_create(&run->policy.workload.limits, cgroup, wants_result(run),
 			       &run->oversight.watchdog, failure);
 }
 

@@ -8,6 +8,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "policy/variables.h"
+#include "run/resolve/container.h"
 #include "run/resolve/network.h"
 #include "run/resolve/resolve.h"
 #include "syscalls/fault_injection.h"
@@ -27,7 +28,7 @@ int run_watch(struct run *run, int fd)
 static void check_command(struct run *run)
 {
 	struct command_check *check = &run->command_check;
-	if (run->job.command.count > 0)
+	if (run->job.command.count > 0 && !run->settings.container)
 		command_check(run->job.command.items[0], &run->settings, run->caller, &run->policy, check);
 	if (check->is_visible && check->remark.length)
 		log_notice("%s", buffer_text(&check->remark));
@@ -40,7 +41,8 @@ static int prepare(struct run *run, struct failure *failure)
 	run->job.options.stats = settings->stats;
 	if (settings->use_ptrace || settings->use_seccomp)
 		run->job.options.platform = settings->use_ptrace ? PLATFORM_PTRACE : PLATFORM_SECCOMP;
-	int error = policy_resolve(&run->settings, run->caller, &run->policy, failure);
+	int error = settings->container ? container_resolve(&run->settings, &run->job, &run->policy, failure)
+					: policy_resolve(&run->settings, run->caller, &run->policy, failure);
 	if (error == 0)
 		error = network_prepare(settings, run->caller, &run->policy, failure);
 	if (error == 0)

@@ -96,9 +96,12 @@ static int read_images(struct execution *execution, struct program *program)
 }
 
 // Emptying the task's own space is much cheaper than making another, but others may still be living in it.
+// A program that gains rights does not inherit a stub that the old one could tamper with.
 static int move_into(struct task *task, struct program *program)
 {
-	bool reuses = task->mm && task->mm->ref.count == 1;
+	bool reuses = task->mm && task->mm->ref.count == 1 &&
+		      program->credentials->euid == task->credentials->euid &&
+		      program->credentials->egid == task->credentials->egid;
 	struct context *context = task->context;
 	int error = reuses ? 0 : context_create(&context);
 	if (error)
@@ -127,7 +130,7 @@ static int execute(struct execution *execution)
 		process_kill(task->process, SIGSEGV);
 		return error;
 	}
-	task_exec_finish(task, execution->name);
+	task_exec_finish(task, execution->name, TAKE(program.credentials));
 	witness_exec(task, execution->path, &execution->arguments.arguments);
 	return 0;
 }

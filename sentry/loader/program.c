@@ -13,8 +13,9 @@
 #include "sentry/mm/host_map.h"
 #include "sentry/mm/map.h"
 #include "sentry/mm/placement.h"
-#include "sentry/task/task.h"
+#include "sentry/task/identity.h"
 #include "sentry/vfs/file.h"
+#include "sentry/vfs/mount.h"
 
 // How far each part is moved at random, as on Linux: the sanitizers' runtimes depend on these bounds.
 #define STACK_SHIFT_RANGE (16 * GIB)
@@ -169,6 +170,14 @@ static int plan_stack(struct program *program, uint64_t limit)
 								       : -ENOEXEC;
 }
 
+static struct credentials *plan_credentials(const struct task *task, const struct file *file)
+{
+	const struct attributes *owner = &file_inode(file)->attributes;
+	mode_t mode = file->path.mount->flags & MOUNT_SET_ID ? owner->mode : 0;
+	return identity_plan_exec(task, mode & S_ISUID ? owner->uid : ID_UNCHANGED,
+				  (mode & S_ISGID) && (mode & S_IXGRP) ? owner->gid : ID_UNCHANGED);
+}
+
 int program_plan(struct program *program, struct task *task, const char *path,
 		 const struct exec_arguments *arguments)
 {
@@ -177,7 +186,8 @@ int program_plan(struct program *program, struct task *task, const char *path,
 	if (error)
 		return error;
 	struct mm *mm = program->mm = mm_create();
-	if (!mm)
+	program->credentials = plan_credentials(task, program->main.elf.file);
+	if (!mm || !program->credentials)
 		return -ENOMEM;
 
 	uint64_t top = platform_layout()->end;
@@ -189,7 +199,7 @@ int program_plan(struct program *program, struct task *task, const char *path,
 
 	error = plan_images(program, &shifts);
 	if (!error)
-		error = stack_build(program, task->credentials, path, arguments);
+		error = stack_build(program, program->credentials, path, arguments);
 	return error ? error : plan_stack(program, stack_limit);
 }
 
@@ -244,6 +254,7 @@ int program_install(struct program *program, struct context *context, bool space
 void program_release(struct program *program)
 {
 	buffer_free(&program->stack);
+	credentials_put(program->credentials);
 	mm_put(program->mm);
 	elf_image_release(&program->main.elf);
 	elf_image_release(&program->interpreter.elf);

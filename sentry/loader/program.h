@@ -16,6 +16,7 @@ struct placed_image {
 
 struct program {
 	struct placed_image main, interpreter;
+	struct credentials *credentials; // that it is to run with
 	struct mm *mm;
 	uint64_t entry;
 	uint64_t stack_top;
@@ -23,8 +24,8 @@ struct program {
 	uint8_t random_bytes[PROGRAM_RANDOM_BYTES];
 };
 
-// Given the two images, makes the map and the stack. `path` is what the program is told it was run as.
-// Sleeps.
+// Given the two images, makes the credentials, the map and the stack. `path` is what the program is told it
+// was run as. Sleeps.
 MUST_CHECK int program_plan(struct program *program, struct task *task, const char *path,
 			    const struct exec_arguments *arguments);
 // Makes the context's space hold the program and nothing else, and sets its registers. Sleeps.

@@ -35,6 +35,7 @@ static int check_request(const struct task *parent, const struct clone_request *
 	    (flags & CLONE_SIGHAND && !(flags & CLONE_VM)) ||
 	    (flags & CLONE_SIGHAND && flags & CLONE_CLEAR_SIGHAND) ||
 	    (flags & CLONE_FS && flags & CLONE_NEWNS) ||
+	    (flags & CLONE_PARENT && parent->process->pid == 1) ||
 	    (flags & CLONE_PIDFD && flags & (CLONE_THREAD | CLONE_DETACHED)))
 		return -EINVAL;
 	if (flags & NAMESPACE_FLAGS)

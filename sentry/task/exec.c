@@ -87,11 +87,12 @@ static int reset_handlers(struct process *process)
 	return 0;
 }
 
-void task_exec_finish(struct task *task, const char *path)
+void task_exec_finish(struct task *task, const char *path, struct credentials *credentials)
 {
 	struct process *process = task->process;
 	task->registers_set = true;
-	if (reset_handlers(process) || identity_exec(task) || fd_table_unshare(task)) {
+	identity_exec(task, credentials);
+	if (reset_handlers(process) || fd_table_unshare(task)) {
 		process_kill(process, SIGSEGV);
 		return;
 	}

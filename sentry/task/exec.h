@@ -5,6 +5,7 @@
 #include "base/macros.h"
 
 struct context;
+struct credentials;
 struct mm;
 struct task;
 
@@ -14,7 +15,7 @@ MUST_CHECK int task_exec_begin(struct task *task);
 // Gives the task its new memory and context, and drops the old ones; the context may be the one it has. Takes
 // over both. Sleeps.
 void task_exec_switch(struct task *task, struct mm *mm, struct context *context);
-// Closes the close-on-exec descriptors, deletes POSIX timers, resets handlers and the alternate stack, works
-// out the new credentials, names the task after the last part of `path`, and releases a vfork parent. The
+// Closes the close-on-exec descriptors, deletes POSIX timers, resets handlers and the alternate stack, takes
+// over the new credentials, names the task after the last part of `path`, and releases a vfork parent. The
 // call then has no result: the registers stay as the loader set them. Sleeps.
-void task_exec_finish(struct task *task, const char *path);
+void task_exec_finish(struct task *task, const char *path, struct credentials *credentials);

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "sentry/account/witness.h"
 #include "sentry/mm/mm.h"
+#include "sentry/task/init.h"
 #include "sentry/task/job_control.h"
 #include "sentry/task/membership.h"
 #include "sentry/task/registry.h"
@@ -164,7 +165,8 @@ static struct process *find_reaper(const struct process *process)
 	struct process *ancestor = process->parent;
 	while (ancestor->parent && !(ancestor->is_subreaper && process_live_thread(ancestor)))
 		ancestor = ancestor->parent;
-	return ancestor;
+	struct process *first = ancestor->parent ? NULL : init_of_container();
+	return first && process_live_thread(first) ? first : ancestor;
 }
 
 static void reparent(struct process *child, struct process *reaper)

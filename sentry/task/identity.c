@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <linux/securebits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
+#include "sentry/task/trace.h"
+#include "sentry/vfs/fs_context.h"
 
 #define BIT(capability) (UINT64_C(1) << (capability))
 // These follow the file system uid.
@@ -147,6 +150,13 @@ static int compare_groups(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
+static int sort_groups(struct credentials *credentials)
+{
+	size_t count = credentials->group_count;
+	qsort(credentials->groups, count, sizeof(gid_t), compare_groups);
+	return count && credentials->groups[count - 1] == ID_UNCHANGED ? -EINVAL : 0;
+}
+
 int identity_set_groups(struct task *task, struct uaddr list, size_t count)
 {
 	if (!task_capable(task, CAP_SETGID))
@@ -161,11 +171,10 @@ int identity_set_groups(struct task *task, struct uaddr list, size_t count)
 	next->group_count = count;
 	if (count && copy_from_user(task, next->groups, list, count * sizeof(gid_t)))
 		return -EFAULT;
-	qsort(next->groups, count, sizeof(gid_t), compare_groups);
-	if (count && next->groups[count - 1] == ID_UNCHANGED)
-		return -EINVAL;
-	install(task, TAKE(next));
-	return 0;
+	int error = sort_groups(next);
+	if (!error)
+		install(task, TAKE(next));
+	return error;
 }
 
 // ---- Capabilities
@@ -232,21 +241,67 @@ int identity_keep_capabilities(struct task *task, bool keep)
 	return commit(task, &draft);
 }
 
-int identity_exec(struct task *task)
+// ---- New programs
+
+int identity_assume(struct task *task, uid_t uid, gid_t gid, const gid_t *groups, size_t group_count,
+		    struct capabilities capabilities)
 {
-	struct credentials draft = *task->credentials;
-	struct capabilities *own = &draft.capabilities;
-	bool root_counts = !(draft.secure_bits & SECBIT_NOROOT);
+	if (uid == ID_UNCHANGED || gid == ID_UNCHANGED || group_count > MAX_GROUPS)
+		return -EINVAL;
+	SCOPED_MEM struct credentials *next = mem_alloc(sizeof *next + group_count * sizeof(gid_t));
+	if (!next)
+		return -ENOMEM;
+	capabilities.bounding &= CAPABILITIES_ALL;
+	capabilities.inheritable &= CAPABILITIES_ALL;
+	capabilities.permitted &= CAPABILITIES_ALL;
+	capabilities.effective &= capabilities.permitted;
+	capabilities.ambient &= capabilities.permitted & capabilities.inheritable;
+	*next = (struct credentials){
+		REF_ONE, uid, uid, uid, uid, gid, gid, gid, gid, capabilities, .group_count = group_count};
+	if (group_count)
+		memcpy(next->groups, groups, group_count * sizeof(gid_t));
+	int error = sort_groups(next);
+	if (!error)
+		install(task, TAKE(next));
+	return error;
+}
+
+// Whether another process, with fewer rights, could steer the new program.
+static bool is_under_influence(const struct task *task)
+{
+	const struct task *tracer = trace_tracer(task);
+	return (tracer && !task_capable(tracer, CAP_SYS_PTRACE)) ||
+	       task->fs->ref.count > task->process->live_threads;
+}
+
+struct credentials *identity_plan_exec(const struct task *task, uid_t euid, gid_t egid)
+{
+	const struct credentials *old = task->credentials;
+	struct credentials *next = credentials_copy(old);
+	if (!next)
+		return NULL;
+	if (!task->no_new_privileges && (!is_under_influence(task) || task_capable(task, CAP_SETUID))) {
+		next->euid = or_else(euid, old->euid);
+		next->egid = or_else(egid, old->egid);
+	}
+	struct capabilities *own = &next->capabilities;
+	if (next->euid != old->euid || next->egid != old->egid)
+		own->ambient = 0;
+	bool root_counts = !(next->secure_bits & SECBIT_NOROOT);
 	uint64_t granted =
-		root_counts && (draft.uid == 0 || draft.euid == 0) ? own->bounding | own->inheritable : 0;
+		root_counts && (next->uid == 0 || next->euid == 0) ? own->bounding | own->inheritable : 0;
 	if (task->no_new_privileges)
 		granted &= own->permitted;
 	own->permitted = granted | own->ambient;
-	own->effective = root_counts && draft.euid == 0 ? own->permitted : own->ambient;
-	draft.suid = draft.fsuid = draft.euid;
-	draft.sgid = draft.fsgid = draft.egid;
-	draft.secure_bits &= ~SECBIT_KEEP_CAPS;
-	int error = commit(task, &draft);
-	task->process->dumpable = draft.euid == draft.uid && draft.egid == draft.gid;
-	return error;
+	own->effective = root_counts && next->euid == 0 ? own->permitted : own->ambient;
+	next->suid = next->fsuid = next->euid;
+	next->sgid = next->fsgid = next->egid;
+	next->secure_bits &= ~SECBIT_KEEP_CAPS;
+	return next;
+}
+
+void identity_exec(struct task *task, struct credentials *planned)
+{
+	install(task, planned);
+	task->process->dumpable = planned->euid == planned->uid && planned->egid == planned->gid;
 }

@@ -38,5 +38,12 @@ MUST_CHECK int identity_set_ambient(struct task *task, uint64_t ambient);
 MUST_CHECK int identity_set_secure_bits(struct task *task, uint64_t bits);
 MUST_CHECK int identity_keep_capabilities(struct task *task, bool keep);
 
-// For a new program. Set-id bits and file capabilities count for nothing, as on a nosuid mount.
-MUST_CHECK int identity_exec(struct task *task);
+// Makes a task that runs no program yet anyone at all.
+MUST_CHECK int identity_assume(struct task *task, uid_t uid, gid_t gid, const gid_t *groups,
+			       size_t group_count, struct capabilities capabilities);
+
+// What the task would be after executing a program whose set-id bits give it `euid` and `egid`, each perhaps
+// ID_UNCHANGED. File capabilities count for nothing. NULL if there is no memory.
+MUST_CHECK struct credentials *identity_plan_exec(const struct task *task, uid_t euid, gid_t egid);
+// Takes over what was planned.
+void identity_exec(struct task *task, struct credentials *planned);

@@ -18,6 +18,7 @@
 #define STATUS_NOT_STARTED W_EXITCODE(127, 0)
 
 static struct task *init;
+static bool awaits_first_command;
 
 // Lives on the stack of init_spawn, which sleeps until `finished`.
 struct launch {
@@ -61,7 +62,11 @@ int init_start(const struct init_options *options)
 		return -ENOMEM;
 	init->state = TASK_SLEEPING;
 	limits_initialize(init->process->limits, options->limits, options->open_file_limit);
-	task_register(init, NULL, NULL);
+	awaits_first_command = options->is_container;
+	if (options->is_container)
+		task_register_hidden(init);
+	else
+		task_register(init, NULL, NULL);
 	return process_start_session(init->process);
 }
 
@@ -78,9 +83,12 @@ static void run_command(void *argument)
 		process->is_command = false;
 		process_end(process, STATUS_NOT_STARTED);
 	}
+	const bool *is_held = launch->command->is_held;
 	launch->error = error;
 	launch->finished = true;
 	fiber_wake(launch->spawner);
+	while (!task_is_killed(task) && is_held && *is_held)
+		fiber_sleep(NEVER);
 	task_loop(task);
 }
 
@@ -99,6 +107,9 @@ int init_spawn(const struct command *command, struct process **out)
 	process->can_suspend = command->can_suspend;
 	process->parent_tid = init->tid;
 	task_register(task, init->process, init->process->group);
+	if (awaits_first_command)
+		signal_shield(process);
+	awaits_first_command = false;
 	timers_follow_cpu_limit(process);
 	while (!launch.finished)
 		fiber_sleep(NEVER);
@@ -125,4 +136,10 @@ int init_wait(struct process *command)
 	if (command->zombie && !command->reaped)
 		process_discard(command);
 	return status;
+}
+
+struct process *init_of_container(void)
+{
+	struct process *first = process_find(1);
+	return first && first->parent && !first->zombie ? first : NULL;
 }

@@ -1,5 +1,7 @@
 // Booting. Init is process 1: it runs no program, ignores every signal, and reaps orphans. Commands are its
-// children, each the leader of a process group in its session. Call these from a fiber that is not a task's.
+// children, each the leader of a process group in its session. In a container, init is out of sight, as the
+// process outside a pid namespace is: the first command is process 1, and adopts the orphans. Call these from
+// a fiber that is not a task's.
 #pragma once
 
 #include <sys/resource.h>
@@ -15,6 +17,7 @@ struct init_options {
 	uid_t uid;
 	gid_t gid;
 	const char *hostname;
+	bool is_container;
 	size_t task_limit;           // 0 for the default
 	uint64_t open_file_limit;    // the most that RLIMIT_NOFILE may be; 0 for the default
 	uint64_t memory_bytes;       // what the machine is said to have
@@ -33,6 +36,8 @@ struct command {
 	// Whether someone will continue it after a Ctrl-Z. If not, its group counts as orphaned.
 	bool can_suspend;
 	bool leads_session; // so that it can have a terminal apart from other commands
+	// Optional: while this is true, the loaded program does not run. Wake its task after clearing it.
+	const bool *is_held;
 };
 
 // Sleeps until `start` has returned, and gives its error, or a reference to the running process. Signal that
@@ -40,3 +45,6 @@ struct command {
 MUST_CHECK int init_spawn(const struct command *command, struct process **out);
 // Sleeps until the command ends or, if it can suspend, stops. Gives the status as wait does.
 int init_wait(struct process *command);
+
+// A container's process 1 until it has ended; else NULL.
+struct process *init_of_container(void);

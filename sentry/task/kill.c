@@ -53,7 +53,7 @@ int kill_all(const struct task *sender, const siginfo_t *info)
 {
 	int result = -ESRCH;
 	for (struct process *process = process_next(NULL); process; process = process_next(process)) {
-		if (process->parent && process != sender->process)
+		if (process->pid > 1 && process != sender->process)
 			result = kill_one_of_many(sender, process, info) == -EINVAL ? -EINVAL : 0;
 	}
 	return result;

@@ -162,6 +162,13 @@ void task_register(struct task *task, struct process *parent, struct process_gro
 	statistics.processes++;
 }
 
+void task_register_hidden(struct task *task)
+{
+	list_append(&task->process->threads, &task->thread_link);
+	task->process->live_threads++;
+	statistics.tasks++;
+}
+
 void task_unregister(struct task *task)
 {
 	struct process *process = task->process;

@@ -13,6 +13,8 @@ MUST_CHECK struct task *task_create(struct process *process, struct credentials 
 // Gives it an id and makes it a live thread; a leader's process becomes a child of `parent`, in `group`. The
 // registry holds a reference of its own.
 void task_register(struct task *task, struct process *parent, struct process_group *group);
+// Makes a leader live, with the id 0, by which nothing finds it.
+void task_register_hidden(struct task *task);
 // For a leader, its process goes too.
 void task_unregister(struct task *task);
 // The task takes over the id and the place of its process's leader, which has exited.

@@ -124,9 +124,19 @@ void signal_discard(struct process *process, signal_set signals)
 
 // ---- Sending. A NULL `thread` is the whole process.
 
-// Does what a signal does even when it is blocked or ignored, and says whether it is worth queueing.
-static bool admit(struct process *process, const struct task *thread, int signal)
+// No process inside has the id 0.
+static bool comes_from_outside(const siginfo_t *info)
 {
+	return info->si_code == SI_KERNEL || (info->si_code == SI_USER && info->si_pid == 0);
+}
+
+// Does what a signal does even when it is blocked or ignored, and says whether it is worth queueing.
+static bool admit(struct process *process, const struct task *thread, const siginfo_t *info)
+{
+	int signal = info->si_signo;
+	if (SIGNAL_BIT(signal) & SIGNALS_UNBLOCKABLE && signal_is_shielded(process) &&
+	    !comes_from_outside(info))
+		return false;
 	if (signal == SIGKILL)
 		process_kill(process, SIGKILL);
 	bool is_init = !process->parent;
@@ -166,7 +176,7 @@ static struct signal_queue *queue_of(struct process *process, struct task *threa
 
 static int send_copy(struct process *process, struct task *thread, const siginfo_t *info)
 {
-	if (!admit(process, thread, info->si_signo))
+	if (!admit(process, thread, info))
 		return 0;
 	int error = signal_queue_add(queue_of(process, thread), info,
 				     process->limits[RLIMIT_SIGPENDING].rlim_cur);
@@ -201,7 +211,7 @@ void signal_send_group(struct process_group *group, const siginfo_t *info)
 enum signal_outcome signal_send_queued(struct process *process, struct task *thread,
 				       struct queued_signal *signal)
 {
-	if (!admit(process, thread, signal->info.si_signo))
+	if (!admit(process, thread, &signal->info))
 		return SIGNAL_DROPPED;
 	if (signal->queue)
 		return SIGNAL_ALREADY_QUEUED;
@@ -222,6 +232,8 @@ void signal_force(struct task *task, const siginfo_t *info)
 		signal_action_of(task->process, info->si_signo)->handler = HANDLER_DEFAULT;
 		task->signals.blocked &= ~SIGNAL_BIT(info->si_signo);
 	}
+	if (signal_action_of(task->process, info->si_signo)->handler == HANDLER_DEFAULT && !task->tracee)
+		signal_unshield(task->process);
 	signal_send_task(task, info);
 }
 

@@ -22,6 +22,8 @@
 // The kernel's MINSIGSTKSZ; libc's is a call.
 #define MINIMUM_STACK_SIZE 2048
 
+static struct process *shielded;
+
 struct signal_handlers *signal_handlers_create(signal_set ignored)
 {
 	struct signal_handlers *handlers = mem_alloc(sizeof *handlers);
@@ -69,7 +71,23 @@ struct signal_action *signal_action_of(const struct process *process, int signal
 	return &process->signals.handlers->actions[signal - 1];
 }
 
-enum disposition signal_disposition(const struct process *process, int signal)
+void signal_shield(struct process *process)
+{
+	shielded = process_get(process);
+}
+
+bool signal_is_shielded(const struct process *process)
+{
+	return process == shielded;
+}
+
+void signal_unshield(const struct process *process)
+{
+	if (process == shielded)
+		process_put(TAKE(shielded));
+}
+
+static enum disposition usual_disposition(const struct process *process, int signal)
 {
 	uint64_t handler = signal_action_of(process, signal)->handler;
 	if (handler != HANDLER_DEFAULT)
@@ -81,6 +99,13 @@ enum disposition signal_disposition(const struct process *process, int signal)
 	return SIGNAL_BIT(signal) & CORE_SIGNALS ? DISPOSITION_DUMP_CORE : DISPOSITION_TERMINATE;
 }
 
+enum disposition signal_disposition(const struct process *process, int signal)
+{
+	enum disposition usual = usual_disposition(process, signal);
+	bool is_warded_off = process == shielded && !(SIGNAL_BIT(signal) & SIGNALS_UNBLOCKABLE);
+	return is_warded_off && usual != DISPOSITION_HANDLE ? DISPOSITION_IGNORE : usual;
+}
+
 int signal_set_action(struct process *process, int signal, struct signal_action action)
 {
 	if (SIGNAL_BIT(signal) & SIGNALS_UNBLOCKABLE)
@@ -88,7 +113,7 @@ int signal_set_action(struct process *process, int signal, struct signal_action 
 	action.flags &= KNOWN_ACTION_FLAGS;
 	action.mask &= ~SIGNALS_UNBLOCKABLE;
 	*signal_action_of(process, signal) = action;
-	if (signal_disposition(process, signal) == DISPOSITION_IGNORE)
+	if (usual_disposition(process, signal) == DISPOSITION_IGNORE)
 		signal_discard(process, SIGNAL_BIT(signal));
 	return 0;
 }

@@ -41,6 +41,11 @@ void signal_handlers_reset(struct signal_handlers *handlers);
 
 struct signal_action *signal_action_of(const struct process *process, int signal);
 enum disposition signal_disposition(const struct process *process, int signal);
+// Gives one process the standing of Linux's init: what it has no handler for is ignored, but for a SIGKILL or
+// SIGSTOP from outside the sandbox, and its own faults.
+void signal_shield(struct process *process);
+bool signal_is_shielded(const struct process *process);
+void signal_unshield(const struct process *process);
 // -EINVAL for SIGKILL and SIGSTOP.
 MUST_CHECK int signal_set_action(struct process *process, int signal, struct signal_action action);
 

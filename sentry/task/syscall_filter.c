@@ -74,6 +74,37 @@ int syscall_filter_set_strict(struct task *task)
 	return 0;
 }
 
+// Checks a new filter's program, and works out the rest but for `older`.
+static int complete(struct syscall_filter *filter, size_t length, const struct syscall_filter *older)
+{
+	if (!bpf_is_valid(filter->program, length))
+		return -EINVAL;
+	filter->ref = REF_ONE;
+	filter->total_length = length + (older ? older->total_length + LENGTH_PER_FILTER : 0);
+	filter->reads_address =
+		(older && older->reads_address) ||
+		bpf_reads(filter->program, length, offsetof(struct seccomp_data, instruction_pointer),
+			  sizeof(uint64_t));
+	return filter->total_length > MAX_TOTAL_LENGTH ? -ENOMEM : 0;
+}
+
+int syscall_filter_impose(struct task *task, const void *program, size_t size)
+{
+	size_t length = size / sizeof(struct sock_filter);
+	if (length == 0 || length > BPF_MAXINSNS || size % sizeof(struct sock_filter))
+		return -EINVAL;
+	SCOPED_MEM struct syscall_filter *filter = mem_alloc(sizeof *filter + size);
+	if (!filter)
+		return -ENOMEM;
+	memcpy(filter->program, program, size);
+	int error = complete(filter, length, task->filter);
+	if (error)
+		return error;
+	filter->older = task->filter;
+	task->filter = TAKE(filter);
+	return 0;
+}
+
 // Its `older` is left for the caller to set.
 static int read_filter(struct task *task, struct uaddr description, struct syscall_filter **out)
 {
@@ -91,18 +122,9 @@ static int read_filter(struct task *task, struct uaddr description, struct sysca
 		return -ENOMEM;
 	if (copy_from_user(task, filter->program, uaddr_of((uintptr_t)given.filter), size))
 		return given.filter ? -EFAULT : -EINVAL;
-	if (!bpf_is_valid(filter->program, given.len))
-		return -EINVAL;
-
-	const struct syscall_filter *older = task->filter;
-	filter->ref = REF_ONE;
-	filter->total_length = given.len + (older ? older->total_length + LENGTH_PER_FILTER : 0);
-	filter->reads_address =
-		(older && older->reads_address) ||
-		bpf_reads(filter->program, given.len, offsetof(struct seccomp_data, instruction_pointer),
-			  sizeof(uint64_t));
-	if (filter->total_length > MAX_TOTAL_LENGTH)
-		return -ENOMEM;
+	int error = complete(filter, given.len, task->filter);
+	if (error)
+		return error;
 	*out = TAKE(filter);
 	return 0;
 }

@@ -181,7 +181,7 @@ int path_statfs(const struct path *path, struct statfs *out)
 	out->f_namelen = NAME_MAX;
 	memcpy(&out->f_fsid, &filesystem->device, sizeof out->f_fsid);
 	int error = filesystem->usage ? filesystem->usage(path->dentry, out) : 0;
-	out->f_flags = STATFS_FLAGS_VALID | ST_NOSUID | ST_RELATIME |
+	out->f_flags = STATFS_FLAGS_VALID | (flags & MOUNT_SET_ID ? 0 : ST_NOSUID) | ST_RELATIME |
 		       (flags & MOUNT_READ_ONLY ? ST_RDONLY : 0) | (flags & MOUNT_NO_EXEC ? ST_NOEXEC : 0) |
 		       (flags & MOUNT_DEVICES ? 0 : ST_NODEV);
 	return error;

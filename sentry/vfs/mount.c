@@ -10,6 +10,7 @@
 #include "sentry/vfs/walk.h"
 
 static struct list mounts;
+static bool makes_real_points;
 
 struct path mounts_root(void)
 {
@@ -80,12 +81,30 @@ static int add_resident(struct walk *walk, mode_t mode, const char *target)
 	return error;
 }
 
+void mounts_make_real_points(void)
+{
+	makes_real_points = true;
+}
+
+static int add_missing(struct walk *walk, mode_t mode)
+{
+	if (!makes_real_points || dentry_holds_only_residents(walk->at.dentry) ||
+	    mount_permit_write(walk->at.mount) < 0)
+		return add_resident(walk, mode, NULL);
+	SCOPED_PATH struct path made = {0};
+	struct creation creation = {.mode = mode, .open_flags = O_PATH};
+	int error = name_create(walk, &creation, &made);
+	file_put(creation.opened);
+	// Another container of the pod may be making the same.
+	return error && error != -EEXIST ? add_resident(walk, mode, NULL) : 0;
+}
+
 // Walks to the folder of the last name, making what is missing on the way.
 static int make_folders_above(struct walk *walk)
 {
 	int error;
 	while ((error = walk_to_parent(walk)) == -ENOENT && walk->name.length > 0) {
-		error = add_resident(walk, S_IFDIR | 0755, NULL);
+		error = add_missing(walk, S_IFDIR | 0755);
 		if (error)
 			break;
 		walk->rest = walk->name.text;
@@ -102,7 +121,7 @@ static int find_or_make(struct walk *walk, mode_t mode)
 		if (result)
 			return result;
 		result = walk_last_step(walk, true);
-		if (result == -ENOENT && (result = add_resident(walk, mode, NULL)) == 0)
+		if (result == -ENOENT && (result = add_missing(walk, mode)) == 0)
 			result = walk_last_step(walk, true);
 	} while (result == WALK_ON);
 	return result;

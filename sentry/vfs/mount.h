@@ -10,6 +10,7 @@ enum {
 	MOUNT_READ_ONLY = 1 << 0,
 	MOUNT_NO_EXEC = 1 << 1,
 	MOUNT_DEVICES = 1 << 2, // without it, device nodes cannot be opened
+	MOUNT_SET_ID = 1 << 3,  // without it, a program's set-id bits count for nothing
 };
 
 struct mount {
@@ -22,6 +23,9 @@ struct mount {
 
 // Call it first.
 MUST_CHECK int mounts_init(void);
+// From now on, what is missing on the way to a mount is made in its file system, where that can be written,
+// so that such a folder takes files.
+void mounts_make_real_points(void);
 // Mounts a folder or a single file, at "/" too, and takes its own reference to `root`. A later mount at the
 // same path hides the earlier.
 MUST_CHECK int mount_add(const char *at, struct inode *root, unsigned flags);
@@ -31,6 +35,14 @@ MUST_CHECK int mount_add_folder(const char *at);
 MUST_CHECK int mount_add_symlink(const char *at, const char *target);
 MUST_CHECK int mount_add_socket(const char *at);
 MUST_CHECK int mount_add_file(const char *at, const void *content, size_t size);
+
+// Each of these two covers what is at `at`, and does nothing if there is nothing.
+// With an empty folder or the null device.
+MUST_CHECK int mount_mask(const char *at);
+MUST_CHECK int mount_read_only(const char *at);
+// As mount_add for an empty scratch folder, which is given a copy of the folders, files and symlinks it
+// hides.
+MUST_CHECK int mount_add_copy(const char *at, struct inode *root, unsigned flags);
 
 // Borrowed.
 struct path mounts_root(void);

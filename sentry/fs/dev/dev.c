@@ -1,13 +1,16 @@
 #include "sentry/fs/dev/dev.h"
 
+#include <errno.h>
 #include <linux/magic.h>
 
+#include "base/alloc.h"
 #include "sentry/fs/dev/memory.h"
 #include "sentry/fs/dev/numbers.h"
 #include "sentry/fs/synthetic/tree.h"
 #include "sentry/fs/tty/pty.h"
 #include "sentry/fs/tty/tty.h"
 #include "sentry/vfs/hooks.h"
+#include "sentry/vfs/names.h"
 
 #define ENTRY_DEVICE(called, number) \
 	{ \
@@ -38,6 +41,20 @@ int dev_filesystem_create(struct inode **out)
 		.type = "devtmpfs", .magic = TMPFS_MAGIC, .name_lifetime = NEVER};
 	static const struct entry root = {.name = "", .mode = S_IFDIR | 0755, .children = entries};
 	return synthetic_create(&filesystem, &root, out);
+}
+
+int dev_fill_folder(const char *at)
+{
+	int error = 0;
+	for (const struct entry *entry = entries; entry->name && !error; entry++) {
+		SCOPED_MEM char *path = mem_printf("%s/%s", at, entry->name);
+		if (!path)
+			return -ENOMEM;
+		struct location place = location_at_cwd(NULL, path);
+		error = S_ISLNK(entry->mode) ? path_symlink(place, entry->text)
+					     : path_make(place, entry->mode, entry->device, NULL);
+	}
+	return error;
 }
 
 int character_device_open(struct task *task, dev_t device, int flags, struct file **out)

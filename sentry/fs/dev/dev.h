@@ -6,3 +6,5 @@
 // Gives a reference to the root, to be mounted with MOUNT_DEVICES. It has empty folders for the mounts of
 // pts, shm and mqueue.
 MUST_CHECK int dev_filesystem_create(struct inode **out);
+// Makes the same names in a scratch folder, to which a container may then add.
+MUST_CHECK int dev_fill_folder(const char *at);

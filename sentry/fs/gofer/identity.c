@@ -6,7 +6,8 @@
 #include "base/hash.h"
 
 #define MAX_DEVICES 1024
-#define MAX_KEPT_FILES 200000
+// Enough for a change of owner over a whole image.
+#define MAX_KEPT_FILES 1000000
 #define SET_ID_BITS ((mode_t)(S_ISUID | S_ISGID))
 
 struct kept {

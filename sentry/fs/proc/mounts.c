@@ -25,7 +25,8 @@ static void add_point(struct buffer *out, struct task *reader, const struct moun
 
 static void add_options(struct buffer *out, const struct mount *mount)
 {
-	buffer_printf(out, "%s,nosuid%s%s", access_of(mount), mount->flags & MOUNT_DEVICES ? "" : ",nodev",
+	buffer_printf(out, "%s%s%s%s", access_of(mount), mount->flags & MOUNT_SET_ID ? "" : ",nosuid",
+		      mount->flags & MOUNT_DEVICES ? "" : ",nodev",
 		      mount->flags & MOUNT_NO_EXEC ? ",noexec" : "");
 }
 

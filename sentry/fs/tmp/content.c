@@ -33,15 +33,22 @@ uint64_t content_capacity(void)
 	return capacity;
 }
 
+uint64_t content_budget_room(const struct content_budget *budget)
+{
+	return budget->size - min_size(budget->used, budget->size);
+}
+
 static uint64_t bytes_free(const struct content *content)
 {
-	uint64_t room = capacity - min_size(used, capacity);
+	uint64_t room = min_size(capacity - min_size(used, capacity), content_budget_room(content->budget));
 	return align_down(content->is_disk ? min_size(room, quota_disk_room()) : room, GUEST_PAGE_SIZE);
 }
 
 static int refuse_growth(const struct content *content)
 {
-	return content->is_disk && used + quota_disk_room() <= capacity ? quota_disk_refuse() : -ENOSPC;
+	bool is_at_limit = content->is_disk && used + quota_disk_room() <= capacity &&
+			   quota_disk_room() <= content_budget_room(content->budget);
+	return is_at_limit ? quota_disk_refuse() : -ENOSPC;
 }
 
 static bool is_on_host(const struct content *content)
@@ -57,6 +64,7 @@ void content_recount(struct content *content)
 		held = fstat(content->host_fd, &status) == 0 ? (uint64_t)status.st_blocks * S_BLKSIZE
 							     : content->charged;
 	used += held - content->charged;
+	content->budget->used += held - content->charged;
 	if (content->is_disk)
 		quota_disk_change(DISK_SCRATCH, (int64_t)(held - content->charged));
 	content->charged = held;

@@ -6,7 +6,13 @@
 
 #include "sentry/mm/io.h"
 
+// What the files of one scratch folder may hold together, and do.
+struct content_budget {
+	uint64_t size, used;
+};
+
 struct content {
+	struct content_budget *budget;
 	off_t size;
 	int host_fd; // -1 while it is on the heap
 	// On the heap, the first `stored` bytes; the rest of the file is a hole.
@@ -19,6 +25,7 @@ struct content {
 #define CONTENT_EMPTY ((struct content){.host_fd = -1})
 
 uint64_t content_capacity(void);
+uint64_t content_budget_room(const struct content_budget *budget);
 
 // Each moves one bounded chunk and gives its size. A read gives 0 at the end.
 MUST_CHECK long content_read(struct content *content, struct io *io, off_t offset);

@@ -12,35 +12,52 @@
 #define MAX_NODES (1 << 20)
 #define EMPTY_FOLDER_SIZE 40
 
+struct tmpfs {
+	struct filesystem filesystem;
+	struct content_budget budget;
+};
+
 static size_t node_count;
+
+static struct content_budget *budget_of(struct filesystem *filesystem)
+{
+	return &container_of(filesystem, struct tmpfs, filesystem)->budget;
+}
+
+void tmpfs_set_size(struct inode *root, uint64_t bytes)
+{
+	budget_of(root->filesystem)->size = align_up(min_size(bytes, INT64_MAX), GUEST_PAGE_SIZE);
+}
 
 static int usage(struct dentry *dentry, struct statfs *out)
 {
 	uint64_t memory = min_size(content_capacity(), quota_limit(LIMIT_MEMORY));
 	uint64_t room = min_size(memory - min_size(tmpfs_bytes_used(), memory), quota_disk_room());
-	out->f_blocks = min_size(memory, quota_limit(LIMIT_DISK)) / GUEST_PAGE_SIZE;
-	out->f_bfree = out->f_bavail = room / GUEST_PAGE_SIZE;
+	const struct content_budget *budget = budget_of(dentry->inode->filesystem);
+	out->f_blocks = min_size(min_size(memory, budget->size), quota_limit(LIMIT_DISK)) / GUEST_PAGE_SIZE;
+	out->f_bfree = out->f_bavail = min_size(room, content_budget_room(budget)) / GUEST_PAGE_SIZE;
 	out->f_files = MAX_NODES;
 	out->f_ffree = MAX_NODES - node_count;
 	return 0;
 }
 
-static struct filesystem new_filesystem(void)
+static struct tmpfs new_filesystem(void)
 {
-	return (struct filesystem){.type = "tmpfs",
-				   .magic = TMPFS_MAGIC,
-				   .device = filesystem_new_device(),
-				   .name_lifetime = NEVER,
-				   .usage = usage};
+	struct filesystem filesystem = {.type = "tmpfs",
+					.magic = TMPFS_MAGIC,
+					.device = filesystem_new_device(),
+					.name_lifetime = NEVER,
+					.usage = usage};
+	return (struct tmpfs){filesystem, {.size = UINT64_MAX}};
 }
 
 // For the nodes that lie in no scratch folder.
 static struct filesystem *loose_filesystem(void)
 {
-	static struct filesystem loose;
-	if (!loose.type)
+	static struct tmpfs loose;
+	if (!loose.filesystem.type)
 		loose = new_filesystem();
-	return &loose;
+	return &loose.filesystem;
 }
 
 static int refresh(struct task *task, struct dentry *dentry)
@@ -121,6 +138,7 @@ static int create_in(struct filesystem *filesystem, struct creation *creation)
 	if (!node || (creation->target && !(node->target = mem_strdup(creation->target))))
 		return -ENOSPC;
 	node->content = CONTENT_EMPTY;
+	node->content.budget = budget_of(filesystem);
 	node->content.is_disk = filesystem != loose_filesystem();
 	node->seals = F_SEAL_SEAL;
 	inode_init(&node->inode, filesystem, ops_for(creation), creation->mode);
@@ -148,15 +166,15 @@ int tmpfs_create(struct creation *creation)
 
 int tmpfs_new(mode_t mode, uid_t uid, gid_t gid, struct inode **out)
 {
-	SCOPED_MEM struct filesystem *filesystem = mem_alloc(sizeof *filesystem);
-	if (!filesystem)
+	SCOPED_MEM struct tmpfs *tmpfs = mem_alloc(sizeof *tmpfs);
+	if (!tmpfs)
 		return -ENOMEM;
-	*filesystem = new_filesystem();
+	*tmpfs = new_filesystem();
 	struct creation root = {.mode = S_IFDIR | (mode & ALLPERMS), .uid = uid, .gid = gid};
-	int error = create_in(filesystem, &root);
+	int error = create_in(&tmpfs->filesystem, &root);
 	if (error)
 		return error;
-	root.inode->filesystem = TAKE(filesystem);
+	root.inode->filesystem = &TAKE(tmpfs)->filesystem;
 	*out = root.inode;
 	return 0;
 }

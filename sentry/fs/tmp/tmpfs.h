@@ -6,6 +6,8 @@
 
 // Makes an empty file system, and gives a reference to its root folder, for mount_add.
 MUST_CHECK int tmpfs_new(mode_t mode, uid_t uid, gid_t gid, struct inode **out);
+// Caps the bytes that the one with this root holds.
+void tmpfs_set_size(struct inode *root, uint64_t bytes);
 // Caps the bytes that all of them hold together, memfds included. Past it, writes give ENOSPC.
 void tmpfs_set_capacity(uint64_t bytes);
 uint64_t tmpfs_bytes_used(void);
