@@ -26,24 +26,17 @@
 #include <cmocka.h>
 
 #include "base/host.h"
-#include "base/log.h"
-#include "platform/debug/crash.h"
-#include "platform/fiber.h"
 #include "platform/lockdown/filter.h"
 #include "platform/lockdown/landlock.h"
 #include "platform/lockdown/privileges.h"
 #include "platform/lockdown/sentry.h"
+#include "tests/unit/confined_child.h"
 
 #define CANARY "canary"
 #define CANARY_MODE 0600
 #define CANARY_TIME 1000000
 
 extern const struct filter sentry_filter, file_gofer_filter, net_filter;
-
-struct outcome {
-	int status; // what the child's function returned, or CRASH_EXIT_STATUS
-	char report[16384];
-};
 
 struct attempt {
 	const char *name;
@@ -84,35 +77,6 @@ static int tear_down(void **state)
 	return unlink(CANARY);
 }
 
-static struct outcome in_child(int (*function)(const void *), const void *argument)
-{
-	int ends[2];
-	assert_int_equal(pipe(ends), 0);
-	pid_t child = fork();
-	assert_true(child >= 0);
-	if (child == 0) {
-		dup2(ends[1], STDERR_FILENO);
-		crash_handler_install("child");
-		_exit(function(argument));
-	}
-	close(ends[1]);
-	struct outcome outcome = {0};
-	FILE *report = fdopen(ends[0], "r");
-	outcome.report[fread(outcome.report, 1, sizeof outcome.report - 1, report)] = '\0';
-	fclose(report);
-	int status;
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_true(WIFEXITED(status));
-	outcome.status = WEXITSTATUS(status);
-	return outcome;
-}
-
-static void assert_reported(const struct outcome *outcome, const char *text)
-{
-	if (outcome->status != CRASH_EXIT_STATUS || !strstr(outcome->report, text))
-		fail_msg("expected \"%s\", got status %d and:\n%s", text, outcome->status, outcome->report);
-}
-
 static void assert_targets_untouched(void)
 {
 	struct stat status;
@@ -126,12 +90,6 @@ static void assert_targets_untouched(void)
 
 static const struct filter *filter_under_test;
 
-static void enter_filter(void)
-{
-	if (privileges_drop(0) || filter_install(filter_under_test))
-		_exit(EXIT_FAILURE);
-}
-
 // Gives the errno of the call, or 0.
 static int make_call(const void *argument)
 {
@@ -142,7 +100,7 @@ static int make_call(const void *argument)
 
 static int make_call_under_filter(const void *attempt)
 {
-	enter_filter();
+	enter_filter(filter_under_test);
 	return make_call(attempt);
 }
 
@@ -307,7 +265,7 @@ static void *use_memory_file(void *unused)
 
 static int work_on_a_thread(const void *unused)
 {
-	enter_filter();
+	enter_filter(filter_under_test);
 	pthread_t thread;
 	void *result = NULL;
 	return pthread_create(&thread, NULL, use_memory_file, NULL) || pthread_join(thread, &result) ||
@@ -330,7 +288,7 @@ static int compare_bytes(const void *a, const void *b)
 static int sort_a_long_list(const void *unused)
 {
 	static char bytes[4096] = {1};
-	enter_filter();
+	enter_filter(filter_under_test);
 	qsort(bytes, sizeof bytes, 1, compare_bytes);
 	return bytes[0];
 }
@@ -440,100 +398,6 @@ static void root_loses_its_capabilities(void **state)
 	assert_int_equal(in_child(open_closed_file, NULL).status, EACCES);
 }
 
-// ---- Crash reports, from under the tightest filter.
-
-__attribute__((noinline)) static void break_an_invariant(void)
-{
-	ASSERT(bystander == 0);
-}
-
-static int panic_under_filter(const void *unused)
-{
-	enter_filter();
-	break_an_invariant();
-	return 0;
-}
-
-static void crash_report_names_the_functions(void **state)
-{
-	filter_under_test = &sentry_filter;
-	struct outcome outcome = in_child(panic_under_filter, NULL);
-	assert_reported(&outcome, "bystander == 0");
-	assert_reported(&outcome, "child crashed: SIGILL");
-	assert_reported(&outcome, " break_an_invariant");
-	assert_reported(&outcome, " panic_under_filter");
-}
-
-__attribute__((noinline)) static int descend(const volatile char *above)
-{
-	volatile char frame[512] = {*above};
-	return bystander ? descend(frame) + frame[1] : 0;
-}
-
-static void *overflow_stack(void *unused)
-{
-	crash_handler_prepare_thread();
-	return descend("") ? "" : NULL;
-}
-
-static int overflow_a_thread_under_filter(const void *unused)
-{
-	enter_filter();
-	pthread_t thread;
-	return pthread_create(&thread, NULL, overflow_stack, NULL) || pthread_join(thread, NULL);
-}
-
-static void stack_overflow_is_reported(void **state)
-{
-	filter_under_test = &sentry_filter;
-	struct outcome outcome = in_child(overflow_a_thread_under_filter, NULL);
-	assert_reported(&outcome, "child crashed: SIGSEGV");
-	assert_reported(&outcome, "#5  descend");
-}
-
-static void overflow_fiber(void *unused)
-{
-	_exit(descend(""));
-}
-
-static void panic_in_fiber(void *unused)
-{
-	break_an_invariant();
-	_exit(0);
-}
-
-static int run_fiber_under_filter(const void *body)
-{
-	enter_filter();
-	fiber_main((void (*)(void *))body, NULL);
-}
-
-static void crashes_on_a_fibers_stack_are_reported(void **state)
-{
-	filter_under_test = &sentry_filter;
-	struct outcome outcome = in_child(run_fiber_under_filter, panic_in_fiber);
-	assert_reported(&outcome, " panic_in_fiber");
-	outcome = in_child(run_fiber_under_filter, overflow_fiber);
-	assert_reported(&outcome, "#5  descend");
-}
-
-#ifdef SR_DEBUG
-static void overrun_in_fiber(void *unused)
-{
-	volatile char *volatile block = malloc(1);
-	block[1] = 0;
-	_exit(0);
-}
-
-static void sanitizers_report_from_under_the_filter(void **state)
-{
-	filter_under_test = &sentry_filter;
-	struct outcome outcome = in_child(run_fiber_under_filter, overrun_in_fiber);
-	assert_reported(&outcome, "heap-buffer-overflow");
-	assert_reported(&outcome, " overrun_in_fiber");
-}
-#endif
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -553,12 +417,6 @@ int main(void)
 		cmocka_unit_test(domain_refuses_tcp),
 		cmocka_unit_test(grants_give_only_their_access),
 		cmocka_unit_test(root_loses_its_capabilities),
-		cmocka_unit_test(crash_report_names_the_functions),
-		cmocka_unit_test(stack_overflow_is_reported),
-		cmocka_unit_test(crashes_on_a_fibers_stack_are_reported),
-#ifdef SR_DEBUG
-		cmocka_unit_test(sanitizers_report_from_under_the_filter),
-#endif
 	};
 	return cmocka_run_group_tests(tests, set_up, tear_down);
 }
