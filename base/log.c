@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define GIVE_UP_STATUS 125
+#include "base/exit_status.h"
+
 #define PREFIX "sentryrun: "
 
 static bool notices_dropped;
@@ -60,7 +61,7 @@ void give_up(const char *format, ...)
 	va_start(arguments, format);
 	write_line("", true, format, arguments);
 	va_end(arguments);
-	_exit(GIVE_UP_STATUS);
+	_exit(EXIT_REFUSED);
 }
 
 void panic(const char *format, ...)

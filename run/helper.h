@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "base/exit_status.h"
 
 enum helper {
 	SENTRY,
@@ -33,9 +34,6 @@ enum {
 	HELPER_STDIO_FD,
 	HELPER_FD_COUNT = HELPER_STDIO_FD + 3,
 };
-
-// How sentryrun and its helpers exit when they fail or refuse, after one line on stderr.
-#define EXIT_REFUSED 125
 
 // What each helper is told. `part` is its own part of the policy, to be decoded.
 struct helper_launch {

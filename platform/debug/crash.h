@@ -2,10 +2,10 @@
 // happened and a backtrace with function names, then ends the process. It works under every filter.
 #pragma once
 
+#include "base/exit_status.h"
 #include "base/macros.h"
 
-// How such a process exits: the status for "sentryrun itself failed".
-#define CRASH_EXIT_STATUS 125
+#define CRASH_EXIT_STATUS EXIT_REFUSED
 
 // Call it first in main, before any lockdown. `process` names it in the report. It takes over SIGSEGV,
 // SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT and SIGSYS, which must stay unblocked in every thread.

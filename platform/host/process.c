@@ -14,7 +14,6 @@
 #include "platform/sched/sched.h"
 
 enum {
-	STATUS_FAILED = 125,
 	// A new pidfd takes the lowest free number, so it never lies far above the open ones.
 	WIDEST_DESCRIPTOR_GAP = 4096,
 };
@@ -25,8 +24,7 @@ static struct hash_table stubs;
 
 void stub_violation(const char *what)
 {
-	log_error("the workload %s; ending the sandbox", what);
-	_exit(STATUS_FAILED);
+	give_up("the workload %s; ending the sandbox", what);
 }
 
 struct host_call stub_clone_call(bool same_space, uint64_t stack, uint64_t pidfd_address)
