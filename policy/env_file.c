@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "base/text.h"
 #include "policy/own_file.h"
 #include "policy/text_file.h"
 
@@ -60,7 +61,7 @@ static int parse_entry(const struct source *source, const char **at)
 {
 	SCOPED_BUFFER struct buffer name = {0};
 	SCOPED_BUFFER struct buffer value = {0};
-	if (strncmp(*at, "export", strlen("export")) == 0 && is_blank((*at)[strlen("export")]))
+	if (text_starts_with(*at, "export") && is_blank((*at)[strlen("export")]))
 		*at += strlen("export");
 	read_plain(at, "=\n", &name);
 	if (name.failed)

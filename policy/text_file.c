@@ -7,11 +7,7 @@
 
 #include "base/escape.h"
 #include "base/host.h"
-
-static bool starts_with(const struct buffer *text, const char *mark)
-{
-	return strncmp(buffer_text(text), mark, strlen(mark)) == 0;
-}
+#include "base/text.h"
 
 static int convert_utf16(struct buffer *text, struct failure *failure)
 {
@@ -34,16 +30,23 @@ static int convert_utf16(struct buffer *text, struct failure *failure)
 	return text->failed ? out_of_memory(failure) : 0;
 }
 
+bool text_has_utf16_mark(const struct buffer *text)
+{
+	return text_starts_with(buffer_text(text), "\xff\xfe") ||
+	       text_starts_with(buffer_text(text), "\xfe\xff");
+}
+
 int text_normalize(struct buffer *text, struct failure *failure)
 {
 	static const char utf8_mark[] = "\xef\xbb\xbf";
-	if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff")) {
+	if (text_has_utf16_mark(text)) {
 		int error = convert_utf16(text, failure);
 		if (error < 0)
 			return error;
 	}
 	size_t kept = 0;
-	for (size_t i = starts_with(text, utf8_mark) ? strlen(utf8_mark) : 0; i < text->length; i++) {
+	for (size_t i = text_starts_with(buffer_text(text), utf8_mark) ? strlen(utf8_mark) : 0;
+	     i < text->length; i++) {
 		if (text->data[i] == '\0')
 			return refuse(failure, "holds a NUL byte, so it is not text; save it as UTF-8");
 		if (text->data[i] != '\r')

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "policy/text_file.h"
 
 #define CHUNK (64 * KIB)
 
@@ -17,17 +18,12 @@ static void drop_front(struct buffer *buffer, size_t size)
 	buffer_truncate(buffer, buffer->length - size);
 }
 
-static bool starts_with(const struct buffer *bytes, const char *mark)
-{
-	return strncmp(buffer_text(bytes), mark, strlen(mark)) == 0;
-}
-
 static int decode(struct line_reader *reader)
 {
 	struct buffer *raw = &reader->raw;
 	if (!reader->knows_encoding && raw->length < 2 && !reader->at_end)
 		return 0;
-	if (!reader->knows_encoding && (starts_with(raw, "\xff\xfe") || starts_with(raw, "\xfe\xff"))) {
+	if (!reader->knows_encoding && text_has_utf16_mark(raw)) {
 		iconv_t converter = iconv_open("UTF-8", "UTF-16");
 		if ((intptr_t)converter == -1)
 			return -EILSEQ;

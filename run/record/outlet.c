@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/host.h"
+#include "base/text.h"
 
 // For each step of urgency.
 #define BACKLOG_BYTES (512 * KIB)
@@ -31,7 +32,7 @@ int descriptor_named(const char *path)
 	if (strcmp(path, "/dev/stderr") == 0)
 		return STDERR_FILENO;
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-		if (strncmp(path, folders[i], strlen(folders[i])) != 0)
+		if (!text_starts_with(path, folders[i]))
 			continue;
 		const char *digits = path + strlen(folders[i]);
 		char *end;

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "policy/variables.h"
 #include "run/resolve/defaults.h"
 
@@ -9,7 +10,7 @@ static bool is_inherited(const char *entry)
 {
 	static const char *const starts[] = {"TERM=", "COLORTERM=", "NO_COLOR=", "LANG=", "LC_", "TZ="};
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (strncmp(entry, starts[i], strlen(starts[i])) == 0)
+		if (text_starts_with(entry, starts[i]))
 			return strchr(entry, '=');
 	return false;
 }

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "base/text.h"
 #include "policy/file_rules.h"
 #include "policy/path.h"
 #include "run/resolve/walk.h"
@@ -145,7 +146,7 @@ static int parse_target(const char *text, struct host_rule *out, struct failure 
 	if (problem)
 		return refuse(failure, "policy why: \"%s\": %s", escaped(text).text, problem);
 	if (!out->port)
-		out->port = strncmp(text, "http://", strlen("http://")) == 0 ? HTTP_PORT : HTTPS_PORT;
+		out->port = text_starts_with(text, "http://") ? HTTP_PORT : HTTPS_PORT;
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "sentry/vfs/mount.h"
 #include "sentry/vfs/permission.h"
 #include "sentry/vfs/watch.h"
@@ -13,11 +14,6 @@
 static bool is_administrator(const struct task *task)
 {
 	return !task || task_capable(task, CAP_SYS_ADMIN);
-}
-
-static bool is_in(const char *name, const char *prefix)
-{
-	return strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
 static int permit_user_namespace(struct task *task, const struct inode *inode, int access)
@@ -32,10 +28,10 @@ static int permit_user_namespace(struct task *task, const struct inode *inode, i
 
 static int permit_namespace(struct task *task, const struct inode *inode, const char *name, int access)
 {
-	if (is_in(name, XATTR_USER_PREFIX))
+	if (text_starts_with(name, XATTR_USER_PREFIX))
 		return permit_user_namespace(task, inode, access);
-	bool is_security = is_in(name, XATTR_SECURITY_PREFIX);
-	if (!is_security && !is_in(name, XATTR_TRUSTED_PREFIX))
+	bool is_security = text_starts_with(name, XATTR_SECURITY_PREFIX);
+	if (!is_security && !text_starts_with(name, XATTR_TRUSTED_PREFIX))
 		return -EOPNOTSUPP;
 	if (is_administrator(task) || (is_security && access == R_OK))
 		return 0;
@@ -70,7 +66,7 @@ int xattr_list(struct task *task, const struct path *path, struct buffer *names)
 		return error;
 	for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1) {
 		const char *name = all.data + at;
-		if (!is_in(name, XATTR_TRUSTED_PREFIX) || is_administrator(task))
+		if (!text_starts_with(name, XATTR_TRUSTED_PREFIX) || is_administrator(task))
 			buffer_add(names, name, strlen(name) + 1);
 	}
 	return all.failed || names->failed ? -ENOMEM : 0;
