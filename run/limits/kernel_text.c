@@ -19,7 +19,7 @@ bool kernel_text_read(int folder, const char *path, struct kernel_text *out)
 
 int kernel_text_write(int folder, const char *path, const char *format, ...)
 {
-	char text[64];
+	char text[sizeof(struct kernel_text)];
 	va_list arguments;
 	va_start(arguments, format);
 	vsnprintf(text, sizeof text, format, arguments);

@@ -1,13 +1,10 @@
 #include "run/limits/tripwire.h"
 
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/host.h"
-
-#define TRIP_SIGNAL (SIGRTMIN + 1)
 
 int tripwire_open(void)
 {

@@ -3,7 +3,11 @@
 // ticks.
 #pragma once
 
+#include <signal.h>
+
 #include "run/limits/census.h"
+
+#define TRIP_SIGNAL (SIGRTMIN + 1)
 
 // Zeroed, it is not armed.
 struct tripwire {

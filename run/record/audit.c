@@ -10,18 +10,10 @@
 // When half are taken the table starts over, and a file may then be logged a second time.
 #define WRITTEN_SLOTS (256 * KIB)
 
-static json_t *time_now(void)
-{
-	struct timespec now = nanos_to_timespec(clock_read(CLOCK_REALTIME));
-	char seconds[32];
-	strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &(struct tm){0}));
-	return json_sprintf("%s.%06ldZ", seconds, now.tv_nsec / MICROSECOND);
-}
-
 static void add_line(const char *event, const struct actor *actor, json_t *fields, struct buffer *out)
 {
-	json_t *record = json_pack("{so ss si so}", "time", time_now(), "event", event, "pid", actor->pid,
-				   "process", json_escaped(actor->name));
+	json_t *record = json_pack("{so ss si so}", "time", json_time_now(), "event", event, "pid",
+				   actor->pid, "process", json_escaped(actor->name));
 	out->failed |= json_object_update(record, fields) < 0;
 	json_decref(fields);
 	json_add_line(record, out);

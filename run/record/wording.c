@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/escape.h"
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:=@+,"
@@ -16,6 +17,14 @@ json_t *json_escaped(const char *text)
 	SCOPED_BUFFER struct buffer out = {0};
 	escape_add(&out, text, strlen(text));
 	return json_of_buffer(&out);
+}
+
+json_t *json_time_now(void)
+{
+	struct timespec now = nanos_to_timespec(clock_read(CLOCK_REALTIME));
+	char seconds[32];
+	strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &(struct tm){0}));
+	return json_sprintf("%s.%06ldZ", seconds, now.tv_nsec / MICROSECOND);
 }
 
 // The escapes are those that a shell reads between $' and '.

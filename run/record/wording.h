@@ -10,6 +10,8 @@
 json_t *json_escaped(const char *text);
 // The same for a denial's fix, quoted for a shell; null if there is none.
 json_t *json_fix(const char *op, const char *fix);
+// In the form of RFC 3339.
+json_t *json_time_now(void);
 // Adds it as one line, and drops the reference. NULL makes `out` fail.
 void json_add_line(json_t *value, struct buffer *out);
 

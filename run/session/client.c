@@ -64,8 +64,8 @@ static int status_of(const struct exchange *exchange, const char *command)
 }
 
 // A session that has ended meanwhile has left its answer, so that is no failure here.
-static int send_command(int connection, const struct job *job,
-			const int descriptors[COMMAND_DESCRIPTOR_COUNT])
+int session_send_command(int connection, const struct job *job,
+			 const int descriptors[COMMAND_DESCRIPTOR_COUNT])
 {
 	SCOPED_BUFFER struct buffer encoded = {0};
 	job_encode(job, &encoded);
@@ -97,8 +97,8 @@ static int stand_in(struct foreground *foreground, int connection, const int std
 {
 	struct exchange exchange = {.connection = connection};
 	struct foreground_command command = {&exchange, connection, poll_command, send_note, NULL};
-	if (send_command(connection, job,
-			 (int[]){stdio[0], stdio[1], stdio[2], foreground->terminal_channel}) < 0)
+	if (session_send_command(connection, job,
+				 (int[]){stdio[0], stdio[1], stdio[2], foreground->terminal_channel}) < 0)
 		return EXIT_REFUSED;
 	if (!foreground_follow(foreground, &command))
 		return EXIT_KILLED;
@@ -124,7 +124,7 @@ int session_execute(int connection, const struct inheritance *inheritance, struc
 int session_await_start(int connection)
 {
 	struct exchange exchange = {.connection = connection};
-	if (send_command(connection, &(struct job){0}, (int[]){-1, -1, -1, -1}) < 0)
+	if (session_send_command(connection, &(struct job){0}, (int[]){-1, -1, -1, -1}) < 0)
 		return EXIT_REFUSED;
 	await_answer(&exchange);
 	hang_up(&exchange);

@@ -6,6 +6,9 @@
 
 // Runs a command there, with this process as its stand-in. Gives the status to exit with.
 int session_execute(int connection, const struct inheritance *inheritance, struct job *job);
+// The first step of that, for a caller that is another kind of stand-in. -1 leaves a descriptor out.
+MUST_CHECK int session_send_command(int connection, const struct job *job,
+				    const int descriptors[COMMAND_DESCRIPTOR_COUNT]);
 // Gives 0 once the session can run commands, else the status to exit with.
 int session_await_start(int connection);
 // Gives the status to exit with, once the session is gone.

@@ -1,6 +1,5 @@
 #include "run/session/daemon.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -211,20 +210,6 @@ static int detach(struct daemon *daemon)
 	return 0;
 }
 
-// Whoever waits for the end of a pipe that the starter inherited must not wait for the session. Our own
-// descriptors are all close-on-exec.
-static void close_inherited(void)
-{
-	DIR *folder = opendir("/proc/self/fd");
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
-		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
-			close(fd);
-	}
-	if (folder)
-		closedir(folder);
-}
-
 static int start_watching(struct daemon *daemon)
 {
 	int *descriptors[] = {&daemon->run->events, &daemon->listener, &daemon->messages, &daemon->signals,
@@ -290,7 +275,7 @@ int session_supervise(struct run *run, struct session_place place)
 	}
 	fail_if(run, error);
 	run_prepare(run);
-	close_inherited();
+	supervisor_close_inherited();
 	if (supervisor_become(&run->job.options, &failure) < 0)
 		run_end(run, outcome_of_failure("launch", &failure));
 	run_launch(run, (struct lent_descriptors){{-1, -1, -1}, -1, -1});

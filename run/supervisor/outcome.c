@@ -23,6 +23,7 @@ struct outcome outcome_of_exec_error(const char *name, int error)
 		outcome = (struct outcome){OUTCOME_ERROR, EXIT_CANNOT_RUN, .error_code = "cannot_run"};
 		failure_set(&outcome.message, "cannot run %s: %s", escaped(name).text, strerror(error));
 	}
+	outcome.exec_error = error;
 	return outcome;
 }
 

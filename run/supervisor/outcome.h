@@ -22,6 +22,7 @@ struct outcome {
 	enum outcome_status status;
 	int exit_code;          // sentryrun's own
 	int signal;             // if signaled
+	int exec_error;         // the errno, if the command could not be executed
 	const char *limit;      // the key, such as "memory"
 	const char *error_code; // one word, such as "policy"
 	struct failure message; // for stderr and an error's result; empty if there is nothing to add

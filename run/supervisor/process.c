@@ -1,7 +1,9 @@
 #include "run/supervisor/process.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -20,6 +22,19 @@ void supervisor_let_go(int fd)
 		dup2(null, fd);
 		close(null);
 	}
+}
+
+// Our own descriptors are all close-on-exec.
+void supervisor_close_inherited(void)
+{
+	DIR *folder = opendir("/proc/self/fd");
+	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+			close(fd);
+	}
+	if (folder)
+		closedir(folder);
 }
 
 void supervisor_block_passed_signals(sigset_t *set)

@@ -26,3 +26,6 @@ MUST_CHECK int supervisor_watch_parent(pid_t parent, int *pidfd, struct failure 
 void supervisor_block_passed_signals(sigset_t *set);
 // Puts the null device on `fd`, so that the other end sees when the workload closes its copy.
 void supervisor_let_go(int fd);
+// For one that outlives its starter: whoever waits for the end of a pipe that came along must not wait for
+// us.
+void supervisor_close_inherited(void);
