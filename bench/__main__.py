@@ -22,6 +22,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--runners", metavar="A,B", help="default: all that work here; native always runs")
     parser.add_argument("--rounds", type=int, default=5, help="after one that warms the caches (default 5)")
+    parser.add_argument("--accel", choices=("kvm", "tcg"), default="kvm", help="for the runners of vm.ini")
     parser.add_argument("--config", type=Path, action="append", default=[], help="more runners and workloads")
     parser.add_argument("--build", type=Path, default=Path("build"), help="where sentryrun was built")
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="folder for the three reports")
@@ -68,11 +69,17 @@ def version_of(runner: Runner, values: Mapping[str, object]) -> str | None:
     return done.stdout.partition("\n")[0]
 
 
+def prepare(runner: Runner, values: Mapping[str, object]) -> None:
+    command = config.expand(runner.prepare, values)
+    if subprocess.run(command, env=measures.ENVIRONMENT, check=False).returncode:
+        raise BenchError(f"cannot prepare {runner.name}")
+
+
 def choose_runners(
     runners: list[Runner], names: str | None, values: Mapping[str, object]
 ) -> dict[Runner, str]:
     known = [runner.name for runner in runners]
-    wanted = [BASELINE, *names.split(",")] if names else known
+    wanted = [BASELINE, *names.split(",")] if names else [r.name for r in runners if r.optional != "yes"]
     if unknown := set(wanted) - set(known):
         raise BenchError(f"no runner named {', '.join(unknown)}; there are {', '.join(known)}")
     chosen = {}
@@ -80,6 +87,7 @@ def choose_runners(
         if runner.name not in wanted:
             continue
         if (version := version_of(runner, values)) is not None:
+            prepare(runner, values)
             chosen[runner] = version
         elif names:
             raise BenchError(f"{runner.name} is not installed")
@@ -160,7 +168,12 @@ def main() -> int:
     ):
         files = Path(top).resolve() / "files"
         gather_files(arguments.build, files)
-        values = {"sentryrun": arguments.build.resolve() / "sentryrun", "files": files, "port": port}
+        values = {
+            "sentryrun": arguments.build.resolve() / "sentryrun",
+            "files": files,
+            "port": port,
+            "accel": arguments.accel,
+        }
         runners = choose_runners(all_runners, arguments.runners, values)
         try:
             for index, workload in enumerate(workloads, 1):

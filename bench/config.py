@@ -20,6 +20,9 @@ class Runner:
     version: str = "true"
     egress: str | None = None
     server: str = "127.0.0.1"
+    prepare: str = "true"
+    optional: str = "no"
+    workloads: str = ""
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Workload:
 
     def suits(self, runner: Runner) -> bool:
         if self.egress == "yes" and runner.egress is None:
+            return False
+        if runner.workloads and self.name not in runner.workloads.split():
             return False
         return not self.runners or runner.name in self.runners.split()
 
