@@ -5,11 +5,13 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "gofer/fs/io.h"
 
 struct handle_slot {
 	struct handle handle; // its descriptor is -1 while the slot is free
 	uint32_t generation;
 	uint32_t next_free;
+	uint64_t listing_bytes;
 };
 
 static int add_free_slot(struct handles *handles)
@@ -40,12 +42,19 @@ static struct handle_slot *find_slot(struct handles *handles, uint64_t number)
 
 int handles_add(struct handles *handles, struct handle handle, uint64_t *number)
 {
+	struct fs_attributes listing = {0};
+	int error = handle.is_listing ? fs_attributes_of(handle.fd, &listing) : 0;
 	pthread_mutex_lock(&handles->lock);
-	int error = handles->first_free ? 0 : add_free_slot(handles);
+	if (handle.is_listing && handles->listing_bytes >= MAX_LISTING_BYTES)
+		error = -ENOMEM;
+	if (!error && !handles->first_free)
+		error = add_free_slot(handles);
 	if (!error) {
 		struct handle_slot *slot = &handles->slots[handles->first_free - 1];
 		*number = (uint64_t)slot->generation << 32 | handles->first_free;
 		slot->handle = handle;
+		slot->listing_bytes = listing.size;
+		handles->listing_bytes += listing.size;
 		handles->first_free = slot->next_free;
 	}
 	pthread_mutex_unlock(&handles->lock);
@@ -84,6 +93,7 @@ void handles_remove(struct handles *handles, uint64_t number)
 	if (slot) {
 		fd = take_fd(&slot->handle.fd);
 		slot->generation++;
+		handles->listing_bytes -= slot->listing_bytes;
 		slot->next_free = handles->first_free;
 		handles->first_free = (uint32_t)number;
 	}

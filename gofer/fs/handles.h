@@ -7,6 +7,8 @@
 #include "base/macros.h"
 
 #define MAX_HANDLES 65536
+// Listings lie in memory. Once they take this much, no further one is kept.
+#define MAX_LISTING_BYTES (256 * MIB)
 
 struct root;
 
@@ -24,6 +26,7 @@ struct handles {
 	struct handle_slot *slots;
 	uint32_t count, capacity;
 	uint32_t first_free; // an index plus one, or 0
+	uint64_t listing_bytes;
 };
 
 // Takes over the descriptor, on failure too. The number is never 0.

@@ -4,10 +4,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
 #include "gofer/fs/gofer.h"
 #include "platform/debug/crash.h"
 #include "run/helper.h"
+
+// For a virtual machine, whose own memory is all that it should be able to use up. It is enough for millions
+// of staged names.
+#define STREAM_HEAP_BYTES GIB
 
 static void prepare_process(void)
 {
@@ -37,6 +42,8 @@ int main(void)
 		_exit(CRASH_EXIT_STATUS);
 	}
 	enum wire_transport transport = launch.files_by_stream ? WIRE_STREAM : WIRE_SOCKET;
+	if (transport == WIRE_STREAM)
+		mem_set_cap(STREAM_HEAP_BYTES);
 	if (fs_gofer_open(&gofer, &policy, transport, launch.sentry_pid) < 0 || fs_gofer_confine(&gofer) < 0)
 		_exit(CRASH_EXIT_STATUS);
 

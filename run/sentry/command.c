@@ -14,6 +14,7 @@
 #include "run/search_path.h"
 #include "run/sentry/parcels.h"
 #include "run/sentry/persona.h"
+#include "sentry/fs/gofer/cache/cache.h"
 #include "sentry/fs/host/stdio.h"
 #include "sentry/loader/exec.h"
 #include "sentry/task/init.h"
@@ -246,6 +247,7 @@ int command_run(struct command_plan *plan, struct failure *failure)
 	if (plan->conclude)
 		plan->conclude();
 	stdio_revoke(&running.stdio);
+	cache_write_all_back();
 	if (plan->collection >= 0)
 		parcels_collect(plan->job, home_of(plan), plan->collection);
 	if (plan->job->options.stats)

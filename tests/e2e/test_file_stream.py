@@ -78,6 +78,24 @@ def test_host_edits_show_in_reads_and_mappings_and_stores_reach_the_host(sandbox
     assert path.read_bytes() == b"1234"
 
 
+def test_stores_of_a_process_that_outlives_the_command_are_kept(sandbox):
+    (sandbox.work / "file").write_text("before")
+    script = """
+        import mmap, os, signal
+        done, tell = os.pipe()
+        if os.fork() == 0:
+            view = mmap.mmap(os.open("file", os.O_RDWR), 0)
+            view.write(b"stored")
+            os.close(tell)
+            signal.pause()
+        os.close(tell)
+        os.read(done, 1)
+        os._exit(0)
+    """
+    sandbox.python(textwrap.dedent(script), options=WRITE, check=True)
+    assert (sandbox.work / "file").read_text() == "stored"
+
+
 def test_stores_to_a_staged_file_stay_off_the_host_until_applied(sandbox):
     path, changes = sandbox.work / "file", sandbox.outside / "changes"
     path.write_text("before")

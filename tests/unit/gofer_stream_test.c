@@ -187,6 +187,22 @@ static void closed_files_give_their_handles_back(void **state)
 	assert_int_equal(peer.gofer.handles.count, 1);
 }
 
+static int keep_listing(size_t size, uint64_t *number)
+{
+	int fd = memfd_create("listing", MFD_CLOEXEC);
+	assert_int_equal(ftruncate(fd, (off_t)size), 0);
+	return handles_add(&peer.gofer.handles, (struct handle){.fd = fd, .is_listing = true}, number);
+}
+
+static void unfinished_listings_take_bounded_memory(void **state)
+{
+	uint64_t first, second;
+	assert_int_equal(keep_listing(MAX_LISTING_BYTES, &first), 0);
+	assert_int_equal(keep_listing(1, &second), -ENOMEM);
+	handles_remove(&peer.gofer.handles, first);
+	assert_int_equal(keep_listing(1, &second), 0);
+}
+
 #define ON_STREAM(test) cmocka_unit_test_setup_teardown(test, peer_start_on_stream, peer_stop)
 
 int main(void)
@@ -195,6 +211,7 @@ int main(void)
 		ON_STREAM(reads_and_writes_go_by_handle),
 		ON_STREAM(small_reads_are_served_from_few_calls),
 		ON_STREAM(mapped_pages_are_kept_within_a_bound),
+		ON_STREAM(unfinished_listings_take_bounded_memory),
 		ON_STREAM(locks_reach_the_host),
 		ON_STREAM(host_changes_are_heard),
 		ON_STREAM(closed_files_give_their_handles_back),

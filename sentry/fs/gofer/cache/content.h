@@ -43,7 +43,7 @@ struct content {
 
 // These two sleep. The caller holds a reference to a host file that has this content.
 struct content *content_lock(struct content *content);
-void content_unlock(struct content **content);
+void content_unlock(struct content **locked);
 #define SCOPED_CONTENT_LOCK __attribute__((cleanup(content_unlock)))
 
 static inline bool content_is_mapped(const struct content *content)
