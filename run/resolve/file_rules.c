@@ -101,15 +101,17 @@ static int add_from(const char *folder, const char *const *names, struct file_po
 }
 
 // packaging/tree.sh keeps the build's layout, and links to it from where programs are looked for.
+// `make uninstall` removes what the list of installed files names.
 static int add_own_programs(const char *helper_folder, struct file_policy *files)
 {
 	static const char *const built[] = {
 		".", "../sentryrun", "../sentryrun-oci", "../libsentryrun.so.1", "../libsentryrun.so", NULL};
-	static const char *const links[] = {"../../../bin/sentryrun", "../../../bin/sentryrun-oci",
-					    "../../libsentryrun.so.1", "../../libsentryrun.so", NULL};
+	static const char *const installed[] = {"../../../bin/sentryrun",  "../../../bin/sentryrun-oci",
+						"../../libsentryrun.so.1", "../../libsentryrun.so",
+						"../installed-files",      NULL};
 	int error = add_from(helper_folder, built, files);
 	if (error == 0 && text_ends_with(helper_folder, "/sentryrun/libexec"))
-		error = add_from(helper_folder, links, files);
+		error = add_from(helper_folder, installed, files);
 	return error;
 }
 

@@ -61,7 +61,7 @@ def test_a_program_builds_against_a_moved_copy(sandbox, moved):
 
 def test_f8_an_installed_copy_cannot_be_changed_from_inside(sandbox, moved):
     prefix = shutil.copytree(moved, sandbox.work / "prefix", symlinks=True)
-    own = sorted(name for name in files_in(prefix) if re.match("bin/|lib/(lib|sentryrun/[ls])", name))
+    own = sorted(name for name in files_in(prefix) if re.match("bin/|lib/(lib|sentryrun/)", name))
     assert {"bin/sentryrun", "lib/libsentryrun.so", "lib/sentryrun/libexec/presets/git.json"} < set(own)
     before = {folder: snapshot(prefix / folder) for folder in ("bin", "lib")}
     script = 'cd prefix; for name; do rm "$name"; echo evil > "$name"; done; echo fine > include/other.h'
