@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -21,11 +22,12 @@
 // One of the caller's descriptors. Opening it again, through /dev/stdout or /proc, gives another file on it.
 struct shared_inode {
 	struct inode inode;
-	struct host_stream stream; // only its descriptor is used, unless `is_stream`
+	struct host_stream stream; // only for host_stream_call, unless `is_stream`
 	struct wait_queue queue;
 	struct list_node link; // in stdio->streams
 	bool is_stream;
 	int access; // O_RDONLY, O_WRONLY or O_RDWR: no file on it gets more
+	int copy;   // in a virtual machine, the memory file that mappings are made from; -1 until one is
 };
 
 static struct shared_inode *shared_of(struct inode *inode)
@@ -36,6 +38,17 @@ static struct shared_inode *shared_of(struct inode *inode)
 static struct host_stream *stream_of(struct file *file)
 {
 	return &shared_of(file_inode(file))->stream;
+}
+
+static long call(struct file *file, struct lent_request request, void *data, bool may_wait)
+{
+	return host_stream_call(stream_of(file), request, data, may_wait);
+}
+
+static int describe(struct host_stream *stream, struct lent_description *out)
+{
+	return (int)host_stream_call(stream, (struct lent_request){LENT_DESCRIBE, .size = sizeof(*out)}, out,
+				     false);
 }
 
 static void file_free(struct file *file)
@@ -77,7 +90,7 @@ static long stream_ioctl(struct file *file, struct task *task, unsigned request,
 static long stream_fcntl(struct file *file, struct task *task, int command, uint64_t argument)
 {
 	if (command == F_GETPIPE_SZ)
-		return host_result(fcntl(stream_of(file)->fd, F_GETPIPE_SZ));
+		return call(file, (struct lent_request){.operation = LENT_PIPE_SIZE}, NULL, false);
 	return command == F_SETPIPE_SZ ? -EPERM : -EINVAL;
 }
 
@@ -92,17 +105,20 @@ static const struct file_ops stream_ops = {
 
 // ---- Files and devices. Without a position, the host uses the offset that it shares with the caller.
 
+static off_t plain_seek(struct file *file, struct task *task, off_t offset, int whence)
+{
+	return call(file, (struct lent_request){LENT_SEEK, whence, .offset = offset}, NULL, false);
+}
+
 static long read_chunk(struct file *file, struct io *io, off_t *position, struct iovec chunk)
 {
-	int fd = stream_of(file)->fd;
-	host_call_begin();
-	long got = host_result(preadv2(fd, &chunk, 1, position ? *position : -1, 0));
-	host_call_end();
+	struct lent_request request = {LENT_READ, 0, position ? *position : -1, chunk.iov_len};
+	long got = call(file, request, chunk.iov_base, true);
 	if (got <= 0)
 		return got;
 	long copied = io_put(io, chunk.iov_base, got);
 	if (!position && copied < got)
-		lseek(fd, max_i64(copied, 0) - got, SEEK_CUR);
+		plain_seek(file, io->task, max_i64(copied, 0) - got, SEEK_CUR);
 	return copied;
 }
 
@@ -111,15 +127,12 @@ static long write_chunk(struct file *file, struct io *io, off_t *position, struc
 	long got = io_get(io, chunk.iov_base, chunk.iov_len);
 	if (got < 0)
 		return got;
-	chunk.iov_len = got;
-	int fd = stream_of(file)->fd;
 	off_t offset = position ? *position : -1;
 	int flags = file->flags & O_APPEND || (position && offset == POSITION_APPEND) ? RWF_APPEND : 0;
 	if (!inode_is_regular(file_inode(file)))
 		flags = 0;
-	host_call_begin();
-	long written = host_result(pwritev2(fd, &chunk, 1, offset, flags));
-	host_call_end();
+	long written =
+		call(file, (struct lent_request){LENT_WRITE, flags, offset, got}, chunk.iov_base, true);
 	io_rewind(io, got - max_i64(written, 0));
 	return written;
 }
@@ -172,15 +185,39 @@ static bool output_is_counted(void)
 	return quota_limit(LIMIT_OUTPUT) != UNLIMITED;
 }
 
-static off_t plain_seek(struct file *file, struct task *task, off_t offset, int whence)
+// Gives a memory file with the content.
+static int copy_from_host(struct file *file)
 {
-	return host_result(lseek(stream_of(file)->fd, offset, whence));
+	SCOPED_MEM char *bytes = mem_alloc_raw(CHUNK);
+	SCOPED_FD int copy = bytes ? (int)host_result(memfd_create("stdio", MFD_CLOEXEC)) : -ENOMEM;
+	long got = copy < 0 ? copy : 1;
+	for (off_t offset = 0; got > 0; offset += got) {
+		got = call(file, (struct lent_request){LENT_READ, 0, offset, CHUNK}, bytes, true);
+		if (got > 0 && host_write_all(copy, bytes, got) < 0)
+			got = -ENOMEM;
+	}
+	return got < 0 ? (int)got : take_fd(&copy);
+}
+
+// It shows the file as it was when it was first mapped.
+static int map_copy(struct file *file, struct mapping_source *out)
+{
+	struct shared_inode *shared = shared_of(file_inode(file));
+	SCOPED_FD int copy = shared->copy < 0 ? copy_from_host(file) : -1;
+	if (shared->copy < 0 && copy < 0)
+		return copy;
+	if (shared->copy < 0)
+		shared->copy = take_fd(&copy);
+	*out = (struct mapping_source){.host_fd = shared->copy};
+	return 0;
 }
 
 static int plain_mmap(struct file *file, int protection, bool shared, struct mapping_source *out)
 {
 	if (!inode_is_regular(file_inode(file)))
 		return -ENODEV;
+	if (host_stream_is_remote())
+		return map_copy(file, out);
 	*out = (struct mapping_source){.host_fd = stream_of(file)->fd,
 				       .may_write_shared = file_is_writable(file) && !output_is_counted()};
 	return 0;
@@ -188,11 +225,7 @@ static int plain_mmap(struct file *file, int protection, bool shared, struct map
 
 static int plain_sync(struct file *file, bool data_only)
 {
-	int fd = stream_of(file)->fd;
-	host_call_begin();
-	long result = host_result(data_only ? fdatasync(fd) : fsync(fd));
-	host_call_end();
-	return (int)result;
+	return (int)call(file, (struct lent_request){LENT_SYNC, .detail = data_only}, NULL, true);
 }
 
 static const struct file_ops plain_ops = {
@@ -253,10 +286,10 @@ static int shared_refresh(struct task *task, struct dentry *dentry)
 {
 	if (shared_of(dentry->inode)->stream.revoked)
 		return 0;
-	struct stat status;
-	int error = (int)host_result(fstat(shared_of(dentry->inode)->stream.fd, &status));
+	struct lent_description description;
+	int error = describe(&shared_of(dentry->inode)->stream, &description);
 	if (!error)
-		take_status(&dentry->inode->attributes, &status);
+		take_status(&dentry->inode->attributes, &description.status);
 	return error;
 }
 
@@ -266,10 +299,8 @@ static int shared_change(struct task *task, struct dentry *dentry, const struct 
 		return -EPERM;
 	if (shared_of(dentry->inode)->is_stream)
 		return -EINVAL;
-	int fd = shared_of(dentry->inode)->stream.fd;
-	host_call_begin();
-	long result = host_result(ftruncate(fd, change->size));
-	host_call_end();
+	struct lent_request request = {LENT_TRUNCATE, .offset = change->size};
+	long result = host_stream_call(&shared_of(dentry->inode)->stream, request, NULL, true);
 	return result ? (int)result : shared_refresh(task, dentry);
 }
 
@@ -277,6 +308,7 @@ static void shared_release(struct inode *inode)
 {
 	list_remove(&shared_of(inode)->link);
 	host_stream_close(&shared_of(inode)->stream);
+	host_close(&shared_of(inode)->copy);
 	mem_free(shared_of(inode));
 }
 
@@ -293,15 +325,18 @@ static mode_t mode_inside(mode_t mode)
 	return S_ISSOCK(mode) ? S_IFIFO | 0600 : (mode & (S_IFMT | 0666)) | 0600;
 }
 
-static struct shared_inode *shared_new(struct task *owner, int host_fd, int flags, const struct stat *status)
+static struct shared_inode *shared_new(struct task *owner, int host_fd,
+				       const struct lent_description *description)
 {
+	const struct stat *status = &description->status;
 	struct shared_inode *shared = mem_alloc(sizeof(*shared));
 	if (!shared)
 		return NULL;
 	inode_init(&shared->inode, anonymous_filesystem(), &shared_ops, mode_inside(status->st_mode));
 	shared->stream = (struct host_stream){.fd = host_fd, .queue = &shared->queue};
-	shared->access = flags & O_ACCMODE;
-	shared->is_stream = host_result(lseek(host_fd, 0, SEEK_CUR)) == -ESPIPE;
+	shared->access = description->flags & O_ACCMODE;
+	shared->is_stream = !description->can_seek;
+	shared->copy = -1;
 
 	struct attributes *attributes = &shared->inode.attributes;
 	take_status(attributes, status);
@@ -324,19 +359,20 @@ static int attach(struct file *file, struct inode *inode)
 int stdio_open(struct stdio *stdio, struct task *task, int host_fd, struct file **out)
 {
 	SCOPED_FD int fd = host_fd;
-	struct stat status;
-	int flags = fcntl(fd, F_GETFL);
-	if (flags < 0 || fstat(fd, &status) != 0)
-		return host_error();
-	if (S_ISDIR(status.st_mode))
+	struct lent_description description;
+	const struct stat *status = &description.status;
+	int error = describe(&(struct host_stream){.fd = fd}, &description);
+	if (error)
+		return error;
+	if (S_ISDIR(status->st_mode))
 		return -EISDIR;
-	flags &= O_ACCMODE | O_APPEND | O_NONBLOCK;
-	if (S_ISCHR(status.st_mode) && status.st_rdev == DEVICE_NULL && !output_is_counted())
+	int flags = description.flags & (O_ACCMODE | O_APPEND | O_NONBLOCK);
+	if (S_ISCHR(status->st_mode) && status->st_rdev == DEVICE_NULL && !output_is_counted())
 		return path_open(location_at_cwd(task, "/dev/null"), flags, 0, out);
-	if (is_caller_terminal(stdio, fd, &status))
+	if (is_caller_terminal(stdio, &description))
 		return caller_terminal_open(stdio, task, take_fd(&fd), flags, out);
 
-	struct shared_inode *shared = shared_new(task, fd, flags, &status);
+	struct shared_inode *shared = shared_new(task, fd, &description);
 	if (!shared)
 		return -ENOMEM;
 	take_fd(&fd);
@@ -344,7 +380,7 @@ int stdio_open(struct stdio *stdio, struct task *task, int host_fd, struct file 
 		list_append(&stdio->streams, &shared->link);
 	SCOPED_INODE struct inode *inode = &shared->inode;
 	SCOPED_FILE struct file *file = NULL;
-	int error = new_file(shared, &plain_ops, flags, &file);
+	error = new_file(shared, &plain_ops, flags, &file);
 	if (!error)
 		error = attach(file, inode);
 	if (!error)

@@ -4,17 +4,47 @@
 #include <limits.h>
 #include <poll.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/host.h"
 #include "sentry/account/quota.h"
+#include "sentry/fs/host/remote.h"
 #include "sentry/fs/pipe/queue_io.h"
 
 #define CHUNK (64 * KIB)
-#define ALL_EVENTS (POLLIN | POLLRDNORM | POLLOUT | POLLWRNORM | POLLRDHUP)
+
+static bool are_remote;
+
+void host_streams_are_remote(void)
+{
+	are_remote = true;
+}
+
+bool host_stream_is_remote(void)
+{
+	return are_remote;
+}
+
+static long call_here(int fd, const struct lent_request *request, void *data, bool may_wait)
+{
+	if (may_wait)
+		host_call_begin();
+	long result = lent_perform(fd, request, data);
+	if (may_wait)
+		host_call_end();
+	return result;
+}
+
+long host_stream_call(struct host_stream *stream, struct lent_request request, void *data, bool may_wait)
+{
+	stream->calls++;
+	long result = are_remote ? remote_call(stream, &request, data, may_wait)
+				 : call_here(stream->fd, &request, data, may_wait);
+	if (--stream->calls == 0 && stream->revoked)
+		host_close(&stream->fd);
+	return result;
+}
 
 static void became_ready(struct host_watch *watch, uint32_t events)
 {
@@ -26,16 +56,25 @@ static int watch(struct host_stream *stream)
 {
 	if (stream->watch.generation || stream->revoked)
 		return 0;
+	if (are_remote)
+		return remote_watch(stream);
 	stream->watch.ready = became_ready;
-	return host_watch_start(&stream->watch, stream->fd, ALL_EVENTS);
+	return host_watch_start(&stream->watch, stream->fd, LENT_EVENTS);
 }
 
-static uint32_t host_readiness(const struct host_stream *stream)
+static uint32_t host_readiness(struct host_stream *stream)
 {
 	if (stream->revoked)
 		return POLLIN | POLLRDNORM | POLLOUT | POLLWRNORM;
-	struct pollfd request = {.fd = stream->fd, .events = ALL_EVENTS};
-	return poll(&request, 1, 0) > 0 ? (uint16_t)request.revents : 0;
+	if (are_remote)
+		return remote_readiness(stream);
+	return (uint32_t)lent_perform(stream->fd, &(struct lent_request){.operation = LENT_POLL}, NULL);
+}
+
+static long move_bytes(struct host_stream *stream, bool writes, struct iovec bytes, int flags)
+{
+	struct lent_request request = {writes ? LENT_WRITE : LENT_READ, flags, -1, bytes.iov_len};
+	return host_stream_call(stream, request, bytes.iov_base, !(flags & RWF_NOWAIT));
 }
 
 // Another process may get in between the poll and the call. Then the call waits, but holds up no other task.
@@ -43,14 +82,9 @@ static long transfer_if_ready(struct host_stream *stream, bool writes, struct io
 {
 	if (!(host_readiness(stream) & ((writes ? POLLOUT : POLLIN) | POLLHUP | POLLERR)))
 		return -EAGAIN;
-	stream->calls++;
-	host_call_begin();
-	long moved = host_result(writes ? write(stream->fd, bytes.iov_base, min_size(bytes.iov_len, PIPE_BUF))
-					: read(stream->fd, bytes.iov_base, bytes.iov_len));
-	host_call_end();
-	if (--stream->calls == 0 && stream->revoked)
-		host_close(&stream->fd);
-	return moved;
+	if (writes)
+		bytes.iov_len = min_size(bytes.iov_len, PIPE_BUF);
+	return move_bytes(stream, writes, bytes, 0);
 }
 
 static long transfer(struct host_stream *stream, bool writes, struct iovec bytes)
@@ -59,7 +93,7 @@ static long transfer(struct host_stream *stream, bool writes, struct iovec bytes
 		return writes ? (long)bytes.iov_len : 0;
 	long moved = -EOPNOTSUPP;
 	if (!stream->lacks_nowait)
-		moved = host_result((writes ? pwritev2 : preadv2)(stream->fd, &bytes, 1, -1, RWF_NOWAIT));
+		moved = move_bytes(stream, writes, bytes, RWF_NOWAIT);
 	if (moved == -EOPNOTSUPP) {
 		stream->lacks_nowait = true;
 		moved = transfer_if_ready(stream, writes, bytes);
@@ -119,14 +153,15 @@ uint32_t host_stream_poll(struct host_stream *stream)
 
 int host_stream_readable_bytes(struct host_stream *stream)
 {
-	int count = 0;
-	int error = stream->revoked ? 0 : (int)host_result(ioctl(stream->fd, FIONREAD, &count));
-	return error ? error : count + (int)stream->unread.length;
+	struct lent_request request = {.operation = LENT_READABLE_BYTES};
+	int count = stream->revoked ? 0 : (int)host_stream_call(stream, request, NULL, false);
+	return count < 0 ? count : count + (int)stream->unread.length;
 }
 
 void host_stream_close(struct host_stream *stream)
 {
 	host_watch_stop(&stream->watch);
+	alarm_cancel(&stream->remote.waking);
 	byte_queue_clear(&stream->unread);
 	host_close(&stream->fd);
 }
@@ -137,5 +172,5 @@ void host_stream_revoke(struct host_stream *stream)
 	host_watch_stop(&stream->watch);
 	if (stream->calls == 0)
 		host_close(&stream->fd);
-	wait_queue_wake(stream->queue, ALL_EVENTS);
+	wait_queue_wake(stream->queue, LENT_EVENTS);
 }

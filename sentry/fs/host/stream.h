@@ -4,6 +4,7 @@
 
 #include "base/byte_queue.h"
 #include "platform/fiber.h"
+#include "sentry/fs/host/lent.h"
 #include "sentry/mm/io.h"
 #include "sentry/task/wait.h"
 
@@ -16,7 +17,22 @@ struct host_stream {
 	bool lacks_nowait;        // the host has no RWF_NOWAIT for it
 	bool revoked;
 	unsigned calls; // in progress on the host
+	// In a virtual machine.
+	struct {
+		struct fiber_mutex calling;
+		bool is_busy, is_watched;
+		uint32_t bells; // of which the waiters have not been told
+		struct alarm waking;
+	} remote;
 };
+
+// From now on, each descriptor is a socket to the one that has stayed on the host of this virtual machine.
+void host_streams_are_remote(void);
+bool host_stream_is_remote(void);
+
+// For any lent descriptor, files too. With `may_wait`, other tasks run meanwhile. It may sleep either way.
+MUST_CHECK long host_stream_call(struct host_stream *stream, struct lent_request request, void *data,
+				 bool may_wait);
 
 // Each gives a count, or -EAGAIN where it would wait. They sleep.
 MUST_CHECK long host_stream_read(struct host_stream *stream, struct io *io);

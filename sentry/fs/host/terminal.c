@@ -83,15 +83,16 @@ static int caller_readable_bytes(struct tty *tty)
 	return host_stream_readable_bytes(caller->input ? caller->input : caller->streams);
 }
 
-static int query(struct tty *tty, unsigned long request, void *out)
+static int query(struct tty *tty, enum lent_operation operation, void *out, size_t size)
 {
-	const struct host_stream *stream = &caller_of(tty)->streams[0];
-	return stream->revoked ? -EIO : (int)host_result(ioctl(stream->fd, request, out));
+	struct host_stream *stream = &caller_of(tty)->streams[0];
+	struct lent_request request = {operation, .size = size};
+	return stream->revoked ? -EIO : (int)host_stream_call(stream, request, out, false);
 }
 
 static int caller_get_modes(struct tty *tty, struct terminal_modes *out)
 {
-	return query(tty, TERMINAL_GET_MODES2, out);
+	return query(tty, LENT_TERMINAL_MODES, out, sizeof(*out));
 }
 
 static int caller_set_modes(struct tty *tty, struct task *task, const struct terminal_modes *modes)
@@ -102,7 +103,7 @@ static int caller_set_modes(struct tty *tty, struct task *task, const struct ter
 
 static int caller_get_size(struct tty *tty, struct winsize *out)
 {
-	return query(tty, TIOCGWINSZ, out);
+	return query(tty, LENT_TERMINAL_SIZE, out, sizeof(*out));
 }
 
 static int caller_set_size(struct tty *tty, struct task *task, const struct winsize *size)
@@ -154,11 +155,10 @@ static const struct tty_driver caller_driver = {
 	.release = caller_release,
 };
 
-bool is_caller_terminal(struct stdio *stdio, int host_fd, const struct stat *status)
+bool is_caller_terminal(struct stdio *stdio, const struct lent_description *description)
 {
-	struct terminal_modes modes;
-	if ((stdio->terminal_channel < 0 && !stdio->terminal) || !S_ISCHR(status->st_mode) ||
-	    ioctl(host_fd, TERMINAL_GET_MODES2, &modes) != 0)
+	const struct stat *status = &description->status;
+	if ((stdio->terminal_channel < 0 && !stdio->terminal) || !description->is_terminal)
 		return false;
 	// /dev/tty is another name for whichever terminal the caller has.
 	if (!stdio->terminal_device || stdio->terminal_device == DEVICE_TTY)

@@ -2,12 +2,11 @@
 // it, so nothing is read ahead and its modes change only when the workload changes them.
 #pragma once
 
-#include <sys/stat.h>
-
+#include "sentry/fs/host/lent.h"
 #include "sentry/fs/host/stdio.h"
 
 // Whether the descriptor is that terminal. The first terminal that is asked about becomes it.
-bool is_caller_terminal(struct stdio *stdio, int host_fd, const struct stat *status);
+bool is_caller_terminal(struct stdio *stdio, const struct lent_description *description);
 // Takes over `host_fd`, whose status flags are `flags`.
 MUST_CHECK int caller_terminal_open(struct stdio *stdio, struct task *task, int host_fd, int flags,
 				    struct file **out);
