@@ -1,0 +1,32 @@
+// The guest's kernel: finding a packaged one, and its parts.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/failure.h"
+
+#define KERNEL_MODULES_FOLDER "/lib/modules"
+
+// Gives the path of the best one that is installed and can be read, for the caller to free.
+MUST_CHECK int kernel_find(char **path, struct failure *failure);
+
+// A bzImage or an uncompressed kernel, mapped.
+struct kernel {
+	const char *path;
+	int fd;
+	const uint8_t *bytes;
+	size_t size;
+};
+
+// Refuses a file that is neither. Close it either way.
+MUST_CHECK int kernel_open(struct kernel *kernel, const char *path, struct failure *failure);
+void kernel_close(struct kernel *kernel);
+
+bool kernel_is_packed(const struct kernel *kernel);
+// Writes the uncompressed form of a packed one to the empty file `out`. Fails if this host has no program for
+// its compression, or if that form has no PVH entry by which to boot it.
+MUST_CHECK int kernel_unpack(const struct kernel *kernel, int out);
+
+// Adds the uncompressed content of the module `name`, such as "drivers/char/virtio_console", to `out`. Adds
+// nothing if the kernel has no such file, as when the driver is built in.
+MUST_CHECK int kernel_read_module(const struct kernel *kernel, const char *name, struct buffer *out,
+				  struct failure *failure);

@@ -1,0 +1,123 @@
+// QEMU's microvm machine. KVM and emulation differ only in the accelerator's arguments.
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "base/host.h"
+#include "platform/vm/confine.h"
+#include "platform/vm/counter.h"
+#include "platform/vm/vmm.h"
+
+#define TRANSLATION_CACHE_MIB 256
+#define OWN_MEMORY (128 * MIB)
+
+// Packaged kernels find virtio's devices only through ACPI, and wait a second for a clock that is missing.
+#define MACHINE "microvm,acpi=on,rtc=on,pit=off,pic=off,pcie=off,usb=off,dump-guest-core=off,mem-merge=off"
+#define OWN_SANDBOX "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
+// A panic or a reboot ends the monitor. The rest spares the boot what this machine does not have or need.
+#define KERNEL_ARGUMENTS \
+	"console=ttyS0 loglevel=1 panic=-1 reboot=t no_timer_check tsc=reliable pci=off cryptomgr.notests " \
+	"rcupdate.rcu_expedited=1 transparent_hugepage=madvise"
+
+// What it is given, after stdin, stdout and stderr.
+enum {
+	KERNEL_FD = 3,
+	INITRAMFS_FD,
+	MUX_FD,
+	FILES_FD,
+	FD_COUNT,
+};
+
+struct word {
+	char text[512];
+};
+
+#define WORD(...) \
+	({ \
+		struct word word_; \
+		snprintf(word_.text, sizeof word_.text, __VA_ARGS__); \
+		word_; \
+	})
+
+struct accelerator {
+	struct word name, kernel_arguments;
+	const char *cpu;
+};
+
+// An emulated guest reads the host's cycle counter, and has no other clock by which to learn its rate.
+static struct accelerator accelerator_of(const struct machine_shape *shape)
+{
+	if (!shape->is_emulated)
+		return (struct accelerator){{"kvm"}, {""}, "host"};
+	return (struct accelerator){WORD("tcg,tb-size=%d", TRANSLATION_CACHE_MIB),
+				    WORD(" tsc_early_khz=%" PRIu64, cycle_counter_khz()), "max,la57=off"};
+}
+
+static uint64_t overhead_bytes(const struct machine_shape *shape)
+{
+	return OWN_MEMORY + shape->memory_bytes / 128 +
+	       (shape->is_emulated ? TRANSLATION_CACHE_MIB * MIB * 2 : 0);
+}
+
+static int place_descriptors(const struct machine *machine)
+{
+	int given[FD_COUNT] = {STDIN_FILENO,       machine->console,  machine->console,   machine->kernel,
+			       machine->initramfs, machine->mux_port, machine->files_port};
+	for (int i = 0; i < FD_COUNT; i++)
+		if ((given[i] = fcntl(given[i], F_DUPFD_CLOEXEC, FD_COUNT)) < 0)
+			return host_error();
+	for (int i = 0; i < FD_COUNT; i++)
+		if (dup2(given[i], i) < 0)
+			return host_error();
+	closefrom(FD_COUNT);
+	return 0;
+}
+
+static int execute(const char *path, const struct machine *machine)
+{
+	const struct machine_shape *shape = &machine->shape;
+	struct accelerator accelerator = accelerator_of(shape);
+	// clang-format off
+	const char *arguments[] = {
+		path, "-nodefaults", "-no-user-config", "-no-reboot",
+		"-display", "none", "-monitor", "none", "-nic", "none", "-serial", "stdio",
+		"-sandbox", OWN_SANDBOX,
+		"-machine", MACHINE,
+		"-accel", accelerator.name.text,
+		"-cpu", accelerator.cpu,
+		"-smp", (struct word[]){WORD("%u", shape->cpu_count)}->text,
+		"-m", (struct word[]){WORD("%" PRIu64 "M", shape->memory_bytes / MIB)}->text,
+		"-kernel", (struct word[]){WORD("/proc/self/fd/%d", KERNEL_FD)}->text,
+		"-initrd", (struct word[]){WORD("/proc/self/fd/%d", INITRAMFS_FD)}->text,
+		"-append", (struct word[]){WORD(KERNEL_ARGUMENTS "%.64s", accelerator.kernel_arguments.text)}->text,
+		"-device", (struct word[]){WORD("virtio-serial-device,max_ports=%d", PORT_FILES + 1)}->text,
+		"-chardev", (struct word[]){WORD("socket,id=mux,fd=%d", MUX_FD)}->text,
+		"-device", (struct word[]){WORD("virtserialport,chardev=mux,nr=%d", PORT_MUX)}->text,
+		"-chardev", (struct word[]){WORD("socket,id=files,fd=%d", FILES_FD)}->text,
+		"-device", (struct word[]){WORD("virtserialport,chardev=files,nr=%d", PORT_FILES)}->text,
+		NULL,
+	};
+	// clang-format on
+	int error = place_descriptors(machine);
+	if (error == 0)
+		error = vmm_confine(path, (int[]){KERNEL_FD, INITRAMFS_FD}, 2, !shape->is_emulated);
+	return error < 0 ? error : (int)host_result(execve(path, (char **)arguments, (char *[]){NULL}));
+}
+
+static int start(const char *path, const struct machine *machine, struct failure *failure)
+{
+	pid_t pid = fork();
+	if (pid < 0)
+		return refuse(failure, "cannot start %s: %s", escaped(path).text, strerror(errno));
+	if (pid > 0)
+		return 0;
+	int error = execute(path, machine);
+	dprintf(STDERR_FILENO, "cannot confine and execute %s: %s\n", path, strerror(-error));
+	_exit(1);
+}
+
+const struct vmm qemu_microvm = {"qemu-system-x86_64", "qemu-system-x86", overhead_bytes, start};
