@@ -36,6 +36,7 @@ struct job {
 		uint64_t collect_limit;      // bytes; each file also counts its name and PARCEL_OVERHEAD
 		uint64_t failing_allocation; // see syscalls/fault_injection.h; 0 for none
 		bool trace, stats;
+		bool is_in_vm;     // the Sentry
 		bool can_suspend;  // the caller does job control
 		bool awaits_start; // once its program is loaded, it reports NOTE_CREATED and waits for
 				   // NOTE_START
@@ -59,6 +60,9 @@ enum note_kind {
 	NOTE_NOT_STARTED, // with the errno of executing the command
 	NOTE_STOPPED,     // with the signal
 	NOTE_ENDED,       // with the status, as wait gives it
+
+	// From sr-vm, before any of those.
+	NOTE_BOOTED,
 
 	// A connection to a session opens with one of these five, which its supervisor reads.
 	NOTE_DESCRIBE,

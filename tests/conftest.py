@@ -5,11 +5,12 @@ import os
 
 import pytest
 
+from harness import vm
 from harness.folders import temporary_folder
 from harness.netns import NamespaceUnavailable, NetworkNamespace
 from harness.outside import Outside
 from harness.sandbox import Sandbox
-from harness.variants import NATIVE, SECCOMP, USER, VARIANTS, Stage
+from harness.variants import NATIVE, SECCOMP, USER, VARIANTS, VM, Stage
 from harness.web import Authority
 
 
@@ -32,7 +33,9 @@ def pytest_generate_tests(metafunc):
     if "variant" not in metafunc.fixturenames:
         return
     marker = metafunc.definition.get_closest_marker("variants")
-    wanted = set(marker.args) if marker else set(VARIANTS) - {NATIVE.name}
+    wanted = set(marker.args) if marker else set(VARIANTS) - {NATIVE.name, VM.name}
+    if chosen_variants(metafunc.config) == [VM] and vm.applies_to(metafunc.definition.nodeid, wanted):
+        wanted.add(VM.name)
     if os.geteuid() != 0 and USER.name in wanted:
         wanted.add(SECCOMP.name)
     variants = [variant for variant in chosen_variants(metafunc.config) if variant.name in wanted]

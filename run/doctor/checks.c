@@ -22,6 +22,7 @@
 #include "run/limits/host_size.h"
 #include "run/limits/kernel_text.h"
 #include "run/limits/watchdog.h"
+#include "run/vm/plan.h"
 
 #define OLDEST_MAJOR 5
 #define OLDEST_MINOR 15
@@ -60,10 +61,10 @@ static struct finding check_kernel(void)
 }
 
 // Gives the wait status, or -1. What the sandbox says goes to `errors`.
-static int run_empty_job(const char *platform, int errors)
+static int run_empty_job(const char *flag, char *const *environment, int errors)
 {
-	char *arguments[] = {"sentryrun", "--platform", (char *)platform, "--no-cwd", "--timeout", "30s",
-			     "-q",        "--",         "/bin/sh",        "-c",       ":",         NULL};
+	char *arguments[] = {"sentryrun", (char *)flag, "--no-cwd", "--timeout=30s", "-q", "--", "/bin/sh",
+			     "-c",        ":",          NULL};
 	posix_spawn_file_actions_t actions;
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
@@ -71,23 +72,52 @@ static int run_empty_job(const char *platform, int errors)
 	posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
 	pid_t child;
 	int status = -1;
-	if (posix_spawn(&child, "/proc/self/exe", &actions, NULL, arguments, (char *[]){NULL}) == 0)
+	if (posix_spawn(&child, "/proc/self/exe", &actions, NULL, arguments, environment) == 0)
 		waitpid(child, &status, 0);
 	posix_spawn_file_actions_destroy(&actions);
 	return status;
 }
 
-static struct finding check_platform(const char *platform)
+static struct finding try_sandbox(const char *name, const char *flag, char *const *environment,
+				  const char *success)
 {
 	SCOPED_FD int errors = memfd_create("errors", MFD_CLOEXEC);
-	if (errors >= 0 && run_empty_job(platform, errors) == 0)
-		return found(platform, HEALTH_OK, "a sandbox ran on this platform");
+	if (errors >= 0 && run_empty_job(flag, environment, errors) == 0)
+		return found(name, HEALTH_OK, "%s", success);
 	char said[400] = {0};
 	if (errors < 0 || pread(errors, said, sizeof said - 1, 0) <= 0)
-		return found(platform, HEALTH_MISSING, "a sandbox could not be started");
+		return found(name, HEALTH_MISSING, "a sandbox could not be started");
 	said[strcspn(said, "\n")] = '\0';
 	size_t prefix = strncmp(said, OUR_PREFIX, strlen(OUR_PREFIX)) == 0 ? strlen(OUR_PREFIX) : 0;
-	return found(platform, HEALTH_MISSING, "%s", escaped(said + prefix).text);
+	return found(name, HEALTH_MISSING, "%s", escaped(said + prefix).text);
+}
+
+static struct finding check_platform(const char *platform)
+{
+	char flag[32];
+	snprintf(flag, sizeof flag, "--platform=%s", platform);
+	return try_sandbox(platform, flag, (char *[]){NULL}, "a sandbox ran on this platform");
+}
+
+static struct finding check_guest(const struct caller *caller)
+{
+	struct vm_plan plan = {0};
+	SCOPED_SETTINGS struct settings emulated = {.vm.is_emulated = true};
+	struct failure failure;
+	struct finding finding = vm_plan_find(&plan, &emulated, caller, &failure) < 0
+					 ? found("vm", HEALTH_MISSING, "%s", failure.text)
+					 : found("vm", HEALTH_OK, "%s would boot %s",
+						 escaped(plan.monitor).text, escaped(plan.kernel).text);
+	vm_plan_free(&plan);
+	return at_a_cost(finding, "--vm is refused", NULL);
+}
+
+// Some hosts offer a device under which no guest boots.
+static struct finding check_kvm(const struct caller *caller)
+{
+	return at_a_cost(
+		try_sandbox("kvm", "--vm", caller->environment, "a sandbox ran in a virtual machine"),
+		"--vm is refused, unless --vm-accel tcg emulates the machine, which is no boundary", NULL);
 }
 
 static struct finding check_landlock(void)
@@ -171,6 +201,8 @@ void doctor_examine(const struct caller *caller, struct finding findings[FINDING
 		at_a_cost(ptrace, has_neither ? "no sandbox can run" : "--platform ptrace is refused", NULL),
 		check_landlock(),
 		check_cgroup(caller, &defaults),
+		check_guest(caller),
+		check_kvm(caller),
 		check_descriptors(),
 		check_tasks(&defaults),
 		found("size", HEALTH_OK, "%u cores; by default a sandbox may hold %s of memory",

@@ -17,6 +17,6 @@ struct finding {
 	const char *fix;  // may be NULL
 };
 
-#define FINDING_COUNT 8
+#define FINDING_COUNT 10
 
 void doctor_examine(const struct caller *caller, struct finding findings[FINDING_COUNT]);

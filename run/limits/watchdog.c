@@ -33,6 +33,7 @@ struct watchdog {
 	unsigned host_cores;
 	nanos started_at, deadline;
 	nanos children_time_before;
+	nanos free_cpu_time; // used before it began
 
 	nanos sampled_at, busy_at, next_sample;
 	nanos own_time_before_sample;
@@ -54,7 +55,8 @@ static uint64_t limit_of(const struct watchdog *watchdog, enum limit limit)
 
 static nanos time_limit(const struct watchdog *watchdog, enum limit limit)
 {
-	return (nanos)min_size(limit_of(watchdog, limit), NEVER);
+	return nanos_add((nanos)min_size(limit_of(watchdog, limit), NEVER),
+			 limit == LIMIT_CPU_TIME ? watchdog->free_cpu_time : 0);
 }
 
 static nanos children_time(struct rusage *used)
@@ -143,6 +145,22 @@ int watchdog_admit(struct watchdog *watchdog, pid_t pid)
 {
 	int error = census_add_helper(&watchdog->census, pid);
 	return error < 0 ? error : cgroup_admit(&watchdog->cgroup, pid);
+}
+
+void watchdog_postpone(struct watchdog *watchdog)
+{
+	watchdog->deadline = watchdog->next_sample = NEVER;
+	set_timer(watchdog);
+}
+
+void watchdog_begin(struct watchdog *watchdog)
+{
+	nanos now = clock_now();
+	census_update(&watchdog->census);
+	watchdog->free_cpu_time = watchdog->census.cpu_time;
+	watchdog->deadline = nanos_add(now, time_limit(watchdog, LIMIT_TIMEOUT));
+	watchdog->sampled_at = watchdog->busy_at = watchdog->next_sample = now;
+	set_timer(watchdog);
 }
 
 int watchdog_descriptor(const struct watchdog *watchdog)

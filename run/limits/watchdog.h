@@ -37,6 +37,11 @@ MUST_CHECK int watchdog_create(const struct limits *limits, const char *cgroup, 
 // For each helper, the Sentry first, before it is told to begin.
 MUST_CHECK int watchdog_admit(struct watchdog *watchdog, pid_t pid);
 
+// Between these two, nothing is looked at, and the time does not count toward the limits. For the boot of a
+// virtual machine, which has a deadline of its own.
+void watchdog_postpone(struct watchdog *watchdog);
+void watchdog_begin(struct watchdog *watchdog);
+
 // Readable when watchdog_poll has something to do.
 int watchdog_descriptor(const struct watchdog *watchdog);
 // Never waits.

@@ -14,7 +14,9 @@
 #include "run/sentry/mounts.h"
 #include "run/sentry/session.h"
 #include "run/sentry/sizing.h"
+#include "run/vm/guest_sentry.h"
 #include "sentry/fs/gofer/gofer.h"
+#include "sentry/fs/host/stream.h"
 #include "sentry/net/network.h"
 #include "sentry/task/init.h"
 #include "sentry/task/machine.h"
@@ -80,7 +82,7 @@ static void describe_host(struct boot *boot)
 	if (*container->domainname)
 		snprintf(machine()->names.domainname, sizeof machine()->names.domainname, "%s",
 			 container->domainname);
-	sizing_apply(&boot->policy.limits, boot->job.options.limits, &boot->init);
+	sizing_apply(&boot->policy.limits, boot->job.options.is_in_vm, boot->job.options.limits, &boot->init);
 }
 
 // Stubs stay dumpable, for the Sentry to reach their memory. A core limit of 1 stops even piped dumps, but a
@@ -96,6 +98,10 @@ static void run_kernel(void *argument)
 {
 	struct boot *boot = argument;
 	require(gofer_connect(HELPER_PEER_FD, boot->file_transport, boot->identity), "reach the file gofer");
+	if (boot->job.options.is_in_vm) {
+		host_streams_are_remote();
+		require(gofer_measure_by(GUEST_MEASURE_FD), "reach the guest's init");
+	}
 	require(init_start(&boot->init), "start init");
 	network_boot(boot->net_gofer);
 	if (boot->job.options.trace)

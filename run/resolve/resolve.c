@@ -358,9 +358,6 @@ int policy_resolve(struct settings *settings, const struct caller *caller, struc
 	limits_apply_defaults(&out->workload.limits, host_memory_bytes());
 	if (vm_settings_resolve(&settings->vm, &out->workload.limits, failure) < 0)
 		return -EINVAL;
-	// Until a virtual machine can be started, asking for one must not give a sandbox without.
-	if (settings->vm.is_wanted)
-		return refuse(failure, "--vm is not available in this version of sentryrun");
 	out->network = settings->network;
 	settings->network = (struct network_policy){0};
 	SCOPED_MEM struct found *found = mem_alloc_array(settings->path_count, sizeof(*found));

@@ -14,7 +14,8 @@ static unsigned core_count(uint64_t share)
 	return (unsigned)min_size(host_core_count(), share / ONE_CORE + (share % ONE_CORE != 0));
 }
 
-void sizing_apply(const struct limits *limits, struct rlimit *inherited, struct init_options *init)
+void sizing_apply(const struct limits *limits, bool is_in_vm, struct rlimit *inherited,
+		  struct init_options *init)
 {
 	quota_start(limits);
 	uint64_t host_memory = host_memory_bytes(), tasks = limits->value[LIMIT_PROCESSES];
@@ -31,7 +32,8 @@ void sizing_apply(const struct limits *limits, struct rlimit *inherited, struct 
 	init->limits = inherited;
 
 	// Scratch folders get at most half of the host's memory, as a tmpfs does on Linux. Their small files
-	// lie on the heap.
-	tmpfs_set_capacity(host_memory / 2);
-	mem_set_cap(host_memory / 2 + KERNEL_HEAP_BYTES);
+	// lie on the heap. A virtual machine is the sandbox's alone, and only as large as its limit.
+	uint64_t scratch = is_in_vm ? host_memory : host_memory / 2;
+	tmpfs_set_capacity(scratch);
+	mem_set_cap(scratch + KERNEL_HEAP_BYTES);
 }

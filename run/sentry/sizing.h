@@ -6,4 +6,5 @@
 
 // Call it before the lockdown. `limits` must outlive the kernel. `inherited` are the caller's RLIM_NLIMITS
 // resource limits, which it adjusts.
-void sizing_apply(const struct limits *limits, struct rlimit *inherited, struct init_options *init);
+void sizing_apply(const struct limits *limits, bool is_in_vm, struct rlimit *inherited,
+		  struct init_options *init);

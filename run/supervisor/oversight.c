@@ -52,8 +52,9 @@ int oversight_start(struct run *run, struct failure *failure)
 	const char *cgroup = run->settings.container
 				     ? CGROUP_NONE
 				     : variables_get(run->caller->environment, CGROUP_VARIABLE);
-	return watchdog_create(&run->policy.workload.limits, cgroup, wants_result(run),
-			       &run->oversight.watchdog, failure);
+	return watchdog_create(run->settings.vm.is_wanted ? &run->vm.host_limits
+							  : &run->policy.workload.limits,
+			       cgroup, wants_result(run), &run->oversight.watchdog, failure);
 }
 
 int oversight_watch(struct run *run, struct failure *failure)

@@ -64,8 +64,9 @@ static json_t *setting_of(const struct run *run, const char *changes)
 	const struct watchdog *watchdog = run->oversight.watchdog;
 	bool uses_ptrace = run->job.options.platform == PLATFORM_PTRACE ||
 			   inbox_tally(run->oversight.record.inbox, SENTRY, TALLY_PTRACE);
-	return json_pack("{so ss sn s{si sb so}}", "changes", optional_text(changes), "platform",
-			 uses_ptrace ? "ptrace" : "seccomp", "vm", "confinement", "landlock",
+	return json_pack("{so ss so s{si sb so}}", "changes", optional_text(changes), "platform",
+			 uses_ptrace ? "ptrace" : "seccomp", "vm",
+			 optional_text(vm_plan_accelerator(&run->vm)), "confinement", "landlock",
 			 landlock_version(), "namespaces", false, "cgroup",
 			 optional_text(watchdog ? watchdog_cgroup(watchdog) : NULL));
 }

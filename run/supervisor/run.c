@@ -50,6 +50,9 @@ static int prepare(struct run *run, struct failure *failure)
 					  failure);
 	if (error < 0)
 		return error;
+	run->job.options.is_in_vm = settings->vm.is_wanted;
+	if (settings->vm.is_wanted)
+		vm_plan_size(&run->vm, &run->policy.workload.limits);
 	check_command(run);
 	return 0;
 }
@@ -59,6 +62,9 @@ void run_prepare(struct run *run)
 	struct failure failure;
 	log_set_quiet(run->settings.quiet);
 	if (oversight_open(run, &failure) < 0)
+		run_end(run, outcome_of_failure("launch", &failure));
+	if (!run_has_ended(run) && run->settings.vm.is_wanted &&
+	    vm_plan_find(&run->vm, &run->settings, run->caller, &failure) < 0)
 		run_end(run, outcome_of_failure("launch", &failure));
 	if (!run_has_ended(run) && prepare(run, &failure) < 0)
 		run_end(run, outcome_of_failure("policy", &failure));
@@ -75,14 +81,18 @@ static int start_sandbox(struct run *run, struct lent_descriptors lent, struct f
 	int error = oversight_start(run, failure);
 	if (error < 0)
 		return error;
+	run->is_booting = run->settings.vm.is_wanted;
+	if (run->is_booting)
+		watchdog_postpone(run->oversight.watchdog);
 	const struct janitor *janitor = &run->workspace.janitor;
 	struct launch launch = {.record = &run->oversight.record,
 				.watchdog = run->oversight.watchdog,
 				.policy = &run->policy,
 				.job = &run->job,
+				.vm = run->is_booting ? &run->vm : NULL,
 				.lent = lent,
 				.tether = janitor->pid ? janitor->tether : -1,
-				.files_by_stream = is_stream_under_test(run),
+				.files_by_stream = run->is_booting || is_stream_under_test(run),
 				.quiet = run->settings.quiet};
 	error = sandbox_start(&launch, &run->sandbox, failure);
 	if (error < 0)
@@ -127,12 +137,17 @@ int run_poll(struct run *run)
 		return 0;
 	struct sandbox_event event = sandbox_poll(run->sandbox);
 	run->is_created |= event.state == SANDBOX_CREATED;
+	if (event.state == SANDBOX_BOOTED) {
+		run->is_booting = false;
+		watchdog_begin(run->oversight.watchdog);
+	}
 	if (event.state == SANDBOX_ENDED)
 		run_end(run, outcome_of_wait_status(event.value));
 	else if (event.state == SANDBOX_NOT_STARTED)
 		run_end(run, explain_exec_error(run, event.value));
 	else if (event.state == SANDBOX_BROKEN)
-		run_end(run, outcome_of_failure("internal", &(struct failure){0}));
+		run_end(run,
+			outcome_of_failure(run->is_booting ? "launch" : "internal", &(struct failure){0}));
 	return event.state == SANDBOX_STOPPED ? event.value : 0;
 }
 
@@ -158,6 +173,7 @@ void run_finish(struct run *run)
 
 	workspace_free(&run->workspace);
 	buffer_free(&run->command_check.remark);
+	vm_plan_free(&run->vm);
 	policy_free(&run->policy);
 	job_free(&run->job);
 	settings_free(&run->settings);

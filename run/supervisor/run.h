@@ -12,6 +12,7 @@
 #include "run/supervisor/outcome.h"
 #include "run/supervisor/oversight.h"
 #include "run/supervisor/sandbox.h"
+#include "run/vm/plan.h"
 
 struct run {
 	// Filled in by whoever starts it; the rest starts zeroed.
@@ -21,6 +22,8 @@ struct run {
 	struct buffer *result; // if not NULL, run_finish adds the result to it, as one line of JSON
 
 	struct policy policy;
+	struct vm_plan vm;
+	bool is_booting;
 	struct workspace workspace;
 	struct command_check command_check;
 	struct sandbox *sandbox; // NULL unless it runs

@@ -12,6 +12,7 @@
 #include "run/limits/watchdog.h"
 #include "run/record/record.h"
 #include "run/supervisor/child.h"
+#include "run/vm/plan.h"
 
 // How long the net gofer may take to deliver what the workload had already sent when it ended.
 #define NET_DRAIN_MILLISECONDS 1000
@@ -21,6 +22,7 @@ struct sandbox {
 	int events; // an epoll descriptor
 	struct note_reader notes;
 	enum sandbox_state state;
+	bool is_booting;
 	char *helper_folder;
 	bool ended_first[HELPER_COUNT]; // before we killed any
 };
@@ -44,6 +46,8 @@ static void encode_part(const struct launch *launch, enum helper helper, struct 
 	} else if (helper == NET_GOFER) {
 		network_policy_encode(&launch->policy->network, out);
 	} else {
+		if (launch->vm)
+			vm_plan_encode(launch->vm, launch->record->wishes, out);
 		job_encode(launch->job, out);
 		workload_policy_encode(&launch->policy->workload, out);
 	}
@@ -69,8 +73,8 @@ static int start_helper(struct sandbox *sandbox, const struct launch *launch, en
 	if (error == 0)
 		error = watch(sandbox, child->pidfd);
 	if (error == 0)
-		error = helper_send_launch(child->control, sandbox->helpers[SENTRY].pid, launch->quiet,
-					   launch->files_by_stream, &part);
+		error = helper_send_launch(child->control, launch->vm ? 0 : sandbox->helpers[SENTRY].pid,
+					   launch->quiet, launch->files_by_stream, &part);
 	if (error < 0)
 		failure_set(failure, "cannot start %s/%s: %s%s", escaped(sandbox->helper_folder).text,
 			    child->name, strerror(-error),
@@ -133,7 +137,8 @@ int sandbox_start(const struct launch *launch, struct sandbox **out, struct fail
 	struct sandbox *sandbox = mem_alloc(sizeof(*sandbox));
 	if (!sandbox)
 		return out_of_memory(failure);
-	sandbox->helpers[SENTRY] = child_named("sr-sentry");
+	sandbox->helpers[SENTRY] = child_named(launch->vm ? "sr-vm" : "sr-sentry");
+	sandbox->is_booting = launch->vm;
 	sandbox->helpers[FILE_GOFER] = child_named("sr-gofer");
 	sandbox->helpers[NET_GOFER] = child_named("sr-net");
 	int error = start_helpers(sandbox, launch, failure);
@@ -174,8 +179,11 @@ struct sandbox_event sandbox_poll(struct sandbox *sandbox)
 	struct note note;
 	int got = note_receive(sandbox->helpers[SENTRY].control, &sandbox->notes, &note, NULL);
 	struct sandbox_event event = {got < 0 || any_ended ? SANDBOX_BROKEN : SANDBOX_RUNNING, 0};
-	if (got > 0)
+	if (got > 0 && sandbox->is_booting && note.kind == NOTE_BOOTED)
+		event.state = SANDBOX_BOOTED;
+	else if (got > 0)
 		event = event_of_note(note);
+	sandbox->is_booting &= got <= 0;
 	sandbox->state = event.state;
 	return event;
 }

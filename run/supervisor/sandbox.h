@@ -7,6 +7,7 @@
 
 struct record;
 struct sandbox;
+struct vm_plan;
 struct watchdog;
 
 // What the Sentry gets from the caller, borrowed for the length of the launch; -1 for one that it shall not
@@ -20,6 +21,7 @@ struct lent_descriptors {
 struct launch {
 	const struct policy *policy;
 	const struct job *job;
+	const struct vm_plan *vm; // NULL for a sandbox on the host itself
 	struct record *record;
 	struct watchdog *watchdog;
 	struct lent_descriptors lent;
@@ -32,6 +34,7 @@ MUST_CHECK int sandbox_start(const struct launch *launch, struct sandbox **out, 
 
 enum sandbox_state {
 	SANDBOX_RUNNING,
+	SANDBOX_BOOTED,      // its virtual machine, and nothing of the workload's has run yet; reported once
 	SANDBOX_CREATED,     // the command awaits NOTE_START; reported once
 	SANDBOX_STOPPED,     // the command was stopped by signal `value`; reported once
 	SANDBOX_ENDED,       // by itself, with wait status `value`
@@ -46,7 +49,7 @@ struct sandbox_event {
 
 // An epoll descriptor, readable when sandbox_poll has something new to say.
 int sandbox_descriptor(const struct sandbox *sandbox);
-// Never waits. After anything but RUNNING, CREATED and STOPPED, call sandbox_finish.
+// Never waits. After anything but RUNNING, BOOTED, CREATED and STOPPED, call sandbox_finish.
 struct sandbox_event sandbox_poll(struct sandbox *sandbox);
 
 // One of the notes to the Sentry.

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from harness import vm
 from harness.variants import BUILD, ORDINARY_USER, Stage, Variant
 
 Word = str | Path
@@ -39,7 +40,8 @@ class Sandbox:
 
     @property
     def sentryrun(self) -> Path:
-        return self.stage.sentryrun(self.variant)
+        command = self.stage.sentryrun(self.variant)
+        return vm.wrap(command, self.uid) if self.variant.in_vm else command
 
     def program(self, name: str) -> str:
         """Puts the program built from tests/programs/NAME.c in the current folder, and gives its command."""

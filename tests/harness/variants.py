@@ -18,6 +18,7 @@ class Variant:
     platform: str | None  # None runs the command without a sandbox
     sanitized: bool = False
     unprivileged: bool = False
+    in_vm: bool = False
 
     @property
     def build(self) -> Path:
@@ -45,7 +46,8 @@ SECCOMP = Variant("seccomp", "seccomp")
 USER = Variant("user", "seccomp", unprivileged=True)
 PTRACE = Variant("ptrace", "ptrace", unprivileged=True)
 ASAN = Variant("asan", "seccomp", sanitized=True)
-VARIANTS = {variant.name: variant for variant in (NATIVE, SECCOMP, USER, PTRACE, ASAN)}
+VM = Variant("vm", "seccomp", unprivileged=True, in_vm=True)
+VARIANTS = {variant.name: variant for variant in (NATIVE, SECCOMP, USER, PTRACE, ASAN, VM)}
 
 
 class Stage:

@@ -1,0 +1,34 @@
+# The programs that run in the guest under --vm, which has no libraries, and the tests that boot one. See
+# docs/two-layers.md.
+
+GUEST_PROGRAMS := $(addprefix $(BUILD)/libexec/guest/,init sr-sentry)
+STRIP ?= strip
+
+ifdef SANITIZE
+# The sanitizers cannot be linked statically, so they watch only the host's side.
+.PHONY: plain-guest
+plain-guest:
+	@$(MAKE) SANITIZE= $(GUEST_PROGRAMS:$(BUILD)/%=build/%)
+
+$(GUEST_PROGRAMS): $(BUILD)/%: plain-guest
+	@install -C -D build/$* $@
+else
+$(STATIC)/guest-init: $(BUILD)/obj/run/main/guest-init.c.o $(BUILD)/obj/$(STAND_INS).o $(ARCHIVE)
+	$(link_statically)
+
+# Each byte of them is copied at every boot. The files that they are stripped from serve addr2line.
+$(BUILD)/libexec/guest/init: $(STATIC)/guest-init
+$(BUILD)/libexec/guest/sr-sentry: $(STATIC)/libexec/sr-sentry
+$(GUEST_PROGRAMS):
+	@mkdir -p $(@D)
+	$(STRIP) $< -o $@
+endif
+
+# Without the static libraries all else is built, and --vm says what is missing.
+ifeq ($(MISSING_ARCHIVES),)
+all: $(GUEST_PROGRAMS)
+endif
+
+.PHONY: test-vm
+test-vm: test-build ## run every test that applies under --vm, with KVM if it works here and else emulated
+	$(PYTEST) -n auto -m 'not long' --variants vm $(ARGS)

@@ -1,0 +1,95 @@
+#include "run/vm/guest_machine.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "platform/vm/image.h"
+#include "run/limits/kernel_text.h"
+
+#define MAX_DESCRIPTORS (1 << 20)
+#define PORT_PAUSE_MICROSECONDS 1000
+// Counted in pauses, since the clock goes on while the host runs something else.
+#define PORT_TRIES 5000
+
+static void mount_new(const char *type, const char *at, const char *option)
+{
+	mkdir(at, 0755);
+	if (mount(type, at, type, MS_NOSUID | MS_NOEXEC, NULL) < 0)
+		give_up("its kernel cannot mount %s: %s; it needs %s", type, strerror(errno), option);
+}
+
+// Gives 0 if it is loaded now, or was before.
+static int load_module(size_t index)
+{
+	char name[32];
+	snprintf(name, sizeof name, "/" GUEST_MODULE_FORMAT, index);
+	SCOPED_FD int fd = open(name, O_RDONLY | O_CLOEXEC);
+	if (fd >= 0 && syscall(SYS_finit_module, fd, "", 0) < 0)
+		return host_error();
+	unlink(name);
+	return 0;
+}
+
+// Which needs which differs between kernels, so those that fail are tried again.
+static void load_modules(void)
+{
+	int error = -1;
+	for (size_t round = 0; error < 0 && round < GUEST_MODULE_COUNT; round++) {
+		error = 0;
+		for (size_t i = 0; i < GUEST_MODULE_COUNT; i++)
+			error = (int)min_i64(error, load_module(i));
+	}
+	if (error < 0)
+		give_up("its kernel refuses the virtio modules of its own release: %s", strerror(-error));
+}
+
+// The sandbox's own limits hold it, not those that the kernel derives from a small machine.
+static void lift_limits(void)
+{
+	static const int unlimited[] = {RLIMIT_NPROC, RLIMIT_SIGPENDING, RLIMIT_CORE};
+	for (size_t i = 0; i < ARRAY_SIZE(unlimited); i++)
+		setrlimit(unlimited[i], &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_DESCRIPTORS, MAX_DESCRIPTORS});
+	kernel_text_write(AT_FDCWD, "/proc/sys/vm/overcommit_memory", "1");
+	kernel_text_write(AT_FDCWD, "/proc/sys/fs/file-max", "%d", MAX_DESCRIPTORS);
+	kernel_text_write(AT_FDCWD, "/proc/sys/kernel/threads-max", "%d", MAX_DESCRIPTORS);
+}
+
+void guest_machine_prepare(void)
+{
+	mount_new("devtmpfs", "/dev", "CONFIG_DEVTMPFS");
+	mount_new("proc", "/proc", "CONFIG_PROC_FS");
+	load_modules();
+	mount_new("cgroup2", GUEST_CGROUPS, "CONFIG_CGROUPS");
+	if (kernel_text_write(AT_FDCWD, GUEST_CGROUPS "/cgroup.subtree_control", "+memory") < 0)
+		give_up("its kernel cannot limit memory; it needs CONFIG_MEMCG");
+	lift_limits();
+	kernel_text_write(AT_FDCWD, "/proc/sys/kernel/modules_disabled", "1");
+}
+
+// Until the host is known to be there, a read would find the end.
+int guest_machine_open_port(enum machine_port port)
+{
+	char path[32];
+	snprintf(path, sizeof path, "/dev/vport0p%d", port);
+	struct pollfd state = {.fd = -1};
+	for (int i = 0; i < PORT_TRIES; i++) {
+		if (state.fd < 0)
+			state.fd = open(path, O_RDWR | O_CLOEXEC);
+		if (state.fd >= 0 && poll(&state, 1, 0) == 0)
+			return state.fd;
+		usleep(PORT_PAUSE_MICROSECONDS);
+	}
+	give_up("its kernel finds no virtio port; it needs CONFIG_ACPI, CONFIG_VIRTIO_MMIO and "
+		"CONFIG_VIRTIO_CONSOLE, built in or under /lib/modules");
+}

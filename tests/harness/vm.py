@@ -1,0 +1,68 @@
+"""The `vm` variant, in which every sandbox is under --vm: with KVM where that works, and else emulated.
+
+Beside other variants it runs only the tests that name it. Chosen alone, it runs all that apply.
+"""
+
+import functools
+import os
+import subprocess
+from collections.abc import Set
+from fnmatch import fnmatch
+from pathlib import Path
+
+from harness.variants import BUILD, VM
+
+# Globs over FILE::TEST, and why those say nothing about --vm.
+NOT_APPLICABLE = {
+    "test_c_programs.py::test_unit": "starts no sandbox",
+}
+
+WRAPPER = """#!/bin/sh
+export XDG_CACHE_HOME={cache}
+case $1 in
+policy | changes | doctor | version | help | bench | image) ;;
+run | batch) word=$1 && shift && set -- "$word" {flags} "$@" ;;
+session)
+    [ "$2" = start ] && [ $# -gt 2 ] && name=$3 && shift 3 && set -- session start "$name" {flags} "$@" ;;
+*) set -- {flags} "$@" ;;
+esac
+exec {command} "$@"
+"""
+
+
+def applies_to(test: str, wanted: Set[str]) -> bool:
+    """`wanted` are the variants that the test names."""
+    name = test.rpartition("/")[2]
+    return bool(wanted & {"seccomp", "user"}) and not any(fnmatch(name, glob) for glob in NOT_APPLICABLE)
+
+
+@functools.cache
+def accelerator() -> str:
+    """TEST_VM_ACCEL chooses one. Some machines offer a /dev/kvm under which no guest boots."""
+    if chosen := os.environ.get("TEST_VM_ACCEL"):
+        return chosen
+    may_open = subprocess.run([*VM.user_prefix(), "test", "-w", "/dev/kvm"], check=False).returncode == 0
+    trial = [str(BUILD / "sentryrun"), "--vm", "--no-cwd", "true"]
+    return (
+        "kvm"
+        if may_open and subprocess.run(trial, capture_output=True, check=False).returncode == 0
+        else "tcg"
+    )
+
+
+def cache_beside(command: Path, uid: int) -> Path:
+    """One for all tests, since making the guest's files takes longer than booting them."""
+    cache = command.with_name(f"cache-{uid}")
+    cache.mkdir(exist_ok=True)
+    os.chown(cache, uid, -1)
+    return cache
+
+
+def wrap(command: Path, uid: int) -> Path:
+    """A command that becomes `command`, with --vm added wherever a sandbox is started."""
+    wrapper = command.with_name("sentryrun-in-vm")
+    if not wrapper.exists():
+        flags = f"--vm --vm-accel {accelerator()}"
+        wrapper.write_text(WRAPPER.format(cache=cache_beside(command, uid), flags=flags, command=command))
+        wrapper.chmod(0o755)
+    return wrapper
