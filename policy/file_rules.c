@@ -23,11 +23,12 @@ const char *const credential_names[] = {
 
 // What the host's tools run or obey unasked. Each starts with a dot, so most names are passed over at once.
 static const char *const protected_names[] = {
-	".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".profile",
-	".zshrc",  ".zshenv",       ".zprofile",   ".zlogin",      ".zlogout",      ".kshrc",
-	".mkshrc", ".cshrc",        ".tcshrc",     ".login",       ".logout",       ".config/fish",
-	".envrc",  ".gitconfig",    ".gitmodules", ".ripgreprc",   ".mcp.json",     ".vscode",
-	".idea",   ".claude",       ".codex",      ".cursor",      ".husky",        ".github/workflows",
+	".bashrc",     ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".profile",
+	".zshrc",      ".zshenv",       ".zprofile",   ".zlogin",      ".zlogout",      ".kshrc",
+	".mkshrc",     ".cshrc",        ".tcshrc",     ".login",       ".logout",       ".config/fish",
+	".envrc",      ".gitconfig",    ".gitmodules", ".ripgreprc",   ".mcp.json",     ".vscode",
+	".idea",       ".claude",       ".codex",      ".cursor",      ".husky",        ".github/workflows",
+	".config/git",
 };
 
 // Packages ship such files by the dozen, and no tool reads them there.
@@ -240,12 +241,19 @@ struct file_rule file_rule_protecting(const struct file_policy *policy, const ch
 	return (struct file_rule){0};
 }
 
-bool file_rules_may_protect_below(const struct file_policy *policy, const char *folder)
+bool file_rules_exempt(const struct file_policy *policy, const char *path)
 {
-	if (touches(&policy->own_files, folder) || may_match_below(policy, &policy->protect, folder) ||
-	    file_policy_holds_grant(policy, folder))
+	if (*find_packages(path))
 		return true;
-	return guarded_grant(policy, folder) && (!*find_packages(folder) || covering_name(policy, folder));
+	for (const struct grant *grant = policy->grants; grant < policy->grants + policy->count; grant++)
+		if (grant->role == GRANT_HOME && path_below(path, grant->path))
+			return !guarded_grant(policy, path);
+	return false;
+}
+
+bool file_rules_is_package_folder(const char *name)
+{
+	return !strchr(name, '/') && *find_packages(name);
 }
 
 static bool starts_protected_name(const char *name)
@@ -254,16 +262,6 @@ static bool starts_protected_name(const char *name)
 		if (glob_same_name(name, strlen(name), protected_names[i], strcspn(protected_names[i], "/")))
 			return true;
 	return false;
-}
-
-const char *file_rules_second_name(const char *first)
-{
-	for (size_t i = 0; first[0] == '.' && i < ARRAY_SIZE(protected_names); i++) {
-		const char *name = protected_names[i], *slash = strchr(name, '/');
-		if (slash && glob_same_name(first, strlen(first), name, (size_t)(slash - name)))
-			return slash + 1;
-	}
-	return NULL;
 }
 
 // A glob that matches at any depth leads through no folder in particular.

@@ -23,9 +23,10 @@ bool file_rules_unprotect(const struct file_policy *policy, const char *path, bo
 // Whether a symlink here would decide where a protected path leads, as one named .github would.
 bool file_rules_guard_link(const struct file_policy *policy, const char *path);
 
-// For moving a folder. False is certain: nothing in it, at any depth, is denied or protected. After true, its
-// content must be judged name by name.
+// Whether the built-in names do not hold there: in a package folder, or in the lasting home.
+bool file_rules_exempt(const struct file_policy *policy, const char *path);
+bool file_rules_is_package_folder(const char *name);
+
+// For moving a folder. False is certain: nothing in it, at any depth, is denied. After true, its content must
+// be judged name by name.
 bool file_rules_may_deny_below(const struct file_policy *policy, const char *folder);
-bool file_rules_may_protect_below(const struct file_policy *policy, const char *folder);
-// What follows `first` in a built-in protected name of two parts, such as .github/workflows; or NULL.
-const char *file_rules_second_name(const char *first);

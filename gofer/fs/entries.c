@@ -19,6 +19,8 @@ static int make(struct file_name name, const struct blueprint *blueprint, struct
 		return -EPROTO;
 	SCOPED_CHANGE struct change change = {0};
 	int error = judge_new_name(name, blueprint->mode & S_IFMT, &change);
+	if (!error && S_ISLNK(blueprint->mode))
+		error = rules_judge_symlink(&change, blueprint->target);
 	if (!error)
 		error = change_make(&change, blueprint);
 	if (error)
@@ -94,6 +96,8 @@ int serve_link(struct fs_gofer *gofer, struct wire_request *request)
 	int error = find_link_source(gofer, &object, &from, &source);
 	if (!error)
 		error = judge_new_name(name, source.attributes.mode & S_IFMT, &to);
+	if (!error && S_ISLNK(source.attributes.mode))
+		error = rules_judge_symlink_like(&to, object.name);
 	if (error)
 		return error;
 	if (source.root != name.root)

@@ -96,6 +96,7 @@ int fs_gofer_open(struct fs_gofer *gofer, const struct file_policy *policy, enum
 		.names = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
 		.store = {.folder = -1, .objects = -1},
 		.journal.fd = -1,
+		.guards = {policy, guarded_open},
 		.handles.lock = PTHREAD_MUTEX_INITIALIZER,
 		.inotify_lock = PTHREAD_MUTEX_INITIALIZER,
 		.inotify = -1,

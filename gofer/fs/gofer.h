@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+#include "gofer/fs/guard/guards.h"
 #include "gofer/fs/handles.h"
 #include "gofer/fs/layer/journal.h"
 #include "gofer/fs/layer/store.h"
@@ -46,7 +47,7 @@ struct fs_gofer {
 	bool has_surveyed;             // guarded.h
 	struct surveyed surveyed;
 
-	struct guarded_path *_Atomic guarded;
+	struct guards guards;
 	struct handles handles;
 	pthread_mutex_t inotify_lock;
 	int inotify; // -1 until something is watched

@@ -1,283 +1,74 @@
 #include "gofer/fs/guarded.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 #include "base/alloc.h"
-#include "base/strings.h"
-#include "gofer/fs/copy.h"
-#include "gofer/fs/git/check.h"
-#include "gofer/fs/git/config.h"
-#include "gofer/fs/git/settings.h"
+#include "base/host.h"
+#include "gofer/fs/guard/survey.h"
 #include "gofer/fs/rules.h"
-#include "policy/file_rules.h"
 #include "policy/path.h"
 
-#define MAX_GUARDED 4096
-#define MAX_LINK_HOPS 16
-// The survey goes breadth first, and takes about two milliseconds at most. Protected folders come on top.
-#define SURVEY_FOLDERS 128
-#define SURVEY_PROTECTED_FOLDERS 256
+#define SURVEY_FOLDERS 1024
 
-enum guard {
-	GUARD_TARGET, // with all below it
-	GUARD_HOP,    // a symlink on the way to a target, whose own target is not guarded for that
-	GUARD_PIN,
-};
-
-struct guarded_path {
-	struct guarded_path *next;
-	size_t count; // with those after it
-	enum guard guard;
-	char path[];
-};
-
-bool guarded_covers(const struct fs_gofer *gofer, const char *path, mode_t type)
+int guarded_open(const struct guards *guards, const char *path, int flags)
 {
-	for (const struct guarded_path *each = gofer->guarded; each; each = each->next) {
-		if ((each->guard != GUARD_PIN && path_below(path, each->path)) ||
-		    (S_ISLNK(type) && path_below(each->path, path)))
-			return !file_rules_unprotect(gofer->policy, path, S_ISDIR(type));
-	}
-	return false;
-}
-
-static int add(struct fs_gofer *gofer, const char *path, enum guard guard)
-{
-	for (const struct guarded_path *each = gofer->guarded; each; each = each->next) {
-		if (each->guard == guard && strcmp(each->path, path) == 0)
-			return 0;
-	}
-	size_t size = strlen(path) + 1;
-	struct guarded_path *added = mem_alloc(sizeof *added + size);
-	if (!added)
-		return -ENOMEM;
-	memcpy(added->path, path, size);
-	added->guard = guard;
-	added->next = gofer->guarded;
-	do {
-		added->count = added->next ? added->next->count + 1 : 1;
-		// The workload decides how many pointers there are, but not how many symlinks the host has.
-		if (guard == GUARD_PIN && added->count > MAX_GUARDED) {
-			mem_free(added);
-			return -ENOSPC;
-		}
-	} while (!atomic_compare_exchange_weak(&gofer->guarded, &added->next, added));
-	return 0;
-}
-
-int guarded_pin(struct fs_gofer *gofer, const char *path)
-{
-	return add(gofer, path, GUARD_PIN);
-}
-
-int guarded_copy_pins(struct fs_gofer *gofer, const char *from, const char *to)
-{
-	int error = 0;
-	for (const struct guarded_path *each = gofer->guarded; each && !error; each = each->next) {
-		const char *rest = each->guard == GUARD_PIN ? path_below(each->path, from) : NULL;
-		if (!rest || !*rest)
-			continue;
-		SCOPED_MEM char *path = name_join(to, rest);
-		error = path ? guarded_pin(gofer, path) : -ENOMEM;
-	}
-	return error;
+	struct file_name name = name_of_host_path(container_of(guards, struct fs_gofer, guards), path);
+	if (name.root)
+		return tree_open(name.root->folder, *name.path ? name.path : name.root->leaf, flags, 0);
+	SCOPED_MEM char *parent = name_parent(path);
+	if (flags != O_PATH || !parent)
+		return parent ? -EACCES : -ENOMEM;
+	SCOPED_FD int folder = tree_open_absolute(parent);
+	int fd = folder < 0 ? folder : tree_open(folder, strrchr(path, '/') + 1, O_PATH, 0);
+	struct fs_attributes file;
+	if (fd < 0 || (tree_stat(fd, "", &file) == 0 && S_ISLNK(file.mode)))
+		return fd;
+	host_close(&fd);
+	return -EACCES;
 }
 
 void guarded_forget(struct fs_gofer *gofer)
 {
 	surveyed_forget(&gofer->surveyed);
-	for (struct guarded_path *each = gofer->guarded, *next; each; each = next) {
-		next = each->next;
-		mem_free(each);
-	}
-}
-
-static int read_host_link(const struct fs_gofer *gofer, const char *path, struct link_target *out)
-{
-	struct file_name name = name_of_host_path(gofer, path);
-	SCOPED_FOUND struct found found = NOT_FOUND;
-	int error = name.root ? tree_find_name(name, 0, &found) : -ENOENT;
-	if (!error && !S_ISLNK(found.attributes.mode))
-		error = -EINVAL;
-	return error ? error : tree_link_target(found.fd, out);
-}
-
-// If a symlink lies on the way, guards it and puts its target in its place in `*path`. Gives 1 then.
-static int follow_first_link(struct fs_gofer *gofer, char **path)
-{
-	for (const char *end = *path; *end;) {
-		end = strchrnul(end + 1, '/');
-		SCOPED_MEM char *link = mem_strndup(*path, (size_t)(end - *path));
-		struct link_target target;
-		if (!link)
-			return -ENOMEM;
-		if (read_host_link(gofer, link, &target) < 0)
-			continue;
-		SCOPED_MEM char *folder = name_parent(link),
-				*rest = name_join(target.text, end + (*end == '/'));
-		char *followed = folder && rest ? path_clean(folder, rest) : NULL;
-		mem_free(*path);
-		*path = followed;
-		int error = followed ? add(gofer, link, GUARD_HOP) : -ENOMEM;
-		return error ? error : 1;
-	}
-	return 0;
-}
-
-// Guards where `target` leads from `folder`, unless that would be the very tree that it lies in.
-static int guard_target(struct fs_gofer *gofer, const char *folder, const char *target)
-{
-	SCOPED_MEM char *path = path_clean(folder, target);
-	int result = path ? 1 : -ENOMEM;
-	for (int hop = 0; hop < MAX_LINK_HOPS && result > 0; hop++)
-		result = follow_first_link(gofer, &path);
-	if (result < 0 || path_below(folder, path) || !name_of_host_path(gofer, path).root)
-		return result < 0 ? result : 0;
-	return add(gofer, path, GUARD_TARGET);
-}
-
-static bool has_no_markers(void *context, const char *path, size_t length)
-{
-	return false;
-}
-
-static bool lies_in_target(const struct fs_gofer *gofer, const char *path)
-{
-	for (const struct guarded_path *each = gofer->guarded; each; each = each->next) {
-		if (each->guard == GUARD_TARGET && path_below(path, each->path))
-			return true;
-	}
-	return false;
-}
-
-static bool is_protected(const struct fs_gofer *gofer, const char *path, mode_t type)
-{
-	return file_rule_protecting(gofer->policy, path, true).text || lies_in_target(gofer, path) ||
-	       (git_name_of(path, type, has_no_markers, NULL).role &&
-		!file_rules_unprotect(gofer->policy, path, false));
-}
-
-// A symlink such as .github is not protected itself, but leads to a name that is.
-static int guard_second_name(struct fs_gofer *gofer, const char *link, const char *folder, const char *target)
-{
-	const char *second = file_rules_second_name(strrchr(link, '/') + 1);
-	if (!second)
-		return 0;
-	SCOPED_MEM char *path = name_join(link, second), *whole_target = name_join(target, second);
-	if (!path || !whole_target)
-		return -ENOMEM;
-	return is_protected(gofer, path, S_IFDIR) ? guard_target(gofer, folder, whole_target) : 0;
+	guards_free(&gofer->guards);
 }
 
 int guarded_note_symlink(struct file_name name, const char *target)
 {
 	if (name.root->grant->access != GRANT_WRITE)
 		return 0;
-	SCOPED_MEM char *path = name_on_host(name), *folder = path ? name_parent(path) : NULL;
-	if (!folder)
-		return -ENOMEM;
-	// Of the symlinks in a git folder, those that stand for its data or for all of it guard nothing.
-	struct fs_gofer *gofer = name.root->gofer;
-	bool matters = !git_path_ends_with(path, strlen(path), ".git") && is_protected(gofer, path, S_IFREG);
-	return matters ? guard_target(gofer, folder, target) : guard_second_name(gofer, path, folder, target);
+	SCOPED_MEM char *path = name_on_host(name);
+	return path ? survey_symlink(&name.root->gofer->guards, path, target) : -ENOMEM;
 }
 
-// `folder` is named .git.
-static int survey_config(struct file_name folder)
+// The index is asked for what the first survey did not reach.
+static int survey_one(struct fs_gofer *gofer, const char *folder)
 {
-	struct fs_gofer *gofer = folder.root->gofer;
-	SCOPED_MEM char *path = name_join(folder.path, "config"), *git_folder = name_on_host(folder);
-	SCOPED_MEM char *worktree = git_folder ? name_parent(git_folder) : NULL;
-	SCOPED_FOUND struct found file = NOT_FOUND;
-	SCOPED_BUFFER struct buffer text = {0};
-	if (!path || !worktree)
-		return -ENOMEM;
-	if (tree_find_name((struct file_name){folder.root, path}, 0, &file) < 0 ||
-	    copy_to_memory(gofer, &file, GIT_MAX_CHECKED_SIZE, &text) < 0)
-		return 0;
-	SCOPED_CONFIG_READER struct config_reader reader = {.at = buffer_text(&text)};
-	int error = 0;
-	while (!error && config_next_setting(&reader)) {
-		const char *key = buffer_text(&reader.key), *value = buffer_text(&reader.value);
-		if (git_setting_names_hooks(key))
-			error = guard_target(gofer, worktree, value);
-		else if (git_setting_names_include(key))
-			error = guard_target(gofer, git_folder, value);
-	}
+	return survey_tree(&gofer->guards, folder, (struct survey_plan){1, .reads_index = true});
+}
+
+static int survey_grant(const struct root *root)
+{
+	struct fs_gofer *gofer = root->gofer;
+	SCOPED_STRINGS struct strings seen = {0};
+	int error = survey_tree(&gofer->guards, root->grant->path,
+				(struct survey_plan){SURVEY_FOLDERS, .seen = &seen});
+	for (size_t i = 0; i < seen.count; i++)
+		surveyed_add(&gofer->surveyed, root, path_below(seen.items[i], root->grant->path));
 	return error;
 }
 
-struct survey {
-	struct strings ordinary, protected; // folders, in the order of their finding
-	size_t limit;                       // of the ordinary ones
-};
-
-static int survey_symlink(struct file_name name)
-{
-	SCOPED_FOUND struct found link = NOT_FOUND;
-	struct link_target target;
-	if (tree_find_name(name, 0, &link) < 0 || tree_link_target(link.fd, &target) < 0)
-		return 0;
-	return guarded_note_symlink(name, target.text);
-}
-
-static int survey_entry(void *context, const struct listed *listed)
-{
-	struct survey *survey = context;
-	struct fs_attributes file = {.mode = listed->type};
-	if ((!file.mode && listed_stat(listed, &file) < 0) || !(S_ISDIR(file.mode) || S_ISLNK(file.mode)))
-		return 0;
-	SCOPED_MEM char *path = name_join(listed->folder.path, listed->leaf);
-	struct file_name name = {listed->folder.root, path};
-	SCOPED_MEM char *host_path = path ? name_on_host(name) : NULL;
-	if (!host_path)
-		return -ENOMEM;
-	if (S_ISLNK(file.mode))
-		return survey_symlink(name);
-	if (strcmp(listed->leaf, ".git") == 0 || is_protected(name.root->gofer, host_path, S_IFREG))
-		return survey->protected.count < SURVEY_PROTECTED_FOLDERS
-			       ? strings_add(&survey->protected, path)
-			       : 0;
-	bool is_dull = strstr(host_path, "/.git/") || strcmp(listed->leaf, "node_modules") == 0;
-	return is_dull || survey->ordinary.count == survey->limit ? 0 : strings_add(&survey->ordinary, path);
-}
-
-// What cannot be read cannot be surveyed, and is passed over.
-static int survey_folder(struct survey *survey, struct file_name folder)
-{
-	SCOPED_MEM char *path = name_on_host(folder);
-	int error = path ? 0 : -ENOMEM;
-	if (path && git_path_ends_with(path, strlen(path), ".git"))
-		error = survey_config(folder);
-	if (!error)
-		error = layer_list(folder, survey_entry, survey);
-	return error == -ENOMEM ? error : 0;
-}
-
-// Looks through `limit` ordinary folders from this one down, and through the protected ones in them.
-static int survey_from(struct file_name top, size_t limit)
-{
-	struct survey survey = {.limit = limit};
-	int error = strings_add(&survey.ordinary, top.path);
-	for (size_t i = 0; i < survey.ordinary.count && !error; i++)
-		error = survey_folder(&survey, (struct file_name){top.root, survey.ordinary.items[i]});
-	for (size_t i = 0; i < survey.protected.count && !error; i++)
-		error = survey_folder(&survey, (struct file_name){top.root, survey.protected.items[i]});
-	bool is_whole = limit == 1 || survey.protected.count < SURVEY_PROTECTED_FOLDERS;
-	for (size_t i = 0; i < survey.ordinary.count && is_whole && !error; i++)
-		surveyed_add(&top.root->gofer->surveyed, top.root, survey.ordinary.items[i]);
-	strings_free(&survey.ordinary);
-	strings_free(&survey.protected);
-	return error;
-}
-
+// A symlink in a staged grant may lead into a written one.
 static int survey_grants(struct fs_gofer *gofer)
 {
 	int error = 0;
-	for (size_t i = 0; i < gofer->policy->count && !error; i++) {
-		const struct root *root = &gofer->roots[i];
-		if (root->grant->access == GRANT_WRITE && root->grant->is_folder)
-			error = survey_from((struct file_name){root, ""}, SURVEY_FOLDERS);
+	for (const struct root *root = gofer->roots; root < gofer->roots + gofer->policy->count && !error;
+	     root++) {
+		if (root->grant->access == GRANT_WRITE)
+			error = survey_above(&gofer->guards, root->grant->path);
+		if (!error && root->layer && root->grant->is_folder && root->grant->role != GRANT_SYSTEM)
+			error = survey_grant(root);
 	}
 	gofer->has_surveyed = !error;
 	return error;
@@ -313,9 +104,11 @@ static int survey_way(struct file_name name, size_t length)
 			struct file_name folder = {name.root, path};
 			if (path && tree_find_name(folder, 0, &found) < 0)
 				return 0;
-			int error = path ? survey_from(folder, 1) : -ENOMEM;
+			SCOPED_MEM char *host_path = path ? name_on_host(folder) : NULL;
+			int error = host_path ? survey_one(name.root->gofer, host_path) : -ENOMEM;
 			if (error)
 				return error;
+			surveyed_add(&name.root->gofer->surveyed, name.root, path);
 		}
 		if (end == length)
 			return 0;

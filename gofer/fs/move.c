@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "gofer/fs/change.h"
-#include "gofer/fs/guarded.h"
+#include "gofer/fs/git/settle.h"
 #include "gofer/fs/layer/edit.h"
 #include "gofer/fs/move_scan.h"
 
@@ -33,13 +33,18 @@ static int move_file(const struct change *from, const struct change *to)
 {
 	SCOPED_FOUND struct found file = NOT_FOUND;
 	int error = change_find_file(from, 0, &file);
-	if (!error)
+	bool has_landed = false;
+	if (!error && to->is_checked && to->git_role == GIT_INDEX)
+		error = git_land_index(&file, to->name, &has_landed);
+	if (!error && !has_landed)
 		error = put_file(&file, true, to);
 	if (!error)
 		error = change_remove(from, false);
 	if (!error)
 		error = change_finish(from, "rename");
-	return error ? error : change_finish(to, "rename");
+	if (!error && has_landed)
+		change_report(&(struct change){.name = to->name, .host_path = to->host_path}, "rename");
+	return error || has_landed ? error : change_finish(to, "rename");
 }
 
 // The held name goes first, so that the host loses nothing if this is cut short.
@@ -136,9 +141,9 @@ static int move_in_pieces(const struct change *from, const struct change *to, un
 static int move_on_host(const struct change *from, const struct change *to, unsigned flags)
 {
 	struct fs_gofer *gofer = from->name.root->gofer;
-	int error = guarded_copy_pins(gofer, from->host_path, to->host_path);
+	int error = guards_copy_pins(&gofer->guards, from->host_path, to->host_path);
 	if (!error && (flags & RENAME_EXCHANGE))
-		error = guarded_copy_pins(gofer, to->host_path, from->host_path);
+		error = guards_copy_pins(&gofer->guards, to->host_path, from->host_path);
 	if (error)
 		return error;
 	if (renameat2(from->place.folder, from->place.leaf, to->place.folder, to->place.leaf, flags) != 0)
@@ -158,6 +163,8 @@ static int judge_direction(struct file_name from, struct file_name to, struct ch
 	int error = rules_judge(from, CHANGE_NAME, type, from_out);
 	if (error >= 0)
 		error = rules_judge(to, CHANGE_NAME, type, to_out);
+	if (error >= 0 && S_ISLNK(type))
+		error = rules_judge_symlink_like(to_out, from);
 	if (error < 0 || absence < 0)
 		return error < 0 ? error : absence;
 	int concern = S_ISDIR(type) ? move_scan(from_out, to_out) : 0;

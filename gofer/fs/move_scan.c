@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "gofer/fs/git/folders.h"
 #include "gofer/fs/git/settle.h"
+#include "gofer/fs/guard/links.h"
 #include "policy/file_rules.h"
 
 struct scan {
@@ -78,6 +79,17 @@ static bool concerns_git(const struct scan *scan, const char *old_path, const ch
 	return git_depends_on_place(name_of_host_path(scan->gofer, old_path), leaving.role, depth);
 }
 
+// Such a symlink is judged when it is moved by itself.
+static bool is_notable_symlink(const struct scan *scan, const char *new_path, const char *rest)
+{
+	SCOPED_MEM char *path = name_join(scan->from->name.path, rest);
+	SCOPED_FOUND struct found link = NOT_FOUND;
+	struct link_target target;
+	return !path || layer_find((struct file_name){scan->from->name.root, path}, 0, &link) < 0 ||
+	       tree_link_target(link.fd, &target) < 0 ||
+	       links_may_matter(&scan->gofer->guards, new_path, target.text);
+}
+
 // `rest` lies below both ends.
 static int judge_item(struct scan *scan, const char *rest, mode_t type)
 {
@@ -91,7 +103,8 @@ static int judge_item(struct scan *scan, const char *rest, mode_t type)
 	if (scan->may_protect && !scan->found_protected)
 		scan->found_protected = rules_protect(scan->gofer, old_path, type) ||
 					rules_protect(scan->gofer, new_path, type) ||
-					concerns_git(scan, old_path, new_path, rest, type);
+					concerns_git(scan, old_path, new_path, rest, type) ||
+					(S_ISLNK(type) && is_notable_symlink(scan, new_path, rest));
 	return 0;
 }
 

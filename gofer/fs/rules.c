@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "gofer/fs/git/folders.h"
+#include "gofer/fs/guard/links.h"
 #include "gofer/fs/guarded.h"
 #include "gofer/fs/nesting.h"
 #include "gofer/wire/report.h"
@@ -43,27 +44,69 @@ bool rules_may_deny_in(const struct file_policy *policy, const struct grant *gra
 				: file_rule_denying(policy, grant->path, false).text != NULL;
 }
 
+static bool may_have_moved(const struct root *root)
+{
+	return root->may_deny && root_is_staged(root) && layer_is_in_use(root);
+}
+
+// What a staged move shows under a new name is still the host's file under the old one, where the host may
+// since have put a denied file. Gives that host path, or NULL.
+static int find_origin(struct file_name name, char **out)
+{
+	SCOPED_SPOT struct spot spot = {0};
+	int error = layer_locate(name, &spot);
+	const char *origin = error ? NULL : spot_on_host(&spot);
+	struct fs_attributes file;
+	if (!origin || strcmp(origin, name.path) == 0 || layer_stat(name, &file) < 0)
+		return error == -ENOMEM ? error : 0;
+	*out = name_on_host((struct file_name){name.root, origin});
+	return *out ? 0 : -ENOMEM;
+}
+
+static int check_origin(struct file_name name, mode_t type, const char *op)
+{
+	SCOPED_MEM char *origin = NULL;
+	int error = may_have_moved(name.root) ? find_origin(name, &origin) : 0;
+	return origin ? rules_check_denial(name.root->gofer, origin, type, op) : error;
+}
+
 bool rules_hide_target(struct file_name name)
 {
+	struct fs_gofer *gofer = name.root->gofer;
 	if (!name.root->may_deny)
 		return false;
-	SCOPED_MEM char *path = name_on_host(name);
-	return !path || file_rule_denying(name.root->gofer->policy, path, true).text;
+	SCOPED_MEM char *path = name_on_host(name), *origin = NULL;
+	int error = path ? 0 : -ENOMEM;
+	if (path && may_have_moved(name.root)) {
+		pthread_rwlock_rdlock(&gofer->names);
+		error = find_origin(name, &origin);
+		pthread_rwlock_unlock(&gofer->names);
+	}
+	return error || file_rule_denying(gofer->policy, path, true).text ||
+	       (origin && file_rule_denying(gofer->policy, origin, true).text);
 }
 
-static int check_reading(struct file_name name, mode_t mode)
+// A symlink may stand for a folder.
+static mode_t type_for_denial(const struct found *file)
+{
+	return S_ISLNK(file->attributes.mode) ? 0 : file->attributes.mode;
+}
+
+static int check_reading(struct file_name name, const struct found *file)
 {
 	SCOPED_MEM char *path = name_on_host(name);
-	// A symlink may stand for a folder.
-	return path ? rules_check_denial(name.root->gofer, path, S_ISLNK(mode) ? 0 : mode, "read") : -ENOMEM;
+	return path ? rules_check_denial(name.root->gofer, path, type_for_denial(file), "read") : -ENOMEM;
 }
 
-static int find_name(struct fs_gofer *gofer, const struct object *object, struct found *out)
+static int find_name(struct fs_gofer *gofer, const struct object *object, enum purpose purpose,
+		     struct found *out)
 {
 	if (!layer_is_in_use(object->name.root))
 		return tree_find_name(object->name, object->inode, out);
 	pthread_rwlock_rdlock(&gofer->names);
 	int error = layer_find(object->name, object->inode, out);
+	if (!error && purpose == TO_READ)
+		error = check_origin(object->name, type_for_denial(out), "read");
 	pthread_rwlock_unlock(&gofer->names);
 	return error;
 }
@@ -73,9 +116,9 @@ int rules_find(struct fs_gofer *gofer, const struct object *object, enum purpose
 	if (object->handle)
 		return tree_find_handle(gofer, object->handle, out);
 	SCOPED_FOUND struct found found = NOT_FOUND;
-	int error = find_name(gofer, object, &found);
+	int error = find_name(gofer, object, purpose, &found);
 	if (!error && purpose == TO_READ && object->name.root->may_deny)
-		error = check_reading(object->name, found.attributes.mode);
+		error = check_reading(object->name, &found);
 	if (error)
 		return error;
 	*out = found;
@@ -91,11 +134,7 @@ void change_release(struct change *change)
 
 bool rules_protect(const struct fs_gofer *gofer, const char *path, mode_t type)
 {
-	// A symlink may stand for a folder.
-	if (file_rule_protecting(gofer->policy, path, may_be_folder(type) || S_ISLNK(type)).text)
-		return true;
-	return (S_ISLNK(type) && file_rules_guard_link(gofer->policy, path)) ||
-	       guarded_covers(gofer, path, type);
+	return guards_protect(&gofer->guards, path, type);
 }
 
 static int check_access(const struct change *change, enum change_kind kind, mode_t type)
@@ -103,6 +142,8 @@ static int check_access(const struct change *change, enum change_kind kind, mode
 	const struct root *root = change->name.root;
 	const struct file_policy *policy = root->gofer->policy;
 	int error = root->may_deny ? rules_check_denial(root->gofer, change->host_path, type, "write") : 0;
+	if (!error)
+		error = check_origin(change->name, type, "write");
 	if (error)
 		return error;
 	if (!root->layer || file_policy_access(policy, root->grant, change->host_path) != root->grant->access)
@@ -176,6 +217,27 @@ int rules_judge(struct file_name name, enum change_kind kind, mode_t type, struc
 	*out = change;
 	change = (struct change){0};
 	return 0;
+}
+
+int rules_judge_symlink(struct change *change, const char *text)
+{
+	struct fs_gofer *gofer = change->name.root->gofer;
+	if (change->is_stored || !links_may_matter(&gofer->guards, change->host_path, text))
+		return 0;
+	int verdict = gofer->names_are_exclusive ? links_judge(&gofer->guards, change->host_path, text)
+						 : RULES_NEED_EXCLUSIVE;
+	change->is_stored = verdict > 0;
+	return verdict < 0 ? verdict : 0;
+}
+
+int rules_judge_symlink_like(struct change *change, struct file_name source)
+{
+	SCOPED_FOUND struct found link = NOT_FOUND;
+	struct link_target target;
+	int error = layer_find(source, 0, &link);
+	if (!error)
+		error = tree_link_target(link.fd, &target);
+	return error ? error : rules_judge_symlink(change, target.text);
 }
 
 int rules_disarm(struct found *file)

@@ -15,7 +15,7 @@ enum purpose {
 // An existing file as it shows inside. Call it without the gofer's `names` lock.
 MUST_CHECK int rules_find(struct fs_gofer *gofer, const struct object *object, enum purpose purpose,
 			  struct found *out);
-// Whether a symlink of this name may not be read.
+// Whether a symlink of this name may not be read. Call it without that lock too.
 bool rules_hide_target(struct file_name name);
 bool rules_may_deny_in(const struct file_policy *policy, const struct grant *grant);
 
@@ -47,6 +47,10 @@ void change_release(struct change *change);
 // or 0 if those are not known.
 // -EACCES if it is denied, -EROFS under a read grant, and -EBUSY for moving a grant or a folder above one.
 MUST_CHECK int rules_judge(struct file_name name, enum change_kind kind, mode_t type, struct change *out);
+// The rest of the verdict for a new symlink, by where it leads: by its text, or by that of the symlink
+// `source`.
+MUST_CHECK int rules_judge_symlink(struct change *change, const char *text);
+MUST_CHECK int rules_judge_symlink_like(struct change *change, struct file_name source);
 // -EACCES, which is also reported, if that host path is denied. `op` is "read" or "write".
 MUST_CHECK int rules_check_denial(const struct fs_gofer *gofer, const char *path, mode_t type,
 				  const char *op);

@@ -1,6 +1,7 @@
 // Lands changes on the host. Every step leaves each file whole, either as it was or as it will be, and the
 // change folder keeps all that has not landed. So an apply that is cut short is finished by the next, which
-// compares with the host again and finds less to do.
+// compares with the host again and finds less to do. That holds for a power cut too: the change folder is on
+// the disk before the host changes, a file before it gets its name, and the host before the folder forgets.
 #pragma once
 
 #include "run/changes/change_set.h"

@@ -58,8 +58,14 @@ int change_set_open(struct change_set *set, const char *path, struct failure *fa
 	}
 	set->objects = disk_open(set->folder, CHANGES_OBJECTS, O_PATH | O_DIRECTORY);
 	set->is_resuming = marker.mode != 0;
-	snprintf(set->temporary, sizeof(set->temporary), ".sentryrun-apply-%lx", own.inode);
+	snprintf(set->draft_prefix, sizeof(set->draft_prefix), ".sentryrun-apply-%lx", own.inode);
 	return 0;
+}
+
+bool change_set_is_draft(const struct change_set *set, const char *name)
+{
+	size_t length = strlen(set->draft_prefix);
+	return strncmp(name, set->draft_prefix, length) == 0 && (!name[length] || name[length] == '-');
 }
 
 // The start of a path.
@@ -284,6 +290,7 @@ void change_set_free(struct change_set *set)
 {
 	change_set_forget(set);
 	replay_free(&set->grants);
+	guards_free(&set->guards);
 	file_policy_free(&set->rules);
 	host_close(&set->folder);
 	host_close(&set->objects);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/failure.h"
+#include "gofer/fs/guard/guards.h"
 #include "gofer/fs/layer/replay.h"
 #include "policy/files.h"
 
@@ -36,10 +37,11 @@ struct change_set {
 	int folder, objects; // -1 if not open
 	struct list grants;  // of struct replayed_grant
 	struct file_policy rules;
+	struct guards guards;   // over those rules
 	int64_t written;        // when the journal last changed
 	bool is_resuming;       // an apply was cut short
 	bool needs_new_journal; // applying would alter what the changes were worked out from
-	char temporary[48];     // the name under which a file is built beside its place
+	char draft_prefix[48];  // with a number, the name under which a file is built beside its place
 	// Sorted so that a folder is followed by all that lies in it.
 	struct change *changes;
 	size_t count;
@@ -51,6 +53,8 @@ MUST_CHECK int change_set_open(struct change_set *set, const char *path, struct 
 MUST_CHECK int change_set_compare(struct change_set *set, bool held_only, struct failure *failure);
 // Reads the journal again, and compares.
 MUST_CHECK int change_set_reload(struct change_set *set, struct failure *failure);
+// Whether an apply of this folder makes files of that name.
+bool change_set_is_draft(const struct change_set *set, const char *name);
 // Empties the list of changes.
 void change_set_forget(struct change_set *set);
 // Adds the first few names, as in "a, b and 3 more", and gives how many there are. A folder counts if it is

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/array.h"
 #include "base/escape.h"
+#include "policy/file_rules.h"
 #include "policy/path.h"
 #include "run/changes/disk.h"
 #include "run/changes/store.h"
@@ -110,7 +111,7 @@ static int push_children(struct flattener *flattener, const struct visit *visit,
 				return -ENOMEM;
 	strings_sort_unique(&names);
 	for (size_t i = 0; i < names.count; i++)
-		if (strcmp(names.items[i], flattener->set->temporary) != 0 &&
+		if (!change_set_is_draft(flattener->set, names.items[i]) &&
 		    push_child(flattener, visit, place, names.items[i]) < 0)
 			return -ENOMEM;
 	return 0;
@@ -119,6 +120,12 @@ static int push_children(struct flattener *flattener, const struct visit *visit,
 static bool is_plain_kind(uint32_t mode)
 {
 	return S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode);
+}
+
+// The run could move no denied file, so the host has put it there since.
+static bool is_denied(const struct flattener *flattener, const char *path, uint32_t mode)
+{
+	return file_rule_denying(&flattener->set->rules, path, !S_ISREG(mode)).text;
 }
 
 // What the host has at the visit's place is what the run left at its path.
@@ -130,7 +137,8 @@ static int find_on_host(struct flattener *flattener, const struct visit *visit, 
 		change->object = linked ? linked->object : 0;
 		return error;
 	}
-	change->is_conflict = !is_plain_kind(change->after.mode);
+	change->is_conflict =
+		!is_plain_kind(change->after.mode) || is_denied(flattener, visit->place, change->after.mode);
 	if (change->is_conflict)
 		change->after = (struct host_stamp){0};
 	change->origin = mem_strdup(visit->place);
@@ -168,7 +176,8 @@ static int find_before(struct flattener *flattener, const struct visit *visit, s
 	bool is_in_place = visit->place && strcmp(visit->place, visit->path) == 0 &&
 			   (!visit->entry || visit->entry->kind == ENTRY_KEPT);
 	bool is_older = S_ISDIR(change->current.mode) || change->current.changed <= flattener->set->written;
-	if (is_in_place || (visit->was_moved_away && is_older))
+	if (is_in_place ||
+	    (visit->was_moved_away && is_older && !is_denied(flattener, visit->path, change->current.mode)))
 		change->before = change->current;
 	return 0;
 }

@@ -5,13 +5,15 @@
 
 #include "base/alloc.h"
 #include "gofer/fs/git/check.h"
+#include "gofer/fs/guard/look.h"
+#include "gofer/fs/guard/repository.h"
 #include "policy/file_rules.h"
 #include "policy/path.h"
 #include "run/changes/content.h"
 #include "run/changes/disk.h"
 
 struct pointer {
-	const struct change_set *set;
+	struct change_set *set;
 	const char *path;
 };
 
@@ -81,31 +83,34 @@ static bool leads_through_symlink(const struct change_set *set, char *path)
 static bool may_point_to(void *context, enum git_role role, const char *target)
 {
 	const struct pointer *pointer = context;
-	const char *rest = target;
-	while (strncmp(rest, "../", 3) == 0)
-		rest += 3;
-	// Further on, ".." could undo a symlink that is no longer seen in the clean path.
-	if (strstr(rest, "/.."))
+	if (route_has_turn(target))
 		return false;
 	SCOPED_MEM char *start = path_clean(pointer->path, role == GIT_ALTERNATES ? "../.." : "..");
 	SCOPED_MEM char *path = start ? path_clean(start, target) : NULL;
 	if (!path || !file_policy_deepest(&pointer->set->rules, path) ||
 	    leads_through_symlink(pointer->set, path))
 		return false;
-	return (role != GIT_FILE && role != GIT_COMMON) ||
-	       has_markers((void *)pointer->set, path, strlen(path));
+	if ((role == GIT_FILE || role == GIT_COMMON) && !has_markers(pointer->set, path, strlen(path)))
+		return false;
+	// Git writes into a worktree.
+	if (role == GIT_CONFIG &&
+	    (guards_protect(&pointer->set->guards, path, S_IFDIR) || git_folder_length(pointer->set, path) ||
+	     has_markers(pointer->set, path, strlen(path))))
+		return false;
+	return repository_admits_pointer(&pointer->set->guards, role, pointer->path, path);
 }
 
 // Gives 1 if the checked copy is the whole, 0 if it is less, and -1 if there is none.
-static int check(const struct change_set *set, const struct change *change, enum git_role role,
+static int check(struct change_set *set, const struct change *change, enum git_role role,
 		 struct buffer *present, struct buffer *out)
 {
 	SCOPED_BUFFER struct buffer wanted = {0};
 	struct pointer pointer = {set, change->path};
 	if (role == GIT_HOOK || !S_ISREG(change->after.mode) ||
 	    (change->current.mode && !S_ISREG(change->current.mode)) ||
-	    content_read(set, change, GIT_MAX_CHECKED_SIZE, &wanted) < 0 ||
-	    (change->current.mode && disk_read(AT_FDCWD, change->path, GIT_MAX_CHECKED_SIZE, present) < 0) ||
+	    content_read(set, change, git_checked_limit(role), &wanted) < 0 ||
+	    (change->current.mode &&
+	     disk_read(AT_FDCWD, change->path, git_checked_limit(role), present) < 0) ||
 	    !git_checked_copy(&(struct git_check){role, may_point_to, &pointer}, &wanted, present, out) ||
 	    out->failed)
 		return -1;
@@ -138,7 +143,7 @@ static bool goes_with_its_repository(const struct change_set *set, const struct 
 	return !git_markers_suffice(markers_in(set, change->path, length, true));
 }
 
-bool git_file_judge(const struct change_set *set, struct change *change)
+bool git_file_judge(struct change_set *set, struct change *change)
 {
 	enum git_role role = role_of(set, change->path, change->after.mode);
 	if (role == GIT_PLAIN) {
@@ -155,10 +160,10 @@ bool git_file_judge(const struct change_set *set, struct change *change)
 	return verdict != 1;
 }
 
-bool git_file_harmless_part(const struct change_set *set, const struct change *change, struct buffer *out)
+bool git_file_harmless_part(struct change_set *set, const struct change *change, struct buffer *out)
 {
 	SCOPED_BUFFER struct buffer present = {0};
 	return change->grant->is_staged && role_of(set, change->path, change->after.mode) == GIT_CONFIG &&
-	       !file_rule_protecting(&set->rules, change->path, false).text &&
+	       !guards_protect(&set->guards, change->path, S_IFREG) &&
 	       check(set, change, GIT_CONFIG, &present, out) == 0 && !buffer_equal(&present, out);
 }

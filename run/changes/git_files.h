@@ -10,6 +10,6 @@ size_t git_folder_length(const struct change_set *set, const char *path);
 bool git_file_has_role(const struct change_set *set, const char *path, mode_t type);
 // Whether the change could make git run something or look elsewhere. It also clears a conflict that is only
 // the trace of git_file_harmless_part.
-bool git_file_judge(const struct change_set *set, struct change *change);
+bool git_file_judge(struct change_set *set, struct change *change);
 // Of a protected config, what may land without being named. False if the host has that already.
-bool git_file_harmless_part(const struct change_set *set, const struct change *change, struct buffer *out);
+bool git_file_harmless_part(struct change_set *set, const struct change *change, struct buffer *out);

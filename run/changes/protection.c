@@ -1,25 +1,35 @@
 #include "run/changes/protection.h"
 
 #include <fcntl.h>
-#include <fts.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "gofer/fs/guard/links.h"
+#include "gofer/fs/guard/survey.h"
 #include "policy/file_rules.h"
 #include "policy/path.h"
+#include "run/changes/content.h"
 #include "run/changes/disk.h"
 #include "run/changes/git_files.h"
-#include "run/resolve/walk.h"
 
 #define MAX_RULES_SIZE (16 * MIB)
+#define MAX_ROUNDS 40
+// The file may end after the first three.
+#define SAVED_LISTS(files) \
+	{ \
+		&(files)->protect, &(files)->unprotect, &(files)->own_files, &(files)->deny, \
+			&(files)->undeny, &(files)->credentials \
+	}
+#define REQUIRED_LISTS 3
 
 int protection_save(int folder, const struct file_policy *files)
 {
 	SCOPED_BUFFER struct buffer rules = {0};
-	strings_encode(&files->protect, &rules);
-	strings_encode(&files->unprotect, &rules);
-	strings_encode(&files->own_files, &rules);
+	const struct strings *lists[] = SAVED_LISTS(files);
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		strings_encode(lists[i], &rules);
 	return disk_write(folder, CHANGES_RULES, &rules);
 }
 
@@ -33,7 +43,13 @@ static int protect_credentials(struct file_policy *rules)
 	for (const char *const *name = credential_names; *name; name++)
 		if (strings_adopt(&rules->own_files, path_clean(home, *name)) < 0)
 			return -ENOMEM;
-	return 0;
+	rules->home = mem_strdup(home);
+	return rules->home ? 0 : -ENOMEM;
+}
+
+static int open_on_host(const struct guards *guards, const char *path, int flags)
+{
+	return disk_open(AT_FDCWD, path, flags);
 }
 
 int protection_load(struct change_set *set)
@@ -44,89 +60,94 @@ int protection_load(struct change_set *set)
 			    ? -ENOENT
 			    : disk_read(set->folder, CHANGES_RULES, MAX_RULES_SIZE, &saved);
 	struct cursor cursor = cursor_over(saved.data, saved.length);
-	struct strings *lists[] = {&rules->protect, &rules->unprotect, &rules->own_files};
-	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(lists); i++)
+	struct strings *lists[] = SAVED_LISTS(rules);
+	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(lists) && (cursor.left || i < REQUIRED_LISTS); i++)
 		error = strings_decode(&cursor, lists[i]);
 	if (error < 0 && error != -ENOENT)
 		return error;
 	list_for_each(grant, &set->grants, struct replayed_grant, node)
 		if (file_policy_add(rules, grant->path, GRANT_STAGE, grant->is_folder) < 0)
 			return -ENOMEM;
+	set->guards = (struct guards){rules, .open = open_on_host};
 	rules->changes = mem_strdup(set->path);
 	return rules->changes ? protect_credentials(rules) : -ENOMEM;
 }
 
-static bool is_protected_name(const struct change_set *set, const char *path, mode_t type)
+// Unlike the gofer, this can afford a look at the whole of each grant.
+static int survey_grants(struct change_set *set)
 {
-	if (file_rule_protecting(&set->rules, path, S_ISDIR(type)).text)
-		return true;
-	return S_ISLNK(type) && file_rules_guard_link(&set->rules, path);
-}
-
-static int protect_target(struct change_set *set, const char *path)
-{
-	if (!is_protected_name(set, path, S_IFLNK) && !git_file_has_role(set, path, S_IFLNK))
-		return 0;
-	SCOPED_WALK struct walk walk = {0};
-	if (walk_host(path, &walk) == -ENOMEM)
-		return -ENOMEM;
-	// A link named .git makes its target a git folder, which is judged by its markers.
-	if (walk.links.count == 0 || git_folder_length(set, walk.path) == strlen(walk.path))
-		return 0;
-	for (size_t i = 2; i < walk.links.count; i += 2)
-		if (strings_add(&set->rules.own_files, walk.links.items[i]) < 0)
-			return -ENOMEM;
-	return strings_add(&set->rules.own_files, walk.path);
-}
-
-// What a protected symlink leads to is protected. Only a look at the whole grant finds those symlinks.
-static int protect_targets(struct change_set *set, const struct replayed_grant *grant)
-{
-	FTS *tree = fts_open((char *[]){grant->path, NULL},
-			     FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
-	if (!tree)
-		return -ENOMEM;
+	const struct replayed_grant *searched = NULL;
 	int error = 0;
-	for (FTSENT *found; error == 0 && (found = fts_read(tree));) {
-		if (found->fts_info == FTS_D && !file_rules_may_protect_below(&set->rules, found->fts_path))
-			fts_set(tree, found, FTS_SKIP);
-		else if (found->fts_info != FTS_D && found->fts_info != FTS_DP)
-			error = protect_target(set, found->fts_path);
+	changes_for_each(change, set)
+	{
+		if (error || !change->grant->is_staged ||
+		    (searched && path_below(change->grant->path, searched->path)))
+			continue;
+		searched = change->grant;
+		error = survey_above(&set->guards, searched->path);
+		if (!error)
+			error = survey_tree(&set->guards, searched->path,
+					    (struct survey_plan){.folders = SIZE_MAX});
 	}
-	fts_close(tree);
 	return error;
 }
 
-static bool is_protected(const struct change_set *set, struct change *change)
+static int judge_symlink(struct change_set *set, struct change *change, bool is_last_round)
 {
-	if (git_file_judge(set, change) || !change->grant->is_staged)
-		return true;
-	return (change->after.mode && is_protected_name(set, change->path, change->after.mode)) ||
-	       (change->current.mode && is_protected_name(set, change->path, change->current.mode));
+	SCOPED_BUFFER struct buffer text = {0};
+	if (content_read(set, change, PATH_MAX, &text) < 0)
+		return 1;
+	return is_last_round ? links_may_matter(&set->guards, change->path, buffer_text(&text))
+			     : links_judge(&set->guards, change->path, buffer_text(&text));
+}
+
+// One new symlink may lead through another, so they are judged until nothing more is learnt.
+static int judge_symlinks(struct change_set *set)
+{
+	size_t known = SIZE_MAX;
+	for (int round = 1; round <= MAX_ROUNDS && known != guards_count(&set->guards); round++) {
+		known = guards_count(&set->guards);
+		changes_for_each(change, set)
+		{
+			int verdict = S_ISLNK(change->after.mode) && !change->is_protected
+					      ? judge_symlink(set, change, round == MAX_ROUNDS)
+					      : 0;
+			if (verdict < 0)
+				return verdict;
+			change->is_protected |= verdict;
+		}
+	}
+	return 0;
+}
+
+static bool has_protected_name(const struct change_set *set, const struct change *change, mode_t mode)
+{
+	return mode && guards_protect(&set->guards, change->path, mode & S_IFMT);
 }
 
 int protection_judge(struct change_set *set)
 {
-	const struct replayed_grant *searched = NULL;
-	changes_for_each(change, set)
-	{
-		if (change->grant->is_staged &&
-		    !(searched && path_below(change->grant->path, searched->path))) {
-			searched = change->grant;
-			if (protect_targets(set, searched) < 0)
-				return -ENOMEM;
-		}
-	}
+	guards_free(&set->guards);
+	int error = survey_grants(set);
+	// Git's pointers and the symlinks come first, since they decide what else is protected.
 	changes_for_each(change, set)
 	{
 		change->git_folder_length = git_folder_length(set, change->path);
-		change->is_protected = is_protected(set, change);
+		change->is_protected = git_file_judge(set, change) || !change->grant->is_staged;
 	}
-	return 0;
+	if (!error)
+		error = judge_symlinks(set);
+	changes_for_each(change, set)
+	{
+		change->is_protected |= has_protected_name(set, change, change->after.mode) ||
+					has_protected_name(set, change, change->current.mode);
+	}
+	return error;
 }
 
 bool protection_covers(const struct change_set *set, const char *path)
 {
 	SCOPED_MEM char *inside = path_clean(path, "any");
-	return is_protected_name(set, path, S_IFDIR) || (inside && git_file_has_role(set, inside, S_IFREG));
+	return guards_protect(&set->guards, path, S_IFDIR) ||
+	       (inside && git_file_has_role(set, inside, S_IFREG));
 }

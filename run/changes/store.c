@@ -7,9 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/host.h"
 #include "policy/path.h"
 #include "run/changes/disk.h"
+#include "run/changes/flush.h"
 
 // Beside an object whose owner may read it only because we said so.
 #define UNREADABLE_SUFFIX ".unreadable"
@@ -96,6 +98,28 @@ static void add_records(const struct change_set *set, const struct change *chang
 	buffer_add_string(out, "");
 }
 
+static int add_own_path(const struct change_set *set, const char *name, struct strings *out)
+{
+	return strings_adopt(out, path_clean(set->path, name));
+}
+
+int store_flush(const struct change_set *set)
+{
+	SCOPED_STRINGS struct strings paths = {0};
+	int error = add_own_path(set, ".", &paths);
+	if (error == 0)
+		error = add_own_path(set, "..", &paths);
+	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(own_names); i++)
+		error = add_own_path(set, own_names[i], &paths);
+	changes_for_each(change, set)
+	{
+		if (error == 0 && change->object)
+			error = strings_adopt(&paths, mem_printf("%s/" CHANGES_OBJECTS "/%s", set->path,
+								 store_name(change->object).text));
+	}
+	return error < 0 ? error : flush_paths(&paths);
+}
+
 int store_write_journal(const struct change_set *set)
 {
 	SCOPED_BUFFER struct buffer records = {0};
@@ -114,9 +138,12 @@ int store_write_journal(const struct change_set *set)
 	buffer_add_blob(&journal, records.data, records.length);
 	unlinkat(set->folder, CHANGES_NEW_JOURNAL, 0);
 	int error = disk_write(set->folder, CHANGES_NEW_JOURNAL, &journal);
-	return error < 0 ? error
-			 : (int)host_result(
-				   renameat(set->folder, CHANGES_NEW_JOURNAL, set->folder, CHANGES_JOURNAL));
+	if (error == 0)
+		error = store_flush(set);
+	if (error == 0)
+		error = (int)host_result(
+			renameat(set->folder, CHANGES_NEW_JOURNAL, set->folder, CHANGES_JOURNAL));
+	return error < 0 ? error : flush_descriptor(set->folder);
 }
 
 int store_check_names(int folder)
@@ -159,4 +186,12 @@ int store_empty(int folder)
 			error = remove_name(folder, own_names[i]);
 	}
 	return error;
+}
+
+int store_empty_in_order(int folder)
+{
+	int error = remove_name(folder, CHANGES_JOURNAL);
+	if (error == 0)
+		error = flush_descriptor(folder);
+	return error < 0 ? error : store_empty(folder);
 }

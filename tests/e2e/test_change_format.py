@@ -79,7 +79,7 @@ def test_a_folder_of_format_1_is_shown_and_lands_whole(sandbox):
     assert snapshot(sandbox.work / "staged") == {
         **{name: ("-rw-r--r--", b"new\n", name) for name in (".envrc", ".zshrc", "a.deploy")},
         **{name: ("-rw-r--r--", b"old\n", name) for name in ("folder/file", "moved/file", "two")},
-        **{name: ("-rw-r--r--", b"old\nnew\n", "edited") for name in ("edited", "linked")},
+        **dict.fromkeys(("edited", "linked"), ("-rw-r--r--", b"old\nnew\n", "edited")),
         **{name: ("drwxr-xr-x", b"", name) for name in ("made", "moved")},
         "folder": ("drwxr-x---", b"", "folder"),
         "made/binary": ("-rwxr-xr-x", b"\0\1", "made/binary"),

@@ -81,7 +81,7 @@ START += "; ln edit also; chmod 555 sealed"
 EVERY_KIND = """echo more >> edit; mv d moved; mv swap d; rm -r gone; ln -s edit gone; mkdir swap
 echo new > swap/new; ln swap/new linked; chmod u+w sealed; echo in > sealed/in; chmod 555 sealed swap"""
 # A file is made just before one of these, so they cover every state that the disk passes through.
-CHANGING_CALLS = "write,copy_file_range,ftruncate,chmod,utimensat,mkdirat,symlinkat,linkat,renameat,unlinkat"
+CHANGING_CALLS = "fsync,write,copy_file_range,ftruncate,chmod,utimensat,mkdirat,symlinkat,linkat,renameat,unlinkat"
 FAULTS = ["signal=KILL", "error=ENOSPC"]
 
 
@@ -126,6 +126,62 @@ def test_an_apply_cut_short_at_any_step_is_finished_by_the_next(sandbox, call, f
         assert not list(folder.iterdir())
         on_host(sandbox, f"chmod -R u+w .; rm -r ./*; {START}")
     assert step > 1
+
+
+@once
+@pytest.mark.parametrize("files", [3, 200])
+def test_an_apply_flushes_in_an_order_that_outlasts_a_power_cut(sandbox, files):
+    build(sandbox.work, {"sub/0": "old", "gone": "old"})
+    folder = stage(sandbox, f"rm gone; for n in {{0..{files}}}; do echo new > sub/$n; done")
+    log, helper = sandbox.folder / "log", sandbox.sentryrun.parent / "libexec/sr-changes"
+    calls = "--trace=fsync,syncfs,renameat,unlinkat,copy_file_range"
+    sandbox.host("strace", "-yo", log, calls, helper, "apply", folder, check=True)
+    unflushed, renamed = {str(path) for path in (folder, folder / "journal", folder / "objects/1")}, 0
+    for call, words in re.findall(r"^(\w+)\((.*)\) += \d+$", log.read_text(), re.M):
+        paths = [f"{top}/{name}".rstrip("/") for top, name in re.findall(r'<(.*?)>(?:, "(.*?)")?', words)]
+        if call in ("fsync", "syncfs"):
+            unflushed = unflushed - {paths[0]} if call == "fsync" else set()
+        elif call == "copy_file_range":
+            unflushed.add(paths[1])
+        elif paths[0].startswith(str(sandbox.work)):
+            assert not [path for path in unflushed if path == paths[0] or path.startswith(str(folder))]
+            unflushed.add(os.path.dirname(paths[0]))
+            renamed += call == "renameat"
+        else:
+            assert not unflushed, "the folder forgets only what is on the disk, and its journal first"
+            unflushed = {str(folder)} if paths[0].endswith("journal") else set()
+    assert renamed == files + 1 and not list(folder.iterdir())
+
+
+def test_files_land_in_batches_and_keep_their_links_across_them(sandbox):
+    folder = stage(sandbox, "echo 1 > a; truncate -s 65M b; ln a c; ln a d")
+    changes(sandbox, "apply", folder, check=True)
+    assert [(path.name, path.stat().st_nlink) for path in sorted(sandbox.work.iterdir())] == [
+        ("a", 3),
+        ("b", 1),
+        ("c", 3),
+        ("d", 3),
+    ]
+
+
+def test_a_denied_file_that_the_host_puts_in_a_moved_folder_is_neither_shown_nor_moved(sandbox):
+    build(sandbox.work, {"config/plain": "plain"})
+    folder = sandbox.folder / "changes"
+    script = """mv config moved; echo ready; read; sleep 0.2; cd moved
+        cat live other link; readlink link; cp live copy; mv live away; ln live twin; echo more >>live; ls"""
+    denials = ["--deny-path", "config/live", "--deny-path", "config/link"]
+    options = ["--stage", ".", "--changes", folder, *denials]
+    process = sandbox.start("bash", "-c", script + "; touch ../last", options=options, stdin=subprocess.PIPE)
+    assert process.stdout.readline() == "ready\n"
+    build(sandbox.work, {"config/live": "secret", "config/other": "other\n"})
+    (sandbox.work / "config/link").symlink_to("plain")
+    assert process.communicate("\n")[0].split() == ["other", "link", "live", "other", "plain"]
+    assert "+secret" not in changes(sandbox, "diff", folder, check=True).stdout
+    done = changes(sandbox, "apply", folder)
+    assert done.returncode == 1 and "config/live" in done.stderr and "config/other" not in done.stderr
+    changes(sandbox, "apply", folder, "moved/other", check=True)
+    assert os.listdir(sandbox.work / "moved") == ["other"]
+    assert (sandbox.work / "config/live").read_text() == "secret"
 
 
 def test_a_conflict_is_named_and_nothing_is_touched(sandbox):

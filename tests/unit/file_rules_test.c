@@ -124,10 +124,9 @@ static void built_in_names_are_protected(void **state)
 		assert_true(protects(&files, held[i]));
 	for (size_t i = 0; i < ARRAY_SIZE(ordinary); i++)
 		assert_false(protects(&files, ordinary[i]));
-	assert_true(file_rules_may_protect_below(&files, "/p/a") &&
-		    file_rules_guard_link(&files, "/p/a/.github"));
-	assert_false(file_rules_may_protect_below(&files, "/p/node_modules/a") ||
-		     file_rules_guard_link(&files, "/p/a"));
+	assert_true(file_rules_exempt(&files, "/p/node_modules/a") &&
+		    file_rules_exempt(&files, "/p/home/a") && file_rules_guard_link(&files, "/p/a/.github"));
+	assert_false(file_rules_exempt(&files, "/p/a") || file_rules_guard_link(&files, "/p/a"));
 
 	add(&files.unprotect, ".vscode");
 	assert_false(protects(&files, "/p/.vscode/tasks.json"));

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "gofer/fs/git/config.h"
+#include "gofer/fs/git/index.h"
 #include "gofer/fs/git/settings.h"
 
 static bool is_harmless(const struct git_check *check, const struct config_reader *setting)
@@ -118,11 +119,47 @@ static void copy_todo(const char *text, struct buffer *out)
 	}
 }
 
+// Those that `git am` passes on. Others have git write outside the worktree.
+static bool is_harmless_option(const char *word)
+{
+	static const char *const starts[] = {"--whitespace=",
+					     "--ignore-space-change",
+					     "--ignore-whitespace",
+					     "--directory=",
+					     "--exclude=",
+					     "--include=",
+					     "--reject",
+					     "-C",
+					     "-p"};
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+		if (strncmp(word, starts[i], strlen(starts[i])) == 0)
+			return true;
+	}
+	return false;
+}
+
+// Git writes each word in single quotes, which keep a shell from reading anything into it.
+static bool has_harmless_words(enum git_role role, const char *line)
+{
+	while (*(line += strspn(line, " "))) {
+		const char *end = line[0] == '\'' ? strchr(line + 1, '\'') : NULL;
+		if (!end || (end[1] && end[1] != ' ') ||
+		    (role == GIT_APPLY_OPTIONS && !is_harmless_option(line + 1)) ||
+		    (role == GIT_BISECT_NAMES && line[1] == '-' &&
+		     strncmp(line, "'--'", strlen("'--'")) != 0))
+			return false;
+		line = end + 1;
+	}
+	return true;
+}
+
 static bool is_harmless_line(const struct git_check *check, const char *line)
 {
 	static const char prefix[] = "gitdir: ";
 	if (check->role == GIT_STRATEGY)
 		return git_strategy_is_built_in(line);
+	if (check->role == GIT_APPLY_OPTIONS || check->role == GIT_BISECT_NAMES)
+		return has_harmless_words(check->role, line);
 	if (check->role == GIT_FILE && strncmp(line, prefix, strlen(prefix)) != 0)
 		return false;
 	line += check->role == GIT_FILE ? strlen(prefix) : 0;
@@ -144,9 +181,27 @@ static bool has_harmless_lines(const struct git_check *check, const char *text)
 	return !*text;
 }
 
+// Only the host can choose to have a sparse one.
+static bool copy_index(const struct buffer *wanted, const struct buffer *present, struct buffer *out)
+{
+	enum git_index_verdict verdict = git_index_judge(wanted);
+	if (verdict == GIT_INDEX_ASTRAY ||
+	    (verdict == GIT_INDEX_SPARSE && git_index_judge(present) != verdict))
+		return false;
+	buffer_add(out, buffer_text(wanted), wanted->length);
+	return !out->failed;
+}
+
+size_t git_checked_limit(enum git_role role)
+{
+	return role == GIT_INDEX ? GIT_MAX_INDEX_SIZE : GIT_MAX_CHECKED_SIZE;
+}
+
 bool git_checked_copy(const struct git_check *check, const struct buffer *wanted,
 		      const struct buffer *present, struct buffer *out)
 {
+	if (check->role == GIT_INDEX)
+		return copy_index(wanted, present, out);
 	const char *text = buffer_text(wanted);
 	if (strlen(text) != wanted->length || strlen(buffer_text(present)) != present->length)
 		return false;

@@ -5,8 +5,9 @@
 #include "base/buffer.h"
 #include "gofer/fs/git/names.h"
 
-// A larger file is held whole.
 #define GIT_MAX_CHECKED_SIZE (4 * MIB)
+// A larger file is held whole.
+size_t git_checked_limit(enum git_role role);
 
 struct git_check {
 	enum git_role role;

@@ -7,7 +7,7 @@
 
 const char *const git_marker_names[GIT_MARKER_COUNT] = {"objects", "refs", "HEAD", "commondir"};
 
-// The last parts of a path, innermost first, below the git folder.
+// The last parts of a path, innermost first, below the git folder. A last star stands for any ending.
 static const struct known_file {
 	const char *parts[4];
 	enum git_role role;
@@ -18,14 +18,21 @@ static const struct known_file {
 	{{"git-rebase-todo", "rebase-merge"}, GIT_TODO},
 	{{"todo", "sequencer"}, GIT_TODO},
 	{{"strategy", "rebase-merge"}, GIT_STRATEGY},
+	{{"strategy", "rebase-apply"}, GIT_STRATEGY},
+	{{"apply-opt", "rebase-apply"}, GIT_APPLY_OPTIONS},
+	{{"BISECT_NAMES"}, GIT_BISECT_NAMES},
+	{{"index"}, GIT_INDEX},
+	{{"sharedindex.*"}, GIT_INDEX},
 	{{"commondir"}, GIT_COMMON},
 	{{"gitdir"}, GIT_BACK},
 	{{"alternates", "info", "objects"}, GIT_ALTERNATES},
+	{{"*", "remotes"}, GIT_HOOK},
+	{{"*", "branches"}, GIT_HOOK},
 };
 
 const char *const git_subfolders[] = {
-	"hooks",   "info",         "logs",         "objects",   "refs",     "reftable", "worktrees",
-	"modules", "rebase-merge", "rebase-apply", "sequencer", "rr-cache", "lfs",      NULL};
+	"hooks",        "info",         "logs",      "objects",  "refs", "reftable", "worktrees", "modules",
+	"rebase-merge", "rebase-apply", "sequencer", "rr-cache", "lfs",  "remotes",  "branches",  NULL};
 
 static size_t parent_length(const char *path, size_t length)
 {
@@ -47,27 +54,35 @@ bool git_path_ends_with(const char *path, size_t length, const char *name)
 	return start < length && is_name(path + start, length - start, name);
 }
 
-static struct git_name match_known(const char *path)
+static bool is_git_folder(const char *path, size_t length, git_marker_test *has_markers, void *context)
+{
+	return git_path_ends_with(path, length, ".git") || has_markers(context, path, length);
+}
+
+static bool is_known_leaf(const char *leaf, size_t length, const char *name)
+{
+	if (name[strlen(name) - 1] != '*')
+		return is_name(leaf, length, name);
+	return name[0] == '*' || (((uint8_t)leaf[0] >= 0x80 || (leaf[0] | 0x20) == name[0]) &&
+				  glob_matches(name, leaf, length, GLOB_IGNORE_CASE));
+}
+
+static struct git_name match_known(const char *path, git_marker_test *has_markers, void *context)
 {
 	const char *leaf = strrchr(path, '/') + 1;
 	size_t leaf_length = strlen(leaf);
 	for (const struct known_file *file = known_files; file < known_files + ARRAY_SIZE(known_files);
 	     file++) {
-		if (!is_name(leaf, leaf_length, file->parts[0]))
+		if (!is_known_leaf(leaf, leaf_length, file->parts[0]))
 			continue;
 		size_t length = (size_t)(leaf - 1 - path);
 		const char *const *part = file->parts + 1;
 		for (; *part && git_path_ends_with(path, length, *part); part++)
 			length = parent_length(path, length);
-		if (!*part)
+		if (!*part && is_git_folder(path, length, has_markers, context))
 			return (struct git_name){file->role, length};
 	}
 	return (struct git_name){GIT_PLAIN, 0};
-}
-
-static bool is_git_folder(const char *path, size_t length, git_marker_test *has_markers, void *context)
-{
-	return git_path_ends_with(path, length, ".git") || has_markers(context, path, length);
 }
 
 // `rest` follows the name of the folder of hooks.
@@ -122,13 +137,7 @@ struct git_name git_name_of(const char *path, mode_t type, git_marker_test *has_
 	size_t length = strlen(path);
 	if (git_path_ends_with(path, length, ".git"))
 		return (struct git_name){S_ISLNK(type) ? GIT_HOOK : GIT_FILE, parent_length(path, length)};
-	if (S_ISLNK(type))
-		return name_of_symlink(path, has_markers, context);
-
-	struct git_name name = match_known(path);
-	if (!name.role || !is_git_folder(path, name.folder_length, has_markers, context))
-		return (struct git_name){GIT_PLAIN, 0};
-	return name;
+	return (S_ISLNK(type) ? name_of_symlink : match_known)(path, has_markers, context);
 }
 
 static bool assume_markers(void *context, const char *path, size_t length)

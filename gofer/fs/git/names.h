@@ -11,11 +11,14 @@
 
 enum git_role {
 	GIT_PLAIN,
-	GIT_HOOK, // or a symlink among git's own files; always held
+	GIT_HOOK, // or a symlink among git's own files, or a remote in a file of its own; always held
 	// Of the rest, the host gets a checked copy (check.h).
 	GIT_CONFIG,
 	GIT_TODO,
 	GIT_STRATEGY,
+	GIT_APPLY_OPTIONS, // of a `git am` that has stopped
+	GIT_BISECT_NAMES,  // which older versions hand to a shell
+	GIT_INDEX,
 	GIT_FILE,       // a file named .git
 	GIT_COMMON,     // commondir
 	GIT_BACK,       // gitdir, which leads back to a linked worktree

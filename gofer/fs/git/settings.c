@@ -90,9 +90,11 @@ static bool is_plain_address(const char *address)
 	return !scheme_end || has_word(" http https ssh git file ", address, (size_t)(scheme_end - address));
 }
 
-bool git_setting_names_hooks(const char *key)
+bool git_setting_names_hooks(const char *key, const char *value)
 {
-	return strcmp(key, "core.hookspath") == 0;
+	// The monitor is a command for a shell, or else a truth value.
+	return strcmp(key, "core.hookspath") == 0 ||
+	       (strcmp(key, "core.fsmonitor") == 0 && strchr(value, '/') && !strchr(value, ' '));
 }
 
 bool git_setting_names_include(const char *key)

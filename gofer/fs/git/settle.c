@@ -11,8 +11,10 @@
 #include "gofer/fs/git/check.h"
 #include "gofer/fs/git/config.h"
 #include "gofer/fs/git/folders.h"
+#include "gofer/fs/git/index.h"
 #include "gofer/fs/git/settings.h"
-#include "gofer/fs/guarded.h"
+#include "gofer/fs/guard/look.h"
+#include "gofer/fs/guard/repository.h"
 #include "gofer/fs/layer/edit.h"
 #include "gofer/fs/rules.h"
 #include "policy/path.h"
@@ -33,23 +35,11 @@ static void version_release(struct version *version)
 #define SCOPED_VERSION __attribute__((cleanup(version_release)))
 
 // `result` is that of finding the file. One that is absent is empty.
-static int read_version(const struct fs_gofer *gofer, int result, struct version *version)
+static int read_version(const struct fs_gofer *gofer, enum git_role role, int result, struct version *version)
 {
 	if (result)
 		return result == -ENOENT ? 0 : result;
-	return copy_to_memory(gofer, &version->file, GIT_MAX_CHECKED_SIZE, &version->text);
-}
-
-// After a symlink, ".." would not lead where the text says.
-static bool climbs_only_at_start(const char *target)
-{
-	while (strncmp(target, "../", strlen("../")) == 0)
-		target += strlen("../");
-	for (const char *dots = strstr(target, "/.."); dots; dots = strstr(dots + 1, "/..")) {
-		if (dots[strlen("/..")] == '/' || !dots[strlen("/..")])
-			return false;
-	}
-	return true;
+	return copy_to_memory(gofer, &version->file, git_checked_limit(role), &version->text);
 }
 
 static bool is_reached_without_symlink(struct file_name name)
@@ -94,24 +84,28 @@ static bool may_point_to(void *context, enum git_role role, const char *target)
 	SCOPED_MEM char *base =
 		file_path ? path_clean(file_path, role == GIT_ALTERNATES ? "../.." : "..") : NULL;
 	SCOPED_MEM char *path = base ? path_clean(base, target) : NULL;
-	if (!path || !climbs_only_at_start(target) || target[0] == '~')
+	if (!path || route_has_turn(target) || target[0] == '~')
 		return false;
 	struct file_name name = name_of_host_path(gofer, path);
 	return name.root && is_reached_without_symlink(name) && suits_role(name, path, role) &&
-	       guarded_pin(gofer, path) == 0;
+	       repository_admits_pointer(&gofer->guards, role, file_path, path) &&
+	       guards_add(&gofer->guards, GUARD_PIN, path, "", FROM_WORKLOAD) == 0;
 }
 
 // A draft beside a file named .git would show in the worktree if we were killed, so that one is replaced in
 // two steps.
 static int write_host_file(const struct place *place, enum git_role role, const struct buffer *text,
-			   mode_t mode)
+			   const struct fs_attributes *like)
 {
 	struct place draft = {place->folder, role == GIT_FILE ? place->leaf : DRAFT_NAME, false};
 	unlinkat(draft.folder, draft.leaf, 0);
-	SCOPED_FD int fd = copy_make(&draft, &(struct blueprint){mode, O_WRONLY, NULL});
+	SCOPED_FD int fd = copy_make(&draft, &(struct blueprint){like->mode, O_WRONLY, NULL});
 	if (fd < 0)
 		return fd;
 	int error = host_write_all(fd, buffer_text(text), text->length);
+	// Git distrusts what an index says of files that are not older than it.
+	if (!error && role == GIT_INDEX)
+		error = tree_set_times(fd, like->accessed, like->modified);
 	if (!error && role != GIT_FILE)
 		error = (int)host_result(renameat(draft.folder, draft.leaf, place->folder, place->leaf));
 	if (error)
@@ -138,7 +132,7 @@ static int land(struct file_name name, enum git_role role, const struct version 
 	SCOPED_PLACE struct place place = {0};
 	int error = changes ? tree_find_place(name, &place) : 0;
 	if (changes && !error)
-		error = mode ? write_host_file(&place, role, &copy, mode)
+		error = mode ? write_host_file(&place, role, &copy, &inside->file.attributes)
 			     : (int)host_result(unlinkat(place.folder, place.leaf, 0));
 	bool is_whole = same_bytes(&copy, &inside->text);
 	if (!error)
@@ -153,12 +147,27 @@ int git_settle(struct file_name name, enum git_role role)
 	if (!entry || entry->kind == ENTRY_KEPT)
 		return 0;
 	SCOPED_VERSION struct version inside = {.file = NOT_FOUND}, host = {.file = NOT_FOUND};
-	if (read_version(gofer, layer_find(name, 0, &inside.file), &inside) < 0 ||
-	    read_version(gofer, tree_find_name(name, 0, &host.file), &host) < 0)
+	if (read_version(gofer, role, layer_find(name, 0, &inside.file), &inside) < 0 ||
+	    read_version(gofer, role, tree_find_name(name, 0, &host.file), &host) < 0)
 		return SETTLE_HELD;
 	if (entry->seen != nanos_from_timespec(fs_time_to_timespec(host.file.attributes.changed)))
 		return SETTLE_HELD;
 	return land(name, role, &inside, &host);
+}
+
+int git_land_index(const struct found *file, struct file_name name, bool *has_landed)
+{
+	SCOPED_BUFFER struct buffer index = {0};
+	SCOPED_PLACE struct place place = {0};
+	if (entry_find(&name.root->layer->entries, name.path) ||
+	    copy_to_memory(name.root->gofer, file, GIT_MAX_INDEX_SIZE, &index) < 0 ||
+	    git_index_judge(&index) != GIT_INDEX_HARMLESS)
+		return 0;
+	int error = tree_find_place(name, &place);
+	if (!error)
+		error = write_host_file(&place, GIT_INDEX, &index, &file->attributes);
+	*has_landed = !error;
+	return error;
 }
 
 static int settle_pointers_of(const struct root *root)
@@ -215,22 +224,36 @@ static bool config_depends_on_place(const char *text, size_t depth)
 		const char *key = buffer_text(&reader.key), *value = buffer_text(&reader.value);
 		if (strcmp(key, "core.worktree") == 0 && count_climbs(value) > depth)
 			return true;
-		if ((git_setting_names_hooks(key) || git_setting_names_include(key)) &&
-		    !strchr("/~", value[0]))
+		if (git_setting_names_include(key) && !strchr("/~", value[0]))
 			return true;
 	}
 	return reader.failed;
 }
 
+// Of the repository that a config or a pointer belongs to.
+static bool has_relative_hooks(struct file_name name, enum git_role role)
+{
+	const struct guards *guards = &name.root->gofer->guards;
+	SCOPED_MEM char *path = name_on_host(name), *folder = NULL;
+	if (path && role != GIT_FILE)
+		folder = name_parent(path);
+	else if (!path || repository_read_pointer(guards, path, &folder) < 0)
+		return true;
+	return folder ? repository_has_relative_hooks(guards, folder) : role != GIT_FILE;
+}
+
 bool git_depends_on_place(struct file_name name, enum git_role role, size_t depth)
 {
-	if (role == GIT_TODO || role == GIT_STRATEGY)
+	bool decides_hooks = role == GIT_CONFIG || role == GIT_FILE || role == GIT_COMMON;
+	if (!decides_hooks && role != GIT_HOOK && role != GIT_BACK && role != GIT_ALTERNATES)
 		return false;
+	if (decides_hooks && has_relative_hooks(name, role))
+		return true;
 	SCOPED_VERSION struct version host = {.file = NOT_FOUND};
 	int result = tree_find_name(name, 0, &host.file);
 	if (role == GIT_HOOK)
 		return result < 0 || is_relative_symlink(&host.file);
-	if (read_version(name.root->gofer, result, &host) < 0)
+	if (read_version(name.root->gofer, role, result, &host) < 0)
 		return true;
 	const char *text = buffer_text(&host.text);
 	return role == GIT_CONFIG ? config_depends_on_place(text, depth)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gofer/fs/git/names.h"
-#include "gofer/fs/name.h"
+#include "gofer/fs/tree.h"
 
 enum settle_outcome {
 	SETTLE_WROTE = 1 << 0, // the host's file changed
@@ -13,6 +13,9 @@ enum settle_outcome {
 // Gives bits of enum settle_outcome, or a negative errno. A file that the host has changed meanwhile stays
 // held.
 MUST_CHECK int git_settle(struct file_name name, enum git_role role);
+// Spares the layer the commonest of them: gives the host a copy of this file as the index with that name, if
+// it is harmless and nothing is held there.
+MUST_CHECK int git_land_index(const struct found *file, struct file_name name, bool *has_landed);
 // Tries again every held pointer, since git writes some before the folder they lead to is whole.
 MUST_CHECK int git_settle_pointers(struct fs_gofer *gofer);
 // Whether the host's file may come to mean something unchecked if it moves with the `depth` folders above its

@@ -1,0 +1,22 @@
+// Git's index. Git checks a path when it adds it there, but believes every one that it reads: an index that
+// lists .git/hooks/x or ../x has `git checkout .` write that file. Nothing here looks at a disk.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+// A larger one is held whole.
+#define GIT_MAX_INDEX_SIZE (128 * MIB)
+
+enum git_index_verdict {
+	GIT_INDEX_HARMLESS,
+	GIT_INDEX_SPARSE, // it stands for paths that only git's objects name
+	GIT_INDEX_ASTRAY, // it has a path that git would not have added, or that cannot be told
+};
+
+enum git_index_verdict git_index_judge(const struct buffer *index);
+
+// A negative errno ends the visit, and is its result. The names are not checked, and some may be nonsense.
+typedef int git_index_visitor(void *context, const char *name, mode_t mode);
+MUST_CHECK int git_index_visit(const struct buffer *index, git_index_visitor *visit, void *context);

@@ -1,0 +1,17 @@
+// Looks through host folders for what leads elsewhere: symlinks, and git's pointers and settings. What cannot
+// be read is passed over, so the only error is -ENOMEM.
+#pragma once
+
+#include "gofer/fs/guard/guards.h"
+
+struct survey_plan {
+	size_t folders;       // how many ordinary ones to list, breadth first; protected ones come on top
+	bool reads_index;     // of each repository that it finds, for the symlinks that git tracks
+	struct strings *seen; // gets the ordinary folders if there were no more than that; may be NULL
+};
+
+MUST_CHECK int survey_tree(struct guards *guards, const char *top, struct survey_plan plan);
+// The same for the repositories that lie around a grant.
+MUST_CHECK int survey_above(struct guards *guards, const char *top);
+// The host has that symlink.
+MUST_CHECK int survey_symlink(struct guards *guards, const char *path, const char *text);
