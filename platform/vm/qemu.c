@@ -21,7 +21,17 @@
 // A panic or a reboot ends the monitor. The rest spares the boot what this machine does not have or need.
 #define KERNEL_ARGUMENTS \
 	"console=ttyS0 loglevel=1 panic=-1 reboot=t no_timer_check tsc=reliable pci=off cryptomgr.notests " \
-	"rcupdate.rcu_expedited=1 transparent_hugepage=madvise"
+	"rcupdate.rcu_expedited=1 transparent_hugepage=madvise lsm=landlock audit=0 ipv6.disable=1 " \
+	"8250.nr_uarts=1 initcall_blacklist=" UNUSED_TRACING "," UNUSED_BPF "," UNUSED_OTHERS
+// Parts of a packaged kernel that take long to start. One that a kernel does not have is ignored.
+#define UNUSED_TRACING \
+	"ftrace_check_for_weak_functions,trace_eval_init,tracer_init_tracefs,init_kprobe_trace,init_blk_" \
+	"tracer"
+// The first of these to run would parse all of the kernel's type information.
+#define UNUSED_BPF \
+	"cubictcp_register,bpf_tcp_ca_kfunc_init,bpf_key_sig_kfuncs_init,bpf_rstat_kfunc_init,bpf_prog_" \
+	"test_run_init,kfunc_init,btf_module_init"
+#define UNUSED_OTHERS "slab_sysfs_init,crypto_kdf108_init,blake2s_mod_init,init_ima,init_encrypted"
 
 // What it is given, after stdin, stdout and stderr.
 enum {
@@ -33,7 +43,7 @@ enum {
 };
 
 struct word {
-	char text[512];
+	char text[KIB];
 };
 
 #define WORD(...) \
@@ -48,13 +58,15 @@ struct accelerator {
 	const char *cpu;
 };
 
-// An emulated guest reads the host's cycle counter, and has no other clock by which to learn its rate.
+// An emulated guest reads the host's cycle counter, and has no other clock by which to learn its rate. Five
+// levels of page tables, and copying by `rep movsb`, are slow to emulate.
 static struct accelerator accelerator_of(const struct machine_shape *shape)
 {
 	if (!shape->is_emulated)
 		return (struct accelerator){{"kvm"}, {""}, "host"};
 	return (struct accelerator){WORD("tcg,tb-size=%d", TRANSLATION_CACHE_MIB),
-				    WORD(" tsc_early_khz=%" PRIu64, cycle_counter_khz()), "max,la57=off"};
+				    WORD(" tsc_early_khz=%" PRIu64, cycle_counter_khz()),
+				    "max,la57=off,erms=off"};
 }
 
 static uint64_t overhead_bytes(const struct machine_shape *shape)
