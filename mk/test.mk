@@ -57,7 +57,7 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/plain/%.c.o
 test-programs: all $(UNIT_TESTS) $(if $(SANITIZE),$(FUZZ_REPLAYS),$(GUEST_TESTS) $(TEST_PROGRAMS))
 
 test-build:
-	@tools/packages.sh install build test
+	@tools/packages.sh install build test vm
 	@$(MAKE) $(ALL_CORES) test-programs
 	@$(MAKE) $(ALL_CORES) SANITIZE=1 test-programs
 

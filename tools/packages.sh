@@ -19,7 +19,7 @@ packages_of() {
 		;;
 	long) echo redis-server nginx-light wrk postgresql cargo golang-go default-jdk-headless openssh-server chromium ;;
 	vm)
-		echo qemu-system-x86 busybox-static cpio kmod e2fsprogs libcap2-bin
+		echo qemu-system-x86 lz4 xz-utils zstd busybox-static cpio kmod e2fsprogs libcap2-bin
 		if grep -qsx ID=ubuntu /etc/os-release; then echo linux-image-virtual; else echo linux-image-cloud-amd64; fi
 		;;
 	bench) echo python3 python3-matplotlib git sqlite3 nodejs npm util-linux ;;

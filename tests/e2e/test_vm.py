@@ -1,0 +1,138 @@
+"""The quick check that everything works under --vm. Each boot is costly, so each test covers much.
+
+`make test-vm` runs all the other tests there too.
+"""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness import vm
+from harness.processes import descendants, is_running, name_of
+from harness.reports import read_audit, run_for_result
+from harness.terminal import Terminal
+
+pytestmark = pytest.mark.variants("vm")
+
+
+def test_files_stdio_result_and_audit(sandbox):
+    (sandbox.work / "staged").mkdir()
+    (sandbox.work / ".env").write_text("key")
+    (sandbox.outside / "input").write_text("first\nsecond\n")
+    audit, changes = sandbox.outside / "audit", sandbox.outside / "changes"
+    options = ["--write", ".", "--stage", "staged", "--deny-path", ".env", "--changes", changes]
+    script = f"""read -r line; echo $line > plain; echo held > .envrc; echo kept > staged/new
+        cat .env {sandbox.outside}/input; id -u; head -c 300000 /dev/zero; exit 7"""
+    with open(sandbox.outside / "input") as stdin:
+        done, result = run_for_result(
+            sandbox, "bash", "-c", script, options=[*options, "--audit", audit], stdin=stdin
+        )
+        assert os.lseek(stdin.fileno(), 0, os.SEEK_CUR) == len("first\n")
+    assert (done.returncode, done.stdout) == (7, f"{sandbox.uid}\n" + "\0" * 300000)
+    assert "Permission denied" in done.stderr and "No such file" in done.stderr
+    assert (sandbox.work / "plain").read_text() == "first\n"
+    assert not (sandbox.work / ".envrc").exists() and not (sandbox.work / "staged/new").exists()
+    diff = sandbox.cli("changes", "diff", changes, check=True).stdout
+    assert "+held" in diff and "+kept" in diff
+
+    assert (result["vm"], result["platform"], result["status"]) == (vm.accelerator(), "seccomp", "exited")
+    assert result["disk_bytes"] > 0
+    assert {str(sandbox.work / ".env"), str(sandbox.outside / "input")} <= {
+        denial["target"] for denial in result["denials"]
+    }
+    events = [record["event"] for record in read_audit(audit)]
+    assert events[:2] == ["start", "exec"] and events[-2:] == ["exit", "end"]
+    assert {"write", "hold", "deny"} <= set(events)
+
+
+def test_egress_secrets_and_published_ports(sandbox, outside):
+    server = outside.web(port=80, answer=lambda exchange: exchange.reply(b"x" * 1_000_000))
+    secret = {"env": "REAL", "hosts": ["api.example.com:80"], "plaintext": True, "placeholder": "stand-in"}
+    script = r"""
+        exec 3<>/dev/tcp/api.example.com/80
+        printf 'GET / HTTP/1.1\r\nHost: api.example.com\r\nKey: %s\r\nConnection: close\r\n\r\n' $KEY >&3
+        echo $KEY $(tail -n 1 <&3 | wc -c)
+        : 3<>/dev/tcp/other.example.com/80 || echo refused
+        perl -MSocket -e '$| = 1; socket(S, AF_INET, SOCK_STREAM, 0); bind(S, sockaddr_in(7000, INADDR_ANY));
+            listen(S, 1); print "listening\n"; accept(C, S); syswrite(C, uc <C>)'"""
+    options = [*outside.policy(secrets={"KEY": secret}), "--publish", "8080:7000"]
+    run = sandbox.start("bash", "-c", script, options=options, env={"REAL": "the-real-value"})
+    assert [run.stdout.readline() for _ in range(3)] == ["stand-in 1000000\n", "refused\n", "listening\n"]
+    assert [seen.headers["Key"] for seen in server.requests] == ["the-real-value"]
+    client = "exec 3<>/dev/tcp/127.0.0.1/8080; echo hello >&3; cat <&3"
+    assert sandbox.host("bash", "-c", client).stdout == "HELLO\n"
+    assert run.wait() == 0
+
+
+def test_a_terminal_with_its_keys_size_and_modes(sandbox):
+    terminal = Terminal(sandbox)
+    before = terminal.modes()
+    terminal.start(*sandbox.command_line("sh", "-c", "PS1=inside'> ' exec bash --norc"))
+    terminal.expect("inside> ")
+    terminal.resize(30, 100)
+    terminal.type("sh -c 'stty size; exec sleep 600'\n")
+    terminal.expect("30 100\r\n")
+    terminal.type("\x03")
+    terminal.expect("inside> ")
+    terminal.type("stty raw -echo; kill -KILL $$\n")
+    assert terminal.process.wait() == 128 + signal.SIGKILL
+    assert terminal.modes() == before
+    terminal.close()
+
+
+def test_limits_size_the_machine_and_memory_ends_the_run(sandbox):
+    script = "nproc; head -n 1 /proc/meminfo; head -c 200M /dev/zero > /tmp/full; echo survived"
+    done, result = run_for_result(sandbox, "sh", "-c", script, options=["--memory", "48M", "--cpus", "1"])
+    assert done.stdout.split() == ["1", "MemTotal:", str(48 * 1024), "kB"]
+    assert (done.returncode, result["limit"]) == (137, "memory")
+    assert "limit memory of 48M" in done.stderr
+
+
+def test_a_batch_job_brings_and_collects_files_and_another_times_out(sandbox):
+    jobs = [
+        {
+            "id": "files",
+            "command": ["sh", "-c", "cat - ~/given > ~/made; echo said >&2"],
+            "stdin": "typed",
+            "files": {"given": "x" * 200_000},
+            "collect": ["made"],
+        },
+        {"id": "slow", "command": ["sleep", "600"], "policy": {"version": 1, "limits": {"timeout": 1}}},
+    ]
+    ran = sandbox.cli("batch", "-", input="".join(json.dumps(job) + "\n" for job in jobs), check=True)
+    results = {result["id"]: result for result in map(json.loads, ran.stdout.splitlines())}
+    assert results["files"]["collected"] == {"made": "typed" + "x" * 200_000}
+    assert (results["files"]["stderr"], results["files"]["vm"]) == ("said\n", vm.accelerator())
+    assert (results["slow"]["exit_code"], results["slow"]["limit"]) == (124, "timeout")
+
+
+def test_a_session_with_signals_pipes_and_statuses(sandbox):
+    sandbox.environment["XDG_RUNTIME_DIR"] = str(sandbox.outside)
+    execute = [sandbox.sentryrun, "session", "exec", "one", "--"]
+    sandbox.cli("session", "start", "one", check=True)
+    try:
+        processes = list(descendants(int(sandbox.cli("session", "list").stdout.split()[1])))
+        assert "sr-vm" in map(name_of, processes) and "sr-sentry" not in map(name_of, processes)
+        sandbox.host(*execute, "sh", "-c", "cat > /tmp/kept", input="lasts\n", check=True)
+        assert sandbox.host(*execute, "cat", "/tmp/kept").stdout == "lasts\n"
+        assert sandbox.host(*execute, "no-such-command").returncode == 127
+
+        script = "trap 'exit 3' TERM; echo ready; read line"
+        waiting = sandbox.start_on_host(*execute, "bash", "-c", script, stdin=subprocess.PIPE)
+        assert waiting.stdout.readline() == "ready\n"
+        waiting.send_signal(signal.SIGTERM)
+        assert waiting.wait() == 3
+
+        talker = sandbox.start_on_host(*execute, "yes")
+        assert talker.stdout.readline() == "y\n"
+        talker.stdout.close()
+        assert talker.wait() == 128 + signal.SIGPIPE
+
+        before = float(sandbox.host("date", "+%s.%N").stdout)
+        assert before <= float(sandbox.host(*execute, "date", "+%s.%N").stdout) < before + 60
+    finally:
+        sandbox.cli("session", "stop", "one")
+    assert not any(map(is_running, processes))
