@@ -84,6 +84,7 @@ static int add_rules(scmp_filter_ctx filter, bool uses_kvm)
 {
 	// F_SETOWN would let it signal a stranger.
 	static const int fcntls[] = {F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD, F_DUPFD_CLOEXEC};
+	static const int ioctls[] = {FIONBIO, FIOCLEX};
 	int error = 0;
 	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(free_calls); i++)
 		error = seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(free_calls[i]),
@@ -103,8 +104,8 @@ static int add_rules(scmp_filter_ctx filter, bool uses_kvm)
 		error = allow_if(filter, SCMP_SYS(tgkill), 0, UINT32_MAX, (uint32_t)getpid());
 	if (error == 0)
 		error = allow_if(filter, SCMP_SYS(prlimit64), 0, UINT32_MAX, 0);
-	if (error == 0)
-		error = allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, FIONBIO);
+	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(ioctls); i++)
+		error = allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, (uint32_t)ioctls[i]);
 	if (error == 0 && uses_kvm)
 		error = allow_if(filter, SCMP_SYS(ioctl), 1, _IOC_TYPEMASK << _IOC_TYPESHIFT,
 				 KVMIO << _IOC_TYPESHIFT);

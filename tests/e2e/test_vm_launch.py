@@ -1,5 +1,6 @@
-"""--vm starts a machine or nothing. No guest boots here: a script stands in for QEMU, so KVM is not needed."""
+"""--vm starts a machine or nothing. No guest boots here: a script stands in for QEMU."""
 
+import itertools
 import json
 import lzma
 import os
@@ -139,7 +140,7 @@ def test_the_accelerators_differ_only_in_their_own_arguments(sandbox, kernel):
     kvm, tcg = lines
     assert len(kvm) == len(tcg)
     assert {kvm[i - 1] for i in range(len(kvm)) if kvm[i] != tcg[i]} == {"-accel", "-cpu", "-append"}
-    value = dict(zip(kvm, kvm[1:], strict=False))
+    value = dict(itertools.pairwise(kvm))
     assert (value["-accel"], value["-smp"], value["-nic"], value["-monitor"]) == ("kvm", "1", "none", "none")
     assert value["-sandbox"].startswith("on,") and 1024 < int(value["-m"].rstrip("M")) < 1280
 
