@@ -6,6 +6,7 @@ import os
 import pytest
 
 from harness import vm
+from harness.bundles import Runtime
 from harness.folders import temporary_folder
 from harness.netns import NamespaceUnavailable, NetworkNamespace
 from harness.outside import Outside
@@ -80,6 +81,12 @@ def tmp_path():
 def sandbox(variant, stage, tmp_path):
     with contextlib.closing(Sandbox(variant, stage, tmp_path)) as made:
         yield made
+
+
+@pytest.fixture
+def oci(sandbox):
+    with contextlib.closing(Runtime(sandbox)) as runtime:
+        yield runtime
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@
 // Whatever the parser learns later stays refused until it is listed here.
 static const char *const top_keys[] = {"version", "files", "network", "secrets", "limits", "on_deny", NULL};
 static const char *const file_keys[] = {"deny", "undeny", "protect", "unprotect", NULL};
-static const char *const network_keys[] = {"allow", "deny", "private", "hosts", "dns", "rate", "upload", NULL};
+static const char *const network_keys[] = {"allow", "deny", "private", "hosts",
+					   "dns",   "rate", "upload",  NULL};
 static const char *const secret_keys[] = {"hosts", "env", "plaintext", "placeholder", NULL};
 
 static void admit_only(struct field object, const char *const *keys)

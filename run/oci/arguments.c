@@ -79,15 +79,17 @@ static bool belongs_to(const struct option *option, const char *command)
 static const struct option *find(const char *command, const char *name, size_t length)
 {
 	for (const struct option *option = options; option < options + ARRAY_SIZE(options); option++) {
-		bool is_named = length == 1 ? option->letter == name[0]
-					    : strlen(option->name) == length && !strncmp(option->name, name, length);
+		bool is_named =
+			length == 1 ? option->letter == name[0]
+				    : strlen(option->name) == length && !strncmp(option->name, name, length);
 		if (is_named && belongs_to(option, command))
 			return option;
 	}
 	return NULL;
 }
 
-static int store(const struct option *option, const char *value, struct arguments *out, struct failure *failure)
+static int store(const struct option *option, const char *value, struct arguments *out,
+		 struct failure *failure)
 {
 	void *member = (char *)out + option->offset;
 	if (option->kind == OPTION_LIST)
@@ -97,12 +99,14 @@ static int store(const struct option *option, const char *value, struct argument
 	if (option->kind != OPTION_SWITCH)
 		return 0;
 	if (strcmp(value, "true") != 0 && strcmp(value, "false") != 0)
-		return refuse(failure, "--%s: \"%s\" is neither true nor false", option->name, escaped(value).text);
+		return refuse(failure, "--%s: \"%s\" is neither true nor false", option->name,
+			      escaped(value).text);
 	*(bool *)member = value[0] == 't';
 	return 0;
 }
 
-// As Go reads them, which getopt cannot: one dash or two, never abbreviated, and a switch takes =true or =false.
+// As Go reads them, which getopt cannot: one dash or two, never abbreviated, and a switch takes =true or
+// =false.
 static int parse_option(const char *command, char ***words, struct arguments *out, struct failure *failure)
 {
 	const char *word = *(*words)++, *name = word + (word[1] == '-' ? 2 : 1);
@@ -138,11 +142,13 @@ int arguments_parse(const char *command, char **words, struct arguments *out, st
 	*kept = NULL;
 	out->operand_count = (size_t)(kept - out->operands);
 	if (out->preserve_fds && strcmp(out->preserve_fds, "0") != 0)
-		return refuse(failure, "--preserve-fds: only stdin, stdout and stderr can be passed into a sandbox");
+		return refuse(failure,
+			      "--preserve-fds: only stdin, stdout and stderr can be passed into a sandbox");
 	if (out->cgroup)
 		return refuse(failure, "--cgroup: a sandbox's processes are all in one cgroup");
 	if (out->format && strcmp(out->format, "table") != 0 && strcmp(out->format, "json") != 0)
-		return refuse(failure, "--format: \"%s\" is neither table nor json", escaped(out->format).text);
+		return refuse(failure, "--format: \"%s\" is neither table nor json",
+			      escaped(out->format).text);
 	if (out->platform && strcmp(out->platform, "seccomp") != 0 && strcmp(out->platform, "ptrace") != 0)
 		return refuse(failure, "--platform: \"%s\" is neither seccomp nor ptrace",
 			      escaped(out->platform).text);

@@ -22,7 +22,8 @@ struct arguments {
 
 #define GLOBAL_OPTIONS "global"
 
-// Reads the options of `command` from `words`, the first of which is skipped, and leaves the rest as operands.
+// Reads the options of `command` from `words`, the first of which is skipped, and leaves the rest as
+// operands.
 MUST_CHECK int arguments_parse(const char *command, char **words, struct arguments *out,
 			       struct failure *failure);
 void arguments_describe(const char *command, struct buffer *out);

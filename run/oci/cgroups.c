@@ -10,8 +10,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/escape.h"
-#include "base/text.h"
 #include "base/host.h"
+#include "base/text.h"
 #include "policy/path.h"
 #include "run/limits/kernel_text.h"
 #include "run/oci/journal.h"
@@ -34,7 +34,8 @@ static int expand_unit(const char *unit, const char *own, struct buffer *out, st
 	size_t length = strcspn(slice, ":");
 	if (!name || !name[1] || strchr(name + 1, ':') || strchr(unit, '/') || length <= strlen(SLICE) ||
 	    strncmp(slice + length - strlen(SLICE), SLICE, strlen(SLICE)) != 0)
-		return refuse(failure, "linux.cgroupsPath: with --systemd-cgroup, \"%s\" must be SLICE:PREFIX:NAME",
+		return refuse(failure,
+			      "linux.cgroupsPath: with --systemd-cgroup, \"%s\" must be SLICE:PREFIX:NAME",
 			      escaped(unit).text);
 	const char *service = access(MOUNT_POINT, W_OK) < 0 ? strstr(own, "/user@") : NULL;
 	if (service)
@@ -65,7 +66,8 @@ static int add_folder(const char *hierarchy, const char *own, const char *path, 
 	SCOPED_FD int folder = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (!clean[1] || faccessat(folder, "cgroup.procs", F_OK, 0) < 0)
 		return 0;
-	return json_array_append_new(folders, json_sprintf("%s%s", top, clean)) < 0 ? out_of_memory(failure) : 0;
+	return json_array_append_new(folders, json_sprintf("%s%s", top, clean)) < 0 ? out_of_memory(failure)
+										    : 0;
 }
 
 // A line is ID:CONTROLLERS:PATH, and a hierarchy of version 1 is mounted under the name of its controllers.
@@ -135,7 +137,8 @@ static int make_folder(const char *path, int version)
 }
 
 // Each setting's result stays -ENOENT until a hierarchy has its file.
-static int enter_one(const char *path, int version, const struct resources *resources, pid_t pid, int *results)
+static int enter_one(const char *path, int version, const struct resources *resources, pid_t pid,
+		     int *results)
 {
 	SCOPED_FD int folder = make_folder(path, version);
 	int error = folder < 0 ? folder : 0;
@@ -181,7 +184,8 @@ static int check_results(const struct resources *resources, int version, const i
 	return 0;
 }
 
-int cgroups_enter(const json_t *folders, const struct resources *resources, pid_t pid, struct failure *failure)
+int cgroups_enter(const json_t *folders, const struct resources *resources, pid_t pid,
+		  struct failure *failure)
 {
 	int version = host_version();
 	SCOPED_MEM int *results = mem_alloc_array(resources->setting_count + 1, sizeof *results);
@@ -193,7 +197,8 @@ int cgroups_enter(const json_t *folders, const struct resources *resources, pid_
 		const char *path = json_string_value(json_array_get(folders, i));
 		int error = enter_one(path, version, resources, pid, results);
 		if (error == -EROFS || error == -EACCES || error == -EPERM)
-			journal_warning("going without the cgroup %s: %s", escaped(path).text, strerror(-error));
+			journal_warning("going without the cgroup %s: %s", escaped(path).text,
+					strerror(-error));
 		else if (error < 0)
 			return refuse(failure, "cannot enter the cgroup %s: %s", escaped(path).text,
 				      strerror(-error));

@@ -65,7 +65,8 @@ static bool is_usual_device(struct field device)
 		{"/dev/urandom", 0x109}, {"/dev/tty", 0x500},  {"/dev/ptmx", 0x502}, {0},
 	};
 	const struct choice *known = choice_find(usual, field_text(field_required(device, "path")));
-	dev_t number = makedev(field_id(field_member(device, "major")), field_id(field_member(device, "minor")));
+	dev_t number =
+		makedev(field_id(field_member(device, "major")), field_id(field_member(device, "minor")));
 	return known && known->value == number && strcmp(field_text(field_member(device, "type")), "c") == 0;
 }
 
@@ -83,7 +84,8 @@ static void refuse_what_a_sandbox_lacks(struct field section)
 		field_refuse(domain, "only 64-bit programs run in a sandbox");
 	field_forbid(field_member(section, "netDevices"), "devices cannot be passed into a sandbox");
 	field_forbid(field_member(section, "timeOffsets"), "a sandbox has the host's clocks");
-	field_forbid(field_member(section, "intelRdt"), "cache and memory bandwidth classes are not supported");
+	field_forbid(field_member(section, "intelRdt"),
+		     "cache and memory bandwidth classes are not supported");
 	field_forbid(field_member(section, "memoryPolicy"), "NUMA policies are not supported");
 }
 
@@ -110,7 +112,8 @@ static void parse_top(struct field top, const char *bundle, struct config *out)
 	limits->is_given[LIMIT_DISK] = true;
 }
 
-int config_parse(const char *text, const char *bundle, enum config_part part, struct config *out, struct failure *failure)
+int config_parse(const char *text, const char *bundle, enum config_part part, struct config *out,
+		 struct failure *failure)
 {
 	out->settings.container = mem_alloc(sizeof(struct container));
 	if (!out->settings.container)

@@ -1,5 +1,6 @@
 // A bundle's config.json, checked and turned into what a run needs. Parsing looks at no file. What a sandbox
-// cannot honour is refused by its name; keys that we do not know are passed over, as the specification demands.
+// cannot honour is refused by its name; keys that we do not know are passed over, as the specification
+// demands.
 #pragma once
 
 #include "policy/settings.h"
@@ -13,7 +14,7 @@
 #define CONFIG_MAX_BYTES (16 * MIB)
 
 struct config {
-	json_t *document; // the other members point into it
+	json_t *document;         // the other members point into it
 	struct settings settings; // with the container
 	struct oci_process process;
 	struct strings environment; // the process's, with the secrets' values
@@ -29,7 +30,8 @@ enum config_part {
 };
 
 // `bundle` is an absolute path. `out` starts zeroed; free it either way.
-MUST_CHECK int config_parse(const char *text, const char *bundle, enum config_part part, struct config *out, struct failure *failure);
+MUST_CHECK int config_parse(const char *text, const char *bundle, enum config_part part, struct config *out,
+			    struct failure *failure);
 // Parses a process that is to run in that container, under its seccomp profile and without its secrets.
 MUST_CHECK int config_parse_process(const struct config *config, json_t *process, struct oci_process *out,
 				    struct failure *failure);

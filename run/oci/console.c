@@ -46,7 +46,8 @@ static int send_master(int master, const char *socket_path)
 	if (connection < 0)
 		return connection;
 	union descriptor_message control;
-	struct msghdr message = {.msg_iov = &(struct iovec){MULTIPLEXER, strlen(MULTIPLEXER)}, .msg_iovlen = 1};
+	struct msghdr message = {.msg_iov = &(struct iovec){MULTIPLEXER, strlen(MULTIPLEXER)},
+				 .msg_iovlen = 1};
 	attach_descriptor(&message, &control, master);
 	return sendmsg(connection, &message, MSG_NOSIGNAL) < 0 ? host_error() : 0;
 }

@@ -1,5 +1,5 @@
-// The terminal of a container's process: a pty of the host's. Its master goes to the engine through the console
-// socket, or else stays with the command, which relays it.
+// The terminal of a container's process: a pty of the host's. Its master goes to the engine through the
+// console socket, or else stays with the command, which relays it.
 #pragma once
 
 #include <termios.h>

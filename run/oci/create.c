@@ -1,5 +1,5 @@
-// The commands create and run. The bundle is checked before any state is made, and a later failure removes all
-// that was.
+// The commands create and run. The bundle is checked before any state is made, and a later failure removes
+// all that was.
 #include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -47,8 +47,10 @@ static int read_bundle(struct creation *creation, struct failure *failure)
 	int error = path ? text_file_read_up_to(path, CONFIG_MAX_BYTES, &creation->text, failure)
 			 : out_of_memory(failure);
 	if (error == 0)
-		error = config_parse(buffer_text(&creation->text), creation->bundle, CONFIG_WHOLE, config, failure);
-	if (error == 0 && mounts_check_host(config->settings.container, &config->shallow_binds, failure) < 0) {
+		error = config_parse(buffer_text(&creation->text), creation->bundle, CONFIG_WHOLE, config,
+				     failure);
+	if (error == 0 &&
+	    mounts_check_host(config->settings.container, &config->shallow_binds, failure) < 0) {
 		failure_prefix(failure, CONFIG_NAME);
 		error = -EINVAL;
 	}
@@ -64,10 +66,11 @@ static int record(struct creation *creation, struct failure *failure)
 	json_t *annotations = json_object_get(config->document, "annotations");
 	state->record = json_pack("{ss ss so so s[] sO*}", "bundle", creation->bundle, "rootfs",
 				  config->settings.container->root, "created", json_time_now(), "owner",
-				  owner ? json_escaped(owner->pw_name) : json_sprintf("#%u", geteuid()), "cgroups",
-				  "annotations", json_is_object(annotations) ? annotations : NULL);
+				  owner ? json_escaped(owner->pw_name) : json_sprintf("#%u", geteuid()),
+				  "cgroups", "annotations", json_is_object(annotations) ? annotations : NULL);
 	if (!state->record)
-		return refuse(failure, "the path of the bundle %s is not UTF-8", escaped(creation->bundle).text);
+		return refuse(failure, "the path of the bundle %s is not UTF-8",
+			      escaped(creation->bundle).text);
 	int error = cgroups_locate(config->resources.cgroups_path, creation->arguments->systemd_cgroup,
 				   json_object_get(state->record, "cgroups"), failure);
 	return error < 0 ? error : state_save(state, STATUS_CREATING, failure);
@@ -130,7 +133,8 @@ static int announce(struct creation *creation, struct failure *failure)
 
 static int build(struct creation *creation, struct failure *failure)
 {
-	int (*const steps[])(struct creation *, struct failure *) = {place_supervisor, run_first_hooks, announce};
+	int (*const steps[])(struct creation *, struct failure *) = {place_supervisor, run_first_hooks,
+								     announce};
 	int error = record(creation, failure);
 	if (error == 0)
 		error = complete_settings(creation, failure);
@@ -160,7 +164,8 @@ static int create(const struct arguments *arguments, bool is_detached, struct cr
 	*creation = (struct creation){arguments, .state = STATE_NONE, .console = CONSOLE_NONE};
 	int error = read_bundle(creation, failure);
 	if (error == 0)
-		error = console_check(&creation->config.process, arguments->console_socket, is_detached, failure);
+		error = console_check(&creation->config.process, arguments->console_socket, is_detached,
+				      failure);
 	if (error == 0)
 		error = state_create(arguments->root, arguments->operands[0], &creation->state, failure);
 	if (error == 0 && (error = build(creation, failure)) < 0)

@@ -1,5 +1,5 @@
-// Another process in a running container: the command exec, and the hooks that run inside. It reaches the Sentry
-// as a session's command does.
+// Another process in a running container: the command exec, and the hooks that run inside. It reaches the
+// Sentry as a session's command does.
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -48,8 +48,9 @@ static int live(struct stand_in *self, void *context)
 	const struct execution *execution = context;
 	const struct job *job = &execution->process.job;
 	int connection = execution->connection;
-	if (session_send_command(connection, job,
-				 (int[]){self->stdio[0], self->stdio[1], self->stdio[2], self->terminal_channel}) < 0)
+	if (session_send_command(
+		    connection, job,
+		    (int[]){self->stdio[0], self->stdio[1], self->stdio[2], self->terminal_channel}) < 0)
 		return EXIT_REFUSED;
 	for (;;) {
 		struct note note;
@@ -115,7 +116,8 @@ static int change_user(const struct arguments *arguments, json_t *user, struct f
 	for (size_t i = 0; i < arguments->groups.count; i++) {
 		const char *group = arguments->groups.items[i];
 		if (!extend(user, "additionalGids", json_pack("[o]", parse_id(group, strlen(group)))))
-			return refuse(failure, "--additional-gids: \"%s\" is not a number", escaped(group).text);
+			return refuse(failure, "--additional-gids: \"%s\" is not a number",
+				      escaped(group).text);
 	}
 	return 0;
 }
@@ -167,7 +169,8 @@ static int describe_process(const struct arguments *arguments, const struct stat
 	if (error < 0)
 		return error;
 	json_t *first = json_object_get(config.document, "process");
-	json_t *process = arguments->process ? read_process(arguments->process, first, failure) : json_incref(first);
+	json_t *process =
+		arguments->process ? read_process(arguments->process, first, failure) : json_incref(first);
 	if (!process)
 		return -EINVAL;
 	error = arguments->process ? 0 : change_process(arguments, process, failure);
@@ -189,9 +192,11 @@ static int prepare(const struct arguments *arguments, struct execution *executio
 		return refuse(failure, "cannot exec in a %s container", status_name(status));
 	error = describe_process(arguments, &state, &execution->process, failure);
 	if (error == 0)
-		error = console_check(&execution->process, arguments->console_socket, arguments->detach, failure);
+		error = console_check(&execution->process, arguments->console_socket, arguments->detach,
+				      failure);
 	if (error == 0 && (execution->connection = session_connect(state.folder, STATE_SOCKET)) < 0)
-		return refuse(failure, "cannot reach container %s: %s", state.id, strerror(-execution->connection));
+		return refuse(failure, "cannot reach container %s: %s", state.id,
+			      strerror(-execution->connection));
 	return error;
 }
 
@@ -225,7 +230,8 @@ static int prepare_hook(const struct hook *hook, const struct state *state, stru
 	struct failure failure;
 	SCOPED_CONFIG struct config config = {0};
 	int error = state_load_config(state, CONFIG_WHOLE, &config, &failure);
-	json_t *process = json_object_get(config.document, "process"), *words = json_of_strings(hook->arguments.items);
+	json_t *process = json_object_get(config.document, "process"),
+	       *words = json_of_strings(hook->arguments.items);
 	json_array_set_new(words, 0, json_string(hook->path));
 	if (json_object_set_new(process, "args", words) < 0 ||
 	    (hook->environment.count > 0 &&

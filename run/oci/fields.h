@@ -1,6 +1,6 @@
 // Reads the JSON of a bundle. A field knows its own path, such as process.rlimits[0].type, for the message
-// that refuses it. The first failure sticks and later reads give what an absent field would, so a parser reads
-// all that it wants and checks once. As for Go, which writes these files, null is the same as absent.
+// that refuses it. The first failure sticks and later reads give what an absent field would, so a parser
+// reads all that it wants and checks once. As for Go, which writes these files, null is the same as absent.
 #pragma once
 
 #include <jansson.h>

@@ -117,7 +117,8 @@ static void explain(const struct hook *hook, int status, int output, struct fail
 		       escaped(hook->path).text);
 }
 
-// Files rather than pipes, so that neither a hook that does not read nor a daemon that it leaves can stall us.
+// Files rather than pipes, so that neither a hook that does not read nor a daemon that it leaves can stall
+// us.
 static int run_one(const struct hook *hook, const json_t *state, hook_runner *run, void *context,
 		   struct failure *failure)
 {
@@ -131,8 +132,8 @@ static int run_one(const struct hook *hook, const json_t *state, hook_runner *ru
 	return status == 0 ? 0 : -EINVAL;
 }
 
-int hooks_run(const struct hooks *hooks, enum hook_point point, json_t *state, hook_runner *run, void *context,
-	      struct failure *failure)
+int hooks_run(const struct hooks *hooks, enum hook_point point, json_t *state, hook_runner *run,
+	      void *context, struct failure *failure)
 {
 	int error = 0;
 	for (size_t i = 0; error == 0 && i < hooks->count; i++)

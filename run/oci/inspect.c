@@ -64,8 +64,9 @@ static void add_table(const json_t *rows, struct buffer *out)
 	size_t last = ARRAY_SIZE(columns) - 1;
 	for (size_t row = 0; row < json_array_size(rows); row++)
 		for (size_t i = 0; i < last; i++)
-			columns[i].width = max_size(columns[i].width,
-						    strlen(cell_of(json_array_get(rows, row), columns[i].key).text));
+			columns[i].width =
+				max_size(columns[i].width,
+					 strlen(cell_of(json_array_get(rows, row), columns[i].key).text));
 	for (size_t line = 0; line <= json_array_size(rows); line++)
 		for (size_t i = 0; i <= last; i++)
 			buffer_printf(out, "%-*s%s", (int)columns[i].width,
@@ -144,7 +145,8 @@ static int print_matching(char *table, pid_t supervisor, struct failure *failure
 	SCOPED_BUFFER struct buffer out = {0};
 	const char *heading = strsep(&table, "\n"), *word;
 	size_t column = 0;
-	while (*(word = word_at(heading, column)) && (strcspn(word, " ") != 3 || strncmp(word, "PID", 3) != 0))
+	while (*(word = word_at(heading, column)) &&
+	       (strcspn(word, " ") != 3 || strncmp(word, "PID", 3) != 0))
 		column++;
 	if (!*word)
 		return refuse(failure, "the output of ps has no column PID");

@@ -43,7 +43,8 @@ static int lock_in_status(struct state *state, enum container_status wanted, con
 }
 
 // A container that has ended and been deleted meanwhile needs no record.
-static int move(struct state *state, enum note_kind kind, enum container_status status, struct failure *failure)
+static int move(struct state *state, enum note_kind kind, enum container_status status,
+		struct failure *failure)
 {
 	int error = ask(state, kind, 0, failure);
 	if (error == 0 && (error = state_save(state, status, failure)) == -ENOENT)
@@ -81,8 +82,8 @@ int container_start(struct state *state, const struct config *config, struct fai
 	int error = lock_in_status(state, STATUS_CREATED, "start", failure);
 	if (error < 0)
 		return error;
-	error = hooks_run(&config->hooks, HOOK_START_CONTAINER, state_describe(state), hook_run_inside,
-			  state, failure);
+	error = hooks_run(&config->hooks, HOOK_START_CONTAINER, state_describe(state), hook_run_inside, state,
+			  failure);
 	if (error < 0)
 		stop(state);
 	else
@@ -140,7 +141,8 @@ int oci_kill(const struct arguments *arguments, struct failure *failure)
 {
 	SCOPED_STATE struct state state = STATE_NONE;
 	int signal = arguments->operands[1] ? parse_signal(arguments->operands[1], failure) : SIGTERM;
-	int error = signal < 0 ? signal : state_open(arguments->root, arguments->operands[0], &state, failure);
+	int error =
+		signal < 0 ? signal : state_open(arguments->root, arguments->operands[0], &state, failure);
 	if (error < 0)
 		return error;
 	if (state_status(&state) == STATUS_STOPPED)
@@ -177,8 +179,8 @@ int oci_resume(const struct arguments *arguments, struct failure *failure)
 int oci_delete(const struct arguments *arguments, struct failure *failure)
 {
 	SCOPED_STATE struct state state = STATE_NONE;
-	int error = (arguments->force ? state_find : state_open)(arguments->root, arguments->operands[0], &state,
-								 failure);
+	int error = (arguments->force ? state_find : state_open)(arguments->root, arguments->operands[0],
+								 &state, failure);
 	if (error < 0)
 		return error == -ENOENT && arguments->force ? 0 : error;
 	enum container_status status = state_status(&state);

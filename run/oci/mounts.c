@@ -209,7 +209,8 @@ void mounts_parse(struct field list, const char *bundle, struct container *conta
 {
 	// The specification promises the usual devices, whatever is mounted.
 	if (!names_dev(list))
-		add_mount(list, (struct container_mount){CONTAINER_DEV, .mode = 0755}, "/dev", NULL, container);
+		add_mount(list, (struct container_mount){CONTAINER_DEV, .mode = 0755}, "/dev", NULL,
+			  container);
 	for (size_t i = 0; i < field_count(list); i++)
 		parse_mount(field_item(list, i), bundle, container, shallow);
 }
@@ -283,8 +284,8 @@ int mounts_check_host(const struct container *container, const struct strings *s
 		if (mount->source)
 			problem = check_source(mount->source, false, is_listed(shallow, mount->source));
 		if (problem)
-			return refuse(failure, "mounts: cannot bind %s at %s: %s", escaped(mount->source).text,
-				      escaped(mount->at).text, problem);
+			return refuse(failure, "mounts: cannot bind %s at %s: %s",
+				      escaped(mount->source).text, escaped(mount->at).text, problem);
 	}
 	return 0;
 }

@@ -13,8 +13,8 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
-#include "base/text.h"
 #include "base/host.h"
+#include "base/text.h"
 #include "run/limits/kernel_text.h"
 
 // Linux takes a map in one write of less than a page.
@@ -22,8 +22,9 @@
 #define NETWORK_SYSCTL "net."
 
 const struct choice namespace_names[] = {
-	{"user", NAMESPACE_USER}, {"network", NAMESPACE_NETWORK}, {"uts", NAMESPACE_UTS},
-	{"ipc", NAMESPACE_IPC},   {"pid", NAMESPACE_PID},         {"mount", NAMESPACE_MOUNT},
+	{"user", NAMESPACE_USER},     {"network", NAMESPACE_NETWORK},
+	{"uts", NAMESPACE_UTS},       {"ipc", NAMESPACE_IPC},
+	{"pid", NAMESPACE_PID},       {"mount", NAMESPACE_MOUNT},
 	{"cgroup", NAMESPACE_CGROUP}, {0},
 };
 
@@ -46,13 +47,15 @@ static void parse_list(struct field list, struct namespaces *out)
 {
 	for (size_t i = 0; i < field_count(list); i++) {
 		struct field item = field_item(list, i), path = field_member(item, "path");
-		const struct choice *type = field_choice(field_required(item, "type"), namespace_names, "namespace");
+		const struct choice *type =
+			field_choice(field_required(item, "type"), namespace_names, "namespace");
 		if (!type)
 			return;
 		if (out->paths[type->value])
 			field_refuse(item, "the %s namespace is given twice", type->name);
 		out->paths[type->value] = *field_text(path) ? field_absolute_path(path) : "";
-		if (is_joined(out, type->value) && (type->value == NAMESPACE_PID || type->value == NAMESPACE_MOUNT))
+		if (is_joined(out, type->value) &&
+		    (type->value == NAMESPACE_PID || type->value == NAMESPACE_MOUNT))
 			field_refuse(path, "a sandbox cannot share another's %s namespace", type->name);
 	}
 	if (!out->paths[NAMESPACE_PID])
@@ -167,12 +170,14 @@ int namespaces_map_ids(const struct namespaces *namespaces, pid_t pid, struct fa
 {
 	if (!is_new(namespaces, NAMESPACE_USER) && !needs_own_user_namespace(namespaces))
 		return 0;
-	int error = geteuid() == 0 ? 0 : kernel_text_write(AT_FDCWD, process_path(pid, "setgroups").text, "deny");
+	int error =
+		geteuid() == 0 ? 0 : kernel_text_write(AT_FDCWD, process_path(pid, "setgroups").text, "deny");
 	if (error == 0)
 		error = write_map(pid, "uid_map", &namespaces->uid_map, geteuid());
 	if (error == 0)
 		error = write_map(pid, "gid_map", &namespaces->gid_map, getegid());
-	return error < 0 ? refuse(failure, "cannot map the ids of the user namespace: %s", strerror(-error)) : 0;
+	return error < 0 ? refuse(failure, "cannot map the ids of the user namespace: %s", strerror(-error))
+			 : 0;
 }
 
 // Groups cannot be dropped where an ordinary user made the namespace, and are then that user's own.

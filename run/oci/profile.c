@@ -40,7 +40,8 @@ struct conditions {
 
 static uint32_t parse_action(struct field object, const char *key, const char *errno_key)
 {
-	const struct choice *action = field_choice(field_required(object, key), profile_action_names, "action");
+	const struct choice *action =
+		field_choice(field_required(object, key), profile_action_names, "action");
 	struct field number = field_member(object, errno_key);
 	if (!action)
 		return SCMP_ACT_KILL;

@@ -31,7 +31,8 @@ static void add_setting(struct field field, struct resources *out, int version, 
 	mem_free(setting.required_by);
 }
 
-static void add_number(struct field field, struct resources *out, int version, const char *file, int64_t value)
+static void add_number(struct field field, struct resources *out, int version, const char *file,
+		       int64_t value)
 {
 	add_setting(field, out, version, file, mem_printf("%" PRId64, value), NULL);
 }
@@ -195,7 +196,8 @@ static void parse_cgroups_path(struct field field, struct resources *out)
 	for (const char *part = out->cgroups_path; *part; part += strspn(part, "/:")) {
 		size_t length = strcspn(part, "/:");
 		if (length == 2 && strncmp(part, "..", 2) == 0)
-			field_refuse(field, "\"%s\" leads out of the cgroups", escaped(out->cgroups_path).text);
+			field_refuse(field, "\"%s\" leads out of the cgroups",
+				     escaped(out->cgroups_path).text);
 		part += length;
 	}
 }
@@ -210,7 +212,8 @@ void resources_parse(struct field section, struct resources *out, struct limits 
 	parse_pids(field_member(resources, "pids"), out, limits);
 	parse_block_io(field_member(resources, "blockIO"), out);
 	parse_unified(field_member(resources, "unified"), out);
-	field_forbid(field_member(resources, "network"), "classes and priorities of traffic are not supported");
+	field_forbid(field_member(resources, "network"),
+		     "classes and priorities of traffic are not supported");
 }
 
 void resources_free(struct resources *resources)

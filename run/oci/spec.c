@@ -17,39 +17,43 @@
 static json_t *sample_process(void)
 {
 	json_t *set = json_pack("[sss]", "CAP_AUDIT_WRITE", "CAP_KILL", "CAP_NET_BIND_SERVICE");
-	return json_pack("{sb s{si si} s[s] s[ss] ss s{sO sO so} s[{ss si si}] sb}", "terminal", true, "user", "uid",
-			 0, "gid", 0, "args", "sh", "env",
-			 "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "TERM=xterm", "cwd",
-			 "/", "capabilities", "bounding", set, "effective", set, "permitted", set, "rlimits", "type",
-			 "RLIMIT_NOFILE", "soft", 1024, "hard", 1024, "noNewPrivileges", true);
+	return json_pack("{sb s{si si} s[s] s[ss] ss s{sO sO so} s[{ss si si}] sb}", "terminal", true, "user",
+			 "uid", 0, "gid", 0, "args", "sh", "env",
+			 "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "TERM=xterm",
+			 "cwd", "/", "capabilities", "bounding", set, "effective", set, "permitted", set,
+			 "rlimits", "type", "RLIMIT_NOFILE", "soft", 1024, "hard", 1024, "noNewPrivileges",
+			 true);
 }
 
 static json_t *sample_mount(const char *at, const char *type, const char *option)
 {
-	return json_pack("{ss ss ss s[ss*]}", "destination", at, "type", type, "source", type, "options", "nosuid",
-			 option);
+	return json_pack("{ss ss ss s[ss*]}", "destination", at, "type", type, "source", type, "options",
+			 "nosuid", option);
 }
 
 // A user who is not root keeps the host's network, having no way to connect another.
 static json_t *sample_section(bool is_rootless)
 {
-	json_t *section = json_pack("{s[{ss} {ss} {ss} {ss} {ss}]}", "namespaces", "type", "pid", "type", "ipc",
-				    "type", "uts", "type", "mount", "type", is_rootless ? "user" : "network");
+	json_t *section =
+		json_pack("{s[{ss} {ss} {ss} {ss} {ss}]}", "namespaces", "type", "pid", "type", "ipc", "type",
+			  "uts", "type", "mount", "type", is_rootless ? "user" : "network");
 	const json_int_t own_ids[] = {geteuid(), getegid()};
 	for (size_t i = 0; is_rootless && i < ARRAY_SIZE(own_ids); i++)
-		json_object_set_new(section, i == 0 ? "uidMappings" : "gidMappings",
-				    json_pack("[{si sI si}]", "containerID", 0, "hostID", own_ids[i], "size", 1));
+		json_object_set_new(
+			section, i == 0 ? "uidMappings" : "gidMappings",
+			json_pack("[{si sI si}]", "containerID", 0, "hostID", own_ids[i], "size", 1));
 	return section;
 }
 
 static json_t *sample(bool is_rootless)
 {
-	return json_pack("{ss so s{ss sb} ss s[ooooo] so}", "ociVersion", OCI_VERSION, "process", sample_process(),
-			 "root", "path", "rootfs", "readonly", true, "hostname", "sentryrun", "mounts",
-			 sample_mount("/proc", "proc", NULL), sample_mount("/dev", "tmpfs", "mode=755"),
+	return json_pack("{ss so s{ss sb} ss s[ooooo] so}", "ociVersion", OCI_VERSION, "process",
+			 sample_process(), "root", "path", "rootfs", "readonly", true, "hostname",
+			 "sentryrun", "mounts", sample_mount("/proc", "proc", NULL),
+			 sample_mount("/dev", "tmpfs", "mode=755"),
 			 sample_mount("/dev/pts", "devpts", "newinstance"),
-			 sample_mount("/dev/shm", "tmpfs", "size=64m"), sample_mount("/sys", "sysfs", "ro"), "linux",
-			 sample_section(is_rootless));
+			 sample_mount("/dev/shm", "tmpfs", "size=64m"), sample_mount("/sys", "sysfs", "ro"),
+			 "linux", sample_section(is_rootless));
 }
 
 int oci_spec(const struct arguments *arguments, struct failure *failure)
@@ -70,16 +74,16 @@ int oci_spec(const struct arguments *arguments, struct failure *failure)
 
 int oci_features(const struct arguments *arguments, struct failure *failure)
 {
-	json_t *section = json_pack(
-		"{so so s{sb sb sb sb sb} s{sb so so s[s]} s{sb} s{sb} s{sb} s{s{sb}}}", "namespaces",
-		choices_to_json(namespace_names), "capabilities", choices_to_json(capability_names), "cgroup", "v1",
-		true, "v2", true, "systemd", true, "systemdUser", true, "rdma", false, "seccomp", "enabled", true,
-		"actions", choices_to_json(profile_action_names), "operators",
-		choices_to_json(profile_operator_names), "archs", "SCMP_ARCH_X86_64", "apparmor", "enabled", false,
-		"selinux", "enabled", false, "intelRdt", "enabled", false, "mountExtensions", "idmap", "enabled",
-		false);
-	return print_json(json_pack("{ss ss so so so s{ss}}", "ociVersionMin", "1.0.0", "ociVersionMax", OCI_VERSION,
-				    "hooks", choices_to_json(hook_point_names), "mountOptions",
+	json_t *section = json_pack("{so so s{sb sb sb sb sb} s{sb so so s[s]} s{sb} s{sb} s{sb} s{s{sb}}}",
+				    "namespaces", choices_to_json(namespace_names), "capabilities",
+				    choices_to_json(capability_names), "cgroup", "v1", true, "v2", true,
+				    "systemd", true, "systemdUser", true, "rdma", false, "seccomp", "enabled",
+				    true, "actions", choices_to_json(profile_action_names), "operators",
+				    choices_to_json(profile_operator_names), "archs", "SCMP_ARCH_X86_64",
+				    "apparmor", "enabled", false, "selinux", "enabled", false, "intelRdt",
+				    "enabled", false, "mountExtensions", "idmap", "enabled", false);
+	return print_json(json_pack("{ss ss so so so s{ss}}", "ociVersionMin", "1.0.0", "ociVersionMax",
+				    OCI_VERSION, "hooks", choices_to_json(hook_point_names), "mountOptions",
 				    choices_to_json(mount_option_names), "linux", section, "annotations",
 				    ANNOTATION_PREFIX "version", SENTRYRUN_VERSION),
 			  failure);

@@ -13,15 +13,15 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
-#include "base/text.h"
 #include "base/host.h"
+#include "base/text.h"
+#include "run/helper.h"
 #include "run/limits/tripwire.h"
 #include "run/oci/journal.h"
 #include "run/oci/waiting.h"
 #include "run/record/whole_file.h"
 #include "run/supervisor/outcome.h"
 #include "run/supervisor/process.h"
-#include "run/helper.h"
 
 #define MESSAGE_PREFIX "sentryrun: "
 // All that a pipe holds. A Sentry that writes without end must not keep us from its deadlines.
@@ -30,8 +30,7 @@
 // Left out are our own faults and children, and the watchdog's.
 static sigset_t hold_signals(void)
 {
-	const int own[] = {SIGILL,  SIGTRAP, SIGBUS,  SIGFPE,     SIGSEGV,
-			   SIGSYS,  SIGCHLD, SIGPIPE, TRIP_SIGNAL};
+	const int own[] = {SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV, SIGSYS, SIGCHLD, SIGPIPE, TRIP_SIGNAL};
 	sigset_t set;
 	sigfillset(&set);
 	for (size_t i = 0; i < ARRAY_SIZE(own); i++)
@@ -176,7 +175,8 @@ int stand_in_write_pid(const struct stand_in_handle *handle, const char *path, s
 	if (error == 0)
 		error = whole_file_write(&file, &text);
 	if (error < 0)
-		return refuse(failure, "--pid-file: cannot write %s: %s", escaped(path).text, strerror(-error));
+		return refuse(failure, "--pid-file: cannot write %s: %s", escaped(path).text,
+			      strerror(-error));
 	return 0;
 }
 
@@ -219,7 +219,8 @@ int stand_in_attend(struct stand_in_handle *handle, struct console *console)
 		supervisor_let_go(STDOUT_FILENO);
 	}
 	for (bool has_ended = pidfd < 0; !has_ended;) {
-		bool wants_input = console->master >= 0 && !console->input_has_ended && !console->input_length;
+		bool wants_input =
+			console->master >= 0 && !console->input_has_ended && !console->input_length;
 		struct pollfd watched[WATCHED_COUNT] = {
 			[ENDED] = {pidfd, POLLIN, 0},
 			[SIGNALS] = {signals, POLLIN, 0},
@@ -304,7 +305,8 @@ void stand_in_explain_exec(const char *name, int error, struct failure *failure)
 {
 	char reason[80];
 	snprintf(reason, sizeof reason, "%s",
-		 error == ENOENT && !strchr(name, '/') ? "executable file not found in $PATH" : strerror(error));
+		 error == ENOENT && !strchr(name, '/') ? "executable file not found in $PATH"
+						       : strerror(error));
 	reason[0] = (char)tolower((unsigned char)reason[0]);
 	failure_set(failure, "cannot run \"%s\": %s", escaped(name).text, reason);
 }

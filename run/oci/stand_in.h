@@ -1,10 +1,10 @@
 // An engine wants a host process for each process that it starts: one to wait for, to signal, and whose
-// namespaces it can name. That stand-in is a fork of the command, in a session of its own, and outlives it. The
-// container's is its supervisor; an exec has a smaller one.
+// namespaces it can name. That stand-in is a fork of the command, in a session of its own, and outlives it.
+// The container's is its supervisor; an exec has a smaller one.
 //
-// The two get ready in steps. The stand-in calls stand_in_meet; the command waits for that, does its own part,
-// and lets it go on. If the command dies before the last step the stand-in ends, so half a start leaves nothing
-// running.
+// The two get ready in steps. The stand-in calls stand_in_meet; the command waits for that, does its own
+// part, and lets it go on. If the command dies before the last step the stand-in ends, so half a start leaves
+// nothing running.
 #pragma once
 
 #include "run/oci/console.h"

@@ -37,7 +37,8 @@ static bool is_valid_id(const char *id)
 {
 	static const char allowed[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_+.-";
 	size_t length = strspn(id, allowed);
-	return length > 0 && length <= NAME_MAX && !id[length] && strcmp(id, ".") != 0 && strcmp(id, "..") != 0;
+	return length > 0 && length <= NAME_MAX && !id[length] && strcmp(id, ".") != 0 &&
+	       strcmp(id, "..") != 0;
 }
 
 // An engine without root runs us as the root of a user namespace, who cannot write to /run.
@@ -127,7 +128,8 @@ int state_find(const char *root, const char *id, struct state *out, struct failu
 	else if (error == -ENOENT)
 		failure_set(failure, "container %s does not exist", id);
 	else
-		failure_set(failure, "cannot read the state in %s: %s", escaped(out->path).text, strerror(-error));
+		failure_set(failure, "cannot read the state in %s: %s", escaped(out->path).text,
+			    strerror(-error));
 	return error;
 }
 
@@ -135,7 +137,8 @@ static int require_record(const struct state *state, struct failure *failure)
 {
 	if (state->record)
 		return 0;
-	return refuse(failure, "the state of container %s is missing or damaged; remove it with delete --force",
+	return refuse(failure,
+		      "the state of container %s is missing or damaged; remove it with delete --force",
 		      state->id);
 }
 
@@ -189,7 +192,8 @@ static int write_file(const struct state *state, const char *name, const struct 
 	if (error == 0)
 		error = (int)host_result(renameat(state->folder, DRAFT_NAME, state->folder, name));
 	if (error < 0)
-		failure_set(failure, "cannot write %s/%s: %s", escaped(state->path).text, name, strerror(-error));
+		failure_set(failure, "cannot write %s/%s: %s", escaped(state->path).text, name,
+			    strerror(-error));
 	return error;
 }
 
@@ -207,7 +211,8 @@ int state_keep_config(const struct state *state, const struct buffer *text, stru
 	return write_file(state, CONFIG_NAME, text, failure);
 }
 
-int state_load_config(const struct state *state, enum config_part part, struct config *out, struct failure *failure)
+int state_load_config(const struct state *state, enum config_part part, struct config *out,
+		      struct failure *failure)
 {
 	SCOPED_BUFFER struct buffer text = {0};
 	const char *bundle = json_string_value(json_object_get(state->record, "bundle"));
@@ -227,7 +232,8 @@ int state_remove(const struct state *state, struct failure *failure)
 {
 	int error = -ENOTEMPTY;
 	for (int attempt = 0; error == -ENOTEMPTY && attempt < REMOVAL_ATTEMPTS; attempt++)
-		error = (int)host_result(nftw(state->path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT));
+		error = (int)host_result(
+			nftw(state->path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT));
 	if (error < 0 && error != -ENOENT)
 		return refuse(failure, "cannot remove %s: %s", escaped(state->path).text, strerror(-error));
 	return 0;
@@ -276,8 +282,8 @@ enum container_status state_status(const struct state *state)
 json_t *state_describe(const struct state *state)
 {
 	pid_t pid = state_supervisor(state);
-	json_t *out = json_pack("{ss ss si ss}", "ociVersion", OCI_VERSION, "id", state->id, "pid", pid, "status",
-				status_name(pid ? state_status(state) : STATUS_STOPPED));
+	json_t *out = json_pack("{ss ss si ss}", "ociVersion", OCI_VERSION, "id", state->id, "pid", pid,
+				"status", status_name(pid ? state_status(state) : STATUS_STOPPED));
 	static const char *const recorded[] = {"bundle", "rootfs", "created", "annotations", "owner"};
 	for (size_t i = 0; i < ARRAY_SIZE(recorded); i++)
 		json_object_set(out, recorded[i], json_object_get(state->record, recorded[i]));

@@ -50,8 +50,10 @@ MUST_CHECK int state_list(const char *root, struct strings *ids, struct failure 
 MUST_CHECK int state_lock(struct state *state, struct failure *failure);
 // Writes the record, with this status.
 MUST_CHECK int state_save(struct state *state, enum container_status status, struct failure *failure);
-MUST_CHECK int state_keep_config(const struct state *state, const struct buffer *text, struct failure *failure);
-MUST_CHECK int state_load_config(const struct state *state, enum config_part part, struct config *out, struct failure *failure);
+MUST_CHECK int state_keep_config(const struct state *state, const struct buffer *text,
+				 struct failure *failure);
+MUST_CHECK int state_load_config(const struct state *state, enum config_part part, struct config *out,
+				 struct failure *failure);
 MUST_CHECK int state_remove(const struct state *state, struct failure *failure);
 
 // Makes this process the container's supervisor.

@@ -34,7 +34,8 @@ static void fail_launch(struct run *run, const struct failure *failure)
 
 static int meet(struct stand_in *self, struct failure *failure)
 {
-	return stand_in_meet(self) ? 0 : refuse(failure, "the command that was creating the container is gone");
+	return stand_in_meet(self) ? 0
+				   : refuse(failure, "the command that was creating the container is gone");
 }
 
 // The helpers inherit both. The Sentry holds a descriptor of the host's for each of many open files.
@@ -76,7 +77,8 @@ static int watch(const struct supervisor *supervisor, int fd)
 		epoll_ctl(supervisor->events, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = fd}}));
 }
 
-// Before the start there is no program to handle a signal, and the container is ended by those that ask for it.
+// Before the start there is no program to handle a signal, and the container is ended by those that ask for
+// it.
 static void pass_signal(struct supervisor *supervisor, struct note note)
 {
 	struct run *run = &supervisor->run;
@@ -158,8 +160,9 @@ static void launch(struct supervisor *supervisor)
 	if (supervisor_become(&(struct job_options){0}, &failure) < 0)
 		fail_launch(run, &failure);
 	run_prepare(run);
-	run_launch(run, (struct lent_descriptors){
-				{self->stdio[0], self->stdio[1], self->stdio[2]}, self->terminal_channel, -1});
+	run_launch(run, (struct lent_descriptors){{self->stdio[0], self->stdio[1], self->stdio[2]},
+						  self->terminal_channel,
+						  -1});
 	if (run_has_ended(run))
 		return;
 	supervisor->events = epoll_create1(EPOLL_CLOEXEC);
@@ -170,7 +173,8 @@ static void launch(struct supervisor *supervisor)
 	while (!run_has_ended(run) && !run->is_created)
 		take_turn(supervisor);
 	if (run->outcome.exec_error)
-		stand_in_explain_exec(run->job.command.items[0], run->outcome.exec_error, &run->outcome.message);
+		stand_in_explain_exec(run->job.command.items[0], run->outcome.exec_error,
+				      &run->outcome.message);
 }
 
 int supervisor_live(struct stand_in *self, void *context)

@@ -1,8 +1,9 @@
-// A container's supervisor: the stand-in of its first process. It enters the namespaces, launches the sandbox,
-// and then serves its socket, on which a connection opens with one note:
+// A container's supervisor: the stand-in of its first process. It enters the namespaces, launches the
+// sandbox, and then serves its socket, on which a connection opens with one note:
 //
-//	NOTE_START, NOTE_SIGNAL, NOTE_SIGNAL_ALL, NOTE_PAUSE, NOTE_RESUME   done, and answered with NOTE_CONTINUE
-//	NOTE_COMMAND                                                        passed to the Sentry, as by a session
+//	NOTE_START, NOTE_SIGNAL, NOTE_SIGNAL_ALL, NOTE_PAUSE, NOTE_RESUME   done, and answered with
+// NOTE_CONTINUE 	NOTE_COMMAND                                                        passed to the
+// Sentry, as by a session
 #pragma once
 
 #include "run/oci/config.h"

@@ -31,7 +31,8 @@ static void check_accepted(const struct config *config)
 
 	struct failure failure;
 	struct oci_process again = {0};
-	ASSERT(config_parse_process(config, json_object_get(config->document, "process"), &again, &failure) == 0);
+	ASSERT(config_parse_process(config, json_object_get(config->document, "process"), &again, &failure) ==
+	       0);
 	ASSERT(again.job.variables.count == config->process.job.variables.count);
 	job_free(&again.job);
 }
@@ -45,7 +46,7 @@ static void parse(const uint8_t *data, size_t size)
 	int error = text_normalize(&text, &failure);
 	if (error == 0)
 		error = config_parse(buffer_text(&text), "/bundle", CONFIG_WHOLE, &config, &failure);
-	if (error < 0)
+	if (error != 0)
 		ASSERT(failure.text[0] && !strpbrk(failure.text, "\n\r\033"));
 	else
 		check_accepted(&config);
