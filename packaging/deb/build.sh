@@ -36,9 +36,10 @@ install -m 644 "$here/copyright" debian/changelog "$share/doc/sentryrun"
 install -D -m 644 "$here/lintian-overrides" "$share/lintian/overrides/sentryrun"
 gzip -9n "$share/doc/sentryrun/changelog" "$share"/man/*/*
 
+# Those for the guest are static, and stripped already.
 binaries=()
 while IFS= read -r file; do
-	if cmp -s -n 4 "$file" <(printf '\177ELF'); then binaries+=("$file"); fi
+	if [[ $(readelf -d "$file" 2>/dev/null) == *NEEDED* ]]; then binaries+=("$file"); fi
 done < <(find "$root/usr/lib" -type f | sort)
 strip --strip-debug --remove-section=.comment "${binaries[@]}"
 
