@@ -53,6 +53,7 @@ static struct wire_client *create_on_stream(int fd)
 		return NULL;
 	}
 	stream->reader.fd = fd;
+	stream->reader.may_be_port = true;
 	client->stream = TAKE(stream);
 	return client;
 }

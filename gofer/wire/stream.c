@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/host.h"
 
 // A virtual machine's port is left once for each write, and for each part of a writev.
 #define FIRST_WRITE_SIZE (8 * KIB)
+#define PORT_PAGE (4 * KIB)
 
 int wire_stream_send(int fd, uint64_t tag, int32_t code, const struct buffer *body)
 {
@@ -23,6 +25,23 @@ int wire_stream_send(int fd, uint64_t tag, int32_t code, const struct buffer *bo
 	return error ? error : host_write_all(fd, buffer_text(body) + joined, body->length - joined);
 }
 
+// Such a port gives at most a page for each part of a readv.
+static int read_pages(int fd, char *data, size_t size)
+{
+	while (size) {
+		struct iovec parts[WIRE_MAX_BODY / PORT_PAGE];
+		size_t count = 0;
+		for (size_t at = 0; at < size && count < ARRAY_SIZE(parts); at += PORT_PAGE)
+			parts[count++] = (struct iovec){data + at, min_size(size - at, PORT_PAGE)};
+		long got = host_result(readv(fd, parts, (int)count));
+		if (got <= 0 && got != -EINTR)
+			return got ? (int)got : -EPIPE;
+		data += max_i64(got, 0);
+		size -= (size_t)max_i64(got, 0);
+	}
+	return 0;
+}
+
 int wire_stream_read(struct stream_reader *reader, void *data, size_t size)
 {
 	while (size) {
@@ -31,7 +50,7 @@ int wire_stream_read(struct stream_reader *reader, void *data, size_t size)
 		reader->start += step;
 		size -= step;
 		if (size >= sizeof reader->ahead)
-			return host_read_all(reader->fd, data, size);
+			return reader->may_be_port ? read_pages(reader->fd, data, size) : host_read_all(reader->fd, data, size);
 		if (!size)
 			break;
 		long got = host_result(read(reader->fd, reader->ahead, sizeof reader->ahead));

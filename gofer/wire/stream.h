@@ -14,6 +14,7 @@ struct stream_header {
 // For one thread at a time. It reads ahead, so that a short frame takes one host call.
 struct stream_reader {
 	int fd;
+	bool may_be_port; // of a virtual machine; it then calls readv too
 	size_t start, end;
 	uint8_t ahead[4 * KIB];
 };

@@ -5,7 +5,7 @@
 #include "gofer/wire/stream.h"
 #include "platform/fiber.h"
 
-// Zero it and set `reader.fd`.
+// Zero it and set up `reader`.
 struct stream_client {
 	struct fiber_mutex sending;
 	struct list waiting;

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -28,13 +29,27 @@ static void mount_new(const char *type, const char *at, const char *option)
 		give_up("its kernel cannot mount %s: %s; it needs %s", type, strerror(errno), option);
 }
 
+// Checking a signature takes longer than loading, and proves nothing here: the module came with this program.
+// So the mark of a signed one is left off, unless the kernel insists.
+static long insert_module(int fd)
+{
+	static const char mark[] = "~Module signature appended~\n";
+	size_t size = (size_t)max_i64(lseek(fd, 0, SEEK_END), 0), unmarked = size - strlen(mark);
+	char *bytes = size > strlen(mark) ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+	bool is_loaded = bytes != MAP_FAILED && memcmp(bytes + unmarked, mark, strlen(mark)) == 0 &&
+			 syscall(SYS_init_module, bytes, unmarked, "") == 0;
+	if (bytes != MAP_FAILED)
+		munmap(bytes, size);
+	return is_loaded ? 0 : syscall(SYS_finit_module, fd, "", 0);
+}
+
 // Gives 0 if it is loaded now, or was before.
 static int load_module(size_t index)
 {
 	char name[32];
 	snprintf(name, sizeof name, "/" GUEST_MODULE_FORMAT, index);
 	SCOPED_FD int fd = open(name, O_RDONLY | O_CLOEXEC);
-	if (fd >= 0 && syscall(SYS_finit_module, fd, "", 0) < 0)
+	if (fd >= 0 && insert_module(fd) < 0)
 		return host_error();
 	unlink(name);
 	return 0;
