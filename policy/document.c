@@ -90,7 +90,9 @@ int document_parse(char *text, struct node *root, struct failure *failure)
 	const char *start = text + strspn(text, SPACES);
 	*root = (struct node){.line = 1 + count_lines(text, start), .text = start};
 	if (!*start)
-		return refuse(failure, "the file is empty; the least policy is {\"version\": 1}");
+		return refuse(failure, "the file is empty");
+	if (strncmp(start, "```", strlen("```")) == 0)
+		return refuse(failure, "the text is in a Markdown fence; remove the lines with ```");
 
 	json_error_t error;
 	root->value = json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);

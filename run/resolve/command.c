@@ -73,7 +73,11 @@ static void suggest_grants(const struct caller *caller, const struct policy *pol
 			    !(needs_first && path_below(outside->real, host.path));
 	if (needs_first || needs_second)
 		buffer_add_text(out, "; to use that one, add");
-	if (needs_first)
+	// What lies there only hands over to a toolchain in ~/.rustup.
+	const char *in_home = path_below(first, caller->home);
+	if (needs_first && in_home && strcmp(in_home, ".cargo/bin") == 0)
+		buffer_add_text(out, " --with rust");
+	else if (needs_first)
 		buffer_printf(out, " --read %s", escaped(first).text);
 	if (needs_second)
 		buffer_printf(out, " --read %s", escaped(second).text);

@@ -85,6 +85,7 @@ def test_a_preset_shows_its_toolchain_and_no_more(sandbox):
     path = {"PATH": ":".join([*(f"{sandbox.home}/{folder}" for folder in TOOLS.values()), "/usr/bin:/bin"])}
     script = "".join(f"my-{name}; " for name in TOOLS) + "cat here ~/.cargo/credentials.toml; touch ~/.nvm/x"
     assert sandbox.shell(script, options=["--with", "rust"], env=path).stdout == "rust\nhere\n"
+    assert sandbox.run("my-rust", env=path).stderr.endswith("add --with rust\n")
     done = sandbox.shell(script, options=["--with", ",".join(TOOLS)], env=path)
     assert done.stdout.split() == [*TOOLS, "here"] and "Read-only" in done.stderr
     printed = sandbox.cli("policy", "check", "-", input=policy(**{"with": [*TOOLS, "git"]}), check=True)
@@ -202,6 +203,7 @@ def test_srt_settings_are_read_as_people_save_them(sandbox):
         '{"network": {\n"allowedDomains": "example.com"}}': ":2: network.allowedDomains: expected a list",
         '{"network": {"allowedDomains": ["https://example.com"]}}': "https://example.com",
         policy(network={}): "not srt's settings",
+        f"```json\n{json.dumps(SRT)}\n```\n": ":1: the text is in a Markdown fence",
     }.items():
         done = imported(sandbox, content)
         assert (done.returncode, done.stdout) == (125, "") and cause in done.stderr
