@@ -120,28 +120,33 @@ static int judge_symlinks(struct change_set *set)
 	return 0;
 }
 
-static bool has_protected_name(const struct change_set *set, const struct change *change, mode_t mode)
+static void judge_names(struct change_set *set)
 {
-	return mode && guards_protect(&set->guards, change->path, mode & S_IFMT);
+	changes_for_each(change, set)
+	{
+		const mode_t types[] = {change->after.mode & S_IFMT, change->current.mode & S_IFMT};
+		for (size_t i = 0; i < ARRAY_SIZE(types) && !change->is_protected; i++)
+			change->is_protected =
+				types[i] && guards_protect(&set->guards, change->path, types[i]);
+	}
 }
 
 int protection_judge(struct change_set *set)
 {
 	guards_free(&set->guards);
 	int error = survey_grants(set);
-	// Git's pointers and the symlinks come first, since they decide what else is protected.
+	// Git's pointers come first, since they bear on what else is protected.
 	changes_for_each(change, set)
 	{
 		change->git_folder_length = git_folder_length(set, change->path);
 		change->is_protected = git_file_judge(set, change) || !change->grant->is_staged;
 	}
+	judge_names(set);
+	size_t known = guards_count(&set->guards);
 	if (!error)
 		error = judge_symlinks(set);
-	changes_for_each(change, set)
-	{
-		change->is_protected |= has_protected_name(set, change, change->after.mode) ||
-					has_protected_name(set, change, change->current.mode);
-	}
+	if (known != guards_count(&set->guards))
+		judge_names(set);
 	return error;
 }
 

@@ -81,7 +81,9 @@ START += "; ln edit also; chmod 555 sealed"
 EVERY_KIND = """echo more >> edit; mv d moved; mv swap d; rm -r gone; ln -s edit gone; mkdir swap
 echo new > swap/new; ln swap/new linked; chmod u+w sealed; echo in > sealed/in; chmod 555 sealed swap"""
 # A file is made just before one of these, so they cover every state that the disk passes through.
-CHANGING_CALLS = "fsync,write,copy_file_range,ftruncate,chmod,utimensat,mkdirat,symlinkat,linkat,renameat,unlinkat"
+CHANGING_CALLS = (
+    "fsync,write,copy_file_range,ftruncate,chmod,utimensat,mkdirat,symlinkat,linkat,renameat,unlinkat"
+)
 FAULTS = ["signal=KILL", "error=ENOSPC"]
 
 
@@ -164,6 +166,7 @@ def test_files_land_in_batches_and_keep_their_links_across_them(sandbox):
     ]
 
 
+@pytest.mark.variants("seccomp", "asan")
 def test_a_denied_file_that_the_host_puts_in_a_moved_folder_is_neither_shown_nor_moved(sandbox):
     build(sandbox.work, {"config/plain": "plain"})
     folder = sandbox.folder / "changes"
@@ -234,6 +237,13 @@ def test_a_protected_path_comes_first_and_lands_only_when_named(sandbox):
         assert landed == ["plain"]
     changes(sandbox, "apply", folder, "z/.VSCode", "zz.deploy", ".github", "shared/env", check=True)
     assert all(snapshot(sandbox.work)[path][1] in (b"new\n", b"evil") for path in waiting)
+
+
+def test_a_symlink_in_a_change_folder_inside_the_grant_protects_nothing(sandbox):
+    options = ["--stage", ".", "--changes", "out"]
+    sandbox.shell("echo new > code; ln -s $PWD/code link", options=options, check=True)
+    changes(sandbox, "apply", "out", check=True)
+    assert (sandbox.work / "link").read_text() == "new\n"
 
 
 def test_a_lifted_protection_is_announced_and_lands(sandbox):

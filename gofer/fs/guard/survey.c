@@ -148,6 +148,14 @@ static int note_symlink_at(struct survey *survey, const char *path)
 	return look_link(survey->guards, path, &target) ? note_symlink(survey, path, target.text) : 0;
 }
 
+// The symlinks in the change folder are the workload's, and lead nowhere yet.
+static bool is_dull(const struct survey *survey, const char *path, const char *leaf)
+{
+	const char *changes = survey->guards->policy->changes;
+	return file_rules_is_package_folder(leaf) || strcmp(path, "/proc") == 0 ||
+	       strcmp(path, "/sys") == 0 || (changes && strcmp(path, changes) == 0);
+}
+
 static int note_entry(void *context, const char *folder, const char *leaf, mode_t type)
 {
 	struct survey *survey = context;
@@ -165,9 +173,7 @@ static int note_entry(void *context, const char *folder, const char *leaf, mode_
 		return S_ISDIR(type) ? enqueue_git_folder(survey, path, folder) : note_git_file(survey, path);
 	if (S_ISLNK(type))
 		return note_symlink_at(survey, path);
-	bool is_dull =
-		file_rules_is_package_folder(leaf) || strcmp(path, "/proc") == 0 || strcmp(path, "/sys") == 0;
-	return is_dull ? 0 : strings_adopt(&survey->children, TAKE(path));
+	return is_dull(survey, path, leaf) ? 0 : strings_adopt(&survey->children, TAKE(path));
 }
 
 static int list(struct survey *survey, const char *folder)
