@@ -50,7 +50,8 @@ int wire_stream_read(struct stream_reader *reader, void *data, size_t size)
 		reader->start += step;
 		size -= step;
 		if (size >= sizeof reader->ahead)
-			return reader->may_be_port ? read_pages(reader->fd, data, size) : host_read_all(reader->fd, data, size);
+			return reader->may_be_port ? read_pages(reader->fd, data, size)
+						   : host_read_all(reader->fd, data, size);
 		if (!size)
 			break;
 		long got = host_result(read(reader->fd, reader->ahead, sizeof reader->ahead));

@@ -1,42 +1,19 @@
 """How a run starts and ends: statuses, signals, what is inherited, and dying together."""
 
 import os
-import select
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness.processes import descendants, helpers_of, name_of, supervisor_of, wait_until
+from harness.processes import Watched, descendants, helpers_of, name_of, supervisor_of, wait_until
 
 # Three processes that ignore what they can, one of them in a session of its own. It ends when stdin does.
 STUBBORN = (
     "trap '' HUP INT TERM; getent ahostsv4 db > /dev/null; setsid sleep 60 & sleep 60 & echo ready; read line"
 )
 WITH_NETWORK = ["--allow", "db:1", "--add-host", "db=127.0.0.1"]
-
-
-class Watched:
-    """The processes below one, held by pidfd so that no id can go stale."""
-
-    def __init__(self, pid):
-        self.names = {}
-        for child in descendants(pid):
-            try:
-                self.names[os.pidfd_open(child)] = name_of(child)
-            except (ProcessLookupError, FileNotFoundError):
-                continue
-
-    def kill(self, name):
-        [pidfd] = [pidfd for pidfd, found in self.names.items() if found == name]
-        signal.pidfd_send_signal(pidfd, signal.SIGKILL)
-
-    def survivors(self, patience):
-        left = [name for pidfd, name in self.names.items() if not select.select([pidfd], [], [], patience)[0]]
-        for pidfd in self.names:
-            os.close(pidfd)
-        return left
 
 
 def start_ready(sandbox, script, options=()):

@@ -1,6 +1,9 @@
 """The host's processes below one that a test started."""
 
 import contextlib
+import os
+import select
+import signal
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -40,3 +43,25 @@ def wait_until(condition: Callable[[], object], patience: float = 60.0) -> None:
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
+
+
+class Watched:
+    """The processes below one, held by pidfd so that no id can go stale."""
+
+    def __init__(self, pid: int) -> None:
+        self.names: dict[int, str] = {}
+        for child in descendants(pid):
+            try:
+                self.names[os.pidfd_open(child)] = name_of(child)
+            except (ProcessLookupError, FileNotFoundError):
+                continue
+
+    def kill(self, name: str, number: int = signal.SIGKILL) -> None:
+        [pidfd] = [pidfd for pidfd, found in self.names.items() if found == name]
+        signal.pidfd_send_signal(pidfd, number)
+
+    def survivors(self, patience: float) -> list[str]:
+        left = [name for pidfd, name in self.names.items() if not select.select([pidfd], [], [], patience)[0]]
+        for pidfd in self.names:
+            os.close(pidfd)
+        return left
