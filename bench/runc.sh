@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs a command under runc, on the host's programs, with the current folder writable.
+# Runs a command under runc, or the OCI runtime $RUNTIME, on the host's programs, with the current folder writable.
 set -euo pipefail
 bundle=$PWD/.bundle
 mkdir -p "$bundle/root"
@@ -21,4 +21,4 @@ cat >"$bundle/config.json" <<EOF
   {"destination":"/dev/shm","type":"tmpfs"},{"destination":"/tmp","type":"tmpfs"}$mounts],
  "linux":{"namespaces":[{"type":"pid"},{"type":"mount"},{"type":"ipc"},{"type":"uts"}]}}
 EOF
-exec runc --root "$bundle/state" run --bundle "$bundle" "bench-$$"
+exec "${RUNTIME:-runc}" --root "$bundle/state" run --bundle "$bundle" "bench-$$"
