@@ -52,6 +52,9 @@ def pytest_collection_modifyitems(items):
         )
 
     items[:] = [item for item in items if not is_empty(item)]
+    for item in items:
+        if hasattr(item, "callspec") and item.callspec.params.get("variant") == VM:
+            item.add_marker(pytest.mark.timeout(float(item.config.getini("timeout")) * vm.SLOWNESS))
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -1,4 +1,4 @@
-"""Under --vm the host trusts nothing: a guest that speaks its protocols itself gets only what the policy gives."""
+"""Under --vm the host trusts nothing: a guest that speaks its protocols gets only what is granted."""
 
 import ast
 import functools
@@ -91,8 +91,8 @@ def test_it_reads_and_changes_no_file_beyond_its_grants(sandbox):
                     guest.io(guest.open(grant, path, *flags), "FS_IO_WRITE", 7, b"changed")
         for guessed in range(300):
             guest.io(guessed, "FS_IO_READ", 100)
-        pids = (os.getpid(), os.getppid())
-        guest.finish((len(grants), [guest.call_files("FS_MEASURE", u32(pid) + b"\\1")[0] < 0 for pid in pids]))
+        codes = [guest.call_files("FS_MEASURE", u32(pid) + b"\\1")[0] for pid in (os.getpid(), os.getppid())]
+        guest.finish((len(grants), [code < 0 for code in codes]))
     """
     options = [
         "--write",

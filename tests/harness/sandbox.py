@@ -89,6 +89,7 @@ class Sandbox:
         """Runs a command as this variant's user, with no sandbox. A crash of one of our processes fails."""
         if input is not None:
             how["stdin"] = subprocess.PIPE
+        timeout *= vm.SLOWNESS if self.variant.in_vm else 1
         process = self.start_on_host(*command, **how)
         try:
             stdout, stderr = process.communicate(input, timeout)

@@ -12,6 +12,9 @@ from pathlib import Path
 
 from harness.variants import BUILD, VM
 
+# How much longer than usual a test may take, since the machine may be emulated.
+SLOWNESS = 10
+
 # Globs over FILE::TEST, and why those say nothing about --vm.
 NOT_APPLICABLE = {
     "test_c_programs.py::test_unit": "starts no sandbox",
