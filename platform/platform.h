@@ -8,6 +8,7 @@
 #include "platform/fiber.h"
 #include "platform/x86_64.h"
 
+struct answers;
 struct space;
 struct context;
 
@@ -118,6 +119,9 @@ struct memory_change {
 // counts those that took effect. One batch is much cheaper than its parts. Sleeps.
 MUST_CHECK int context_change_memory(struct context *context, const struct memory_change *changes,
 				     size_t count, size_t *done);
+// Makes the change and, if that works, goes on as context_run, for less than the two would cost. False if it
+// has done neither. No other context may use the space meanwhile. Sleeps.
+bool context_run_after_change(struct context *context, const struct memory_change *change, struct stop *stop);
 // mincore: one byte for each page. Sleeps.
 MUST_CHECK int context_resident_pages(struct context *context, uint64_t address, size_t pages, uint8_t *out);
 // An atomic compare-and-swap of an aligned word; `found` gets what was there. 0 or -EFAULT. Sleeps.
@@ -138,6 +142,16 @@ size_t context_peek(struct context *context, uint64_t address, void *data, size_
 // Like space_write, for a range that the caller knows to be private, anonymous and writable. The bytes may
 // ride back with the result: other contexts may see them only once this one runs again.
 size_t context_write_later(struct context *context, uint64_t address, const void *data, size_t size);
+
+// ---- Calls that a stub answers by itself (platform/answers.h).
+
+// NULL on a platform that has none. They start closed.
+struct answers *context_answers(struct context *context);
+uint64_t platform_epoch(void);
+// Ends the term of every answer that has one. Call it when a path or a file's status may have changed.
+void platform_next_epoch(void);
+// A reading of the time-stamp counter that comes no later than this from now.
+uint64_t platform_ticks_after(nanos duration);
 
 // ---- What a context has used.
 

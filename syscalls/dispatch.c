@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "sentry/account/witness.h"
+#include "sentry/shortcut/answers.h"
 #include "syscalls/fault_injection.h"
 #include "syscalls/table.h"
 #include "syscalls/trace.h"
@@ -15,6 +16,7 @@ static bool tracing, injects_faults;
 void syscall_trace_enable(void)
 {
 	tracing = true;
+	answers_forbid();
 }
 
 void syscall_faults_enable(uint64_t first)

@@ -22,7 +22,11 @@ static long open_at(struct task *task, int folder_fd, struct uaddr text, struct 
 		return -EMFILE;
 	SCOPED_FILE struct file *file = NULL;
 	error = path_open_how(path.location, &how, &file);
-	return error ? error : fd_install(task, file, how.flags & O_CLOEXEC);
+	int fd = error ? error : fd_install(task, file, how.flags & O_CLOEXEC);
+	struct stat status;
+	if (fd >= 0 && answers_want_file(task, file) && path_status(task, &file->path, &status) == 0)
+		answers_offer_file(task, fd, &status);
+	return fd;
 }
 
 long sys_open(struct task *task, const struct syscall_args *args)

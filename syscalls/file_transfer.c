@@ -1,6 +1,7 @@
 // The read and write families, lseek and copy_file_range.
 #include <unistd.h>
 
+#include "sentry/shortcut/answers.h"
 #include "sentry/task/usage.h"
 #include "sentry/vfs/file.h"
 #include "syscalls/syscall.h"
@@ -39,6 +40,7 @@ static long transfer(struct task *task, const struct syscall_args *args, unsigne
 
 long sys_read(struct task *task, const struct syscall_args *args)
 {
+	answers_keep_status(task, arg_int(args, 0));
 	return transfer(task, args, READING, 0);
 }
 
@@ -49,6 +51,7 @@ long sys_write(struct task *task, const struct syscall_args *args)
 
 long sys_pread64(struct task *task, const struct syscall_args *args)
 {
+	answers_keep_status(task, arg_int(args, 0));
 	return transfer(task, args, READING | AT_OFFSET, 0);
 }
 

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "platform/x86_64.h"
+#include "sentry/mm/late.h"
 #include "sentry/mm/memory.h"
 #include "sentry/vfs/file.h"
 #include "syscalls/syscall.h"
@@ -17,6 +18,7 @@ long sys_mmap(struct task *task, const struct syscall_args *args)
 	};
 	if (request.offset % GUEST_PAGE_SIZE)
 		return -EINVAL;
+	late_change_allow(task);
 	if (request.flags & MAP_ANONYMOUS)
 		return memory_map(task, &request);
 
@@ -29,11 +31,13 @@ long sys_mmap(struct task *task, const struct syscall_args *args)
 
 long sys_munmap(struct task *task, const struct syscall_args *args)
 {
+	late_change_allow(task);
 	return memory_unmap(task, arg_ulong(args, 0), arg_ulong(args, 1));
 }
 
 long sys_brk(struct task *task, const struct syscall_args *args)
 {
+	late_change_allow(task);
 	return (long)memory_set_break(task, arg_ulong(args, 0));
 }
 
@@ -59,6 +63,7 @@ long sys_remap_file_pages(struct task *task, const struct syscall_args *args)
 
 long sys_mprotect(struct task *task, const struct syscall_args *args)
 {
+	late_change_allow(task);
 	return memory_protect(task, arg_ulong(args, 0), arg_ulong(args, 1), arg_ulong(args, 2));
 }
 

@@ -24,6 +24,9 @@ static inline int follow_if_asked(int flags)
 // do.
 MUST_CHECK int path_of_descriptor(struct path *out, struct task *task, int fd);
 
+// The file's attributes, as stat gives them.
+MUST_CHECK int path_status(struct task *task, const struct path *path, struct stat *out);
+
 // How the calls that come in threes, such as chown, lchown and fchown, name their file in the first argument.
 enum naming {
 	BY_PATH,

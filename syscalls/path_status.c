@@ -17,13 +17,13 @@
 #define HANDLE_TYPE 1
 #define STAT_FLAGS (AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_SYNC_TYPE)
 
-static long stat_to_user(struct task *task, const struct path *path, struct uaddr to)
+int path_status(struct task *task, const struct path *path, struct stat *out)
 {
 	struct attributes attributes;
 	int error = path_attributes(task, path, &attributes);
 	if (error)
 		return error;
-	struct stat status = {
+	*out = (struct stat){
 		.st_dev = attributes.device,
 		.st_ino = attributes.number,
 		.st_nlink = attributes.links,
@@ -38,7 +38,14 @@ static long stat_to_user(struct task *task, const struct path *path, struct uadd
 		.st_mtim = attributes.modified,
 		.st_ctim = attributes.changed,
 	};
-	return copy_to_user(task, to, &status, sizeof status);
+	return 0;
+}
+
+static long stat_to_user(struct task *task, const struct path *path, struct uaddr to)
+{
+	struct stat status;
+	int error = path_status(task, path, &status);
+	return error ? error : copy_to_user(task, to, &status, sizeof status);
 }
 
 // With AT_EMPTY_PATH, the stat calls take a null path for an empty one.

@@ -68,6 +68,9 @@ struct backend {
 	uint64_t (*scratch)(struct context *context);
 
 	// Optional.
+	// As `call` of one and then `run`. False if the call failed, or was not tried.
+	bool (*run_after)(struct context *context, const struct host_call *call, struct stop *stop);
+	struct answers *(*answers)(struct context *context);
 	size_t (*peek)(struct context *context, uint64_t address, void *data, size_t size);
 	bool (*write_later)(struct context *context, uint64_t address, const void *data, size_t size);
 	// Delivers the delayed writes that touch a range.
@@ -90,6 +93,9 @@ void context_put(struct context *context);
 // Sleeps until context_stir, or until the stub is dead.
 void context_wait(struct context *context);
 void context_stir(struct context *context);
+
+// As context_run. With a `call`, as context_run_after_change.
+bool context_run_after(struct context *context, const struct host_call *call, struct stop *stop);
 
 // ---- process.c
 // Takes charge of a new stub. Both numbers may come from a hostile one.

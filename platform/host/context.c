@@ -194,16 +194,25 @@ void context_stir(struct context *context)
 		fiber_unpark(context->waiter);
 }
 
-void context_run(struct context *context, struct stop *stop)
+bool context_run_after(struct context *context, const struct host_call *call, struct stop *stop)
 {
 	stop->kind = STOP_INTERRUPT;
 	stop->syscall.hot_site = 0;
-	if (!context->interrupted && !context->doomed && !context->dead)
+	bool may_run = !context->interrupted && !context->doomed && !context->dead;
+	if (call && !(may_run && backend->run_after && backend->run_after(context, call, stop)))
+		return false;
+	if (!call && may_run)
 		backend->run(context, stop);
 	context->interrupted = false;
 	alarm_cancel(&context->grace);
 	if (context->doomed || context->dead)
 		stop->kind = STOP_GONE;
+	return true;
+}
+
+void context_run(struct context *context, struct stop *stop)
+{
+	context_run_after(context, NULL, stop);
 }
 
 void context_interrupt(struct context *context)

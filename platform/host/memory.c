@@ -75,6 +75,12 @@ int context_change_memory(struct context *context, const struct memory_change *c
 	return error;
 }
 
+bool context_run_after_change(struct context *context, const struct memory_change *change, struct stop *stop)
+{
+	struct host_call call = call_for(change);
+	return context_run_after(context, &call, stop);
+}
+
 int stub_query(struct context *context, struct host_call call, void *out, size_t size)
 {
 	// Where the scratch page is shared, clones use it too.

@@ -5,6 +5,8 @@
 
 // Waits are tuned in ticks of the time-stamp counter, whose true rate is within a factor of two of this.
 #define TICKS_PER_MICROSECOND 2600ULL
+// For waits that must not be too long, even on the slowest.
+#define FEWEST_TICKS_PER_MICROSECOND 1000ULL
 
 static inline uint64_t cpu_ticks(void)
 {

@@ -50,6 +50,12 @@ struct doorbells *doorbells(void)
 	return bells;
 }
 
+void doorbells_publish_epoch(uint64_t epoch)
+{
+	if (bells)
+		atomic_store_explicit(&bells->epoch, epoch, memory_order_release);
+}
+
 void doorbells_listen(void (*rung)(uint32_t slot))
 {
 	slot_rung = rung;

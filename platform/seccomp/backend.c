@@ -12,8 +12,7 @@
 
 enum {
 	QUICK_CALLS_BEFORE_POLLING = 6,
-	// Rewriting a site costs about as much as this many traps.
-	TRAPS_BEFORE_SHORTCUT = 32,
+
 	MAX_CLONE_ATTEMPTS = 32,
 };
 
@@ -116,22 +115,6 @@ static int clone_stub(struct context *parent, struct context *child)
 	return clone_into_seat(seated(parent), seated(child));
 }
 
-// True once for each site. A new site takes an empty place, or that of a site already reported, or of the
-// coldest.
-static bool site_turns_hot(struct seated_context *stub, uint64_t site)
-{
-	struct site_count *count = stub->sites, *coldest = count;
-	for (; count < stub->sites + COUNTED_SITES && count->site != (uint32_t)site; count++)
-		if (count->traps % TRAPS_BEFORE_SHORTCUT < coldest->traps % TRAPS_BEFORE_SHORTCUT ||
-		    (!count->traps && coldest->traps))
-			coldest = count;
-	if (count == stub->sites + COUNTED_SITES) {
-		*coldest = (struct site_count){(uint32_t)site, 1};
-		return false;
-	}
-	return count->traps < TRAPS_BEFORE_SHORTCUT && ++count->traps == TRAPS_BEFORE_SHORTCUT;
-}
-
 static void read_event(struct seated_context *stub, struct stop *stop)
 {
 	struct mailbox *mailbox = stub->mailbox;
@@ -145,9 +128,8 @@ static void read_event(struct seated_context *stub, struct stop *stop)
 		stop->kind = event == EVENT_FOREIGN_SYSCALL ? STOP_FOREIGN_SYSCALL : STOP_SYSCALL;
 		stop->syscall.number = value;
 		riders_take_windows(stub);
-		uint64_t site = event == EVENT_SYSCALL ? READ_ONCE(mailbox->site) : 0;
-		if (site && platform_layout()->shortcut_entry && site_turns_hot(stub, site))
-			stop->syscall.hot_site = site;
+		if (event == EVENT_SYSCALL && platform_layout()->shortcut_entry)
+			stop->syscall.hot_site = READ_ONCE(mailbox->site);
 	} else if (event == EVENT_FAULT && is_fault_signal(value)) {
 		stop->kind = STOP_FAULT;
 		stop->fault.signal = (int)value;
@@ -166,6 +148,39 @@ static void consider_polling(struct seated_context *stub)
 		sched_suggest_polling();
 }
 
+// False if the stub is dead.
+static bool await_stop(struct seated_context *stub, bool has_order)
+{
+	stub->context.running = true;
+	sched_count_running(1);
+	bool alive = (!has_order || gate_serve(stub)) && turn_await(stub);
+	sched_count_running(-1);
+	stub->context.running = false;
+	return alive;
+}
+
+static void take_stop(struct seated_context *stub, struct stop *stop)
+{
+	fiber_report_blocking(fiber_self(), &stub->mailbox->blocked);
+	read_event(stub, stop);
+	consider_polling(stub);
+}
+
+static bool run_after(struct context *context, const struct host_call *call, struct stop *stop)
+{
+	struct seated_context *stub = seated(context);
+	if (context->registers_loaded || !context->has_result)
+		return false;
+	turn_give_last_order(stub, call, (uint64_t)context->result);
+	bool alive = await_stop(stub, true);
+	if (alive && READ_ONCE(stub->mailbox->message) == EVENT_ORDERS_DONE)
+		return false;
+	context->has_result = false;
+	if (alive)
+		take_stop(stub, stop);
+	return true;
+}
+
 static void run(struct context *context, struct stop *stop)
 {
 	struct seated_context *stub = seated(context);
@@ -181,16 +196,13 @@ static void run(struct context *context, struct stop *stop)
 	turn_give(stub, context->registers_loaded ? COMMAND_RESUME : COMMAND_RETURN, value);
 	context->registers_loaded = context->has_result = false;
 
-	context->running = true;
-	sched_count_running(1);
-	bool alive = turn_await(stub);
-	sched_count_running(-1);
-	context->running = false;
-	if (!alive)
-		return;
-	fiber_report_blocking(fiber_self(), &stub->mailbox->blocked);
-	read_event(stub, stop);
-	consider_polling(stub);
+	if (await_stop(stub, false))
+		take_stop(stub, stop);
+}
+
+static struct answers *answers(struct context *context)
+{
+	return &seated(context)->mailbox->answers;
 }
 
 static uint64_t scratch(struct context *context)
@@ -217,6 +229,8 @@ const struct backend seccomp_backend = {
 	.set_fpu = frame_set_fpu,
 	.call = turn_order,
 	.scratch = scratch,
+	.run_after = run_after,
+	.answers = answers,
 	.peek = riders_peek,
 	.write_later = riders_write_later,
 	.settle = riders_settle,

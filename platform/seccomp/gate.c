@@ -140,16 +140,19 @@ static void attend(struct seated_context *stub)
 		else if (cpu_ticks() - progress_at > ATTEND_TICKS || (!expecting && !may_yield))
 			break;
 		expecting = stub->orders.passed < stub->orders.count;
+		bool is_over = !expecting && stub->orders.are_last;
 
 		host_call_begin();
 		if (received)
 			send_answer(&answer);
-		if (may_yield && !turn_is_ours(stub))
+		if (may_yield && !is_over && !turn_is_ours(stub))
 			sched_yield();
 		else if (expecting && !turn_is_ours(stub))
 			ppoll(&(struct pollfd){listener, POLLIN, 0}, 1, &(struct timespec){0, POLL_STEP},
 			      NULL);
 		host_call_end();
+		if (is_over)
+			break;
 	}
 	atomic_store(&mailbox->watched, 0);
 }

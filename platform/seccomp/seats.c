@@ -100,6 +100,7 @@ int seat_assign(struct seated_context *stub)
 
 	stub->mailbox = &((struct seat *)(seats + (size_t)stub->slot * STUB_SEAT_SIZE))->mailbox;
 	memset(stub->mailbox, 0, offsetof(struct mailbox, orders));
+	memset(&stub->mailbox->answers, 0, offsetof(struct answers, status_term));
 	stub->mailbox->slot = stub->slot;
 	return 0;
 }

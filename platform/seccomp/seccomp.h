@@ -14,6 +14,7 @@ struct orders {
 	struct host_call calls[MAX_HOST_CALLS];
 	size_t count;
 	size_t passed;
+	bool are_last;        // the stub then returns to the workload, and does not report
 	bool clone_restarted; // and was failed for that reason
 };
 
@@ -32,12 +33,6 @@ struct seated_space {
 
 enum {
 	MAX_DELAYED_WRITES = 8,
-	COUNTED_SITES = 64,
-};
-
-struct site_count {
-	uint32_t site; // its lower half
-	uint32_t traps;
 };
 
 struct seated_context {
@@ -59,7 +54,6 @@ struct seated_context {
 
 	uint64_t answered_at;
 	unsigned quick_calls;
-	struct site_count sites[COUNTED_SITES];
 };
 
 static inline struct seated_context *seated(struct context *context)
@@ -95,6 +89,9 @@ void turn_give(struct seated_context *stub, enum mailbox_message command, uint64
 bool turn_await(struct seated_context *stub);
 bool turn_await_birth(struct seated_context *stub);
 size_t turn_order(struct context *context, const struct host_call *calls, size_t count, int64_t *results);
+
+// gate_serve must follow.
+void turn_give_last_order(struct seated_context *stub, const struct host_call *call, uint64_t result);
 
 // ---- gate.c
 void gate_open(int fd);

@@ -53,6 +53,7 @@ size_t turn_order(struct context *context, const struct host_call *calls, size_t
 	if (!turn_await_birth(stub))
 		return 0;
 	stub->orders.count = stub->orders.passed = 0;
+	stub->orders.are_last = false;
 	for (size_t i = 0; i < count; i++) {
 		mailbox->orders[i] = calls[i];
 		if (calls[i].number != HOST_CALL_SWAP_WORD)
@@ -66,4 +67,15 @@ size_t turn_order(struct context *context, const struct host_call *calls, size_t
 	size_t done = min_size(READ_ONCE(mailbox->value), count);
 	memcpy(results, mailbox->results, done * sizeof *results);
 	return done;
+}
+
+void turn_give_last_order(struct seated_context *stub, const struct host_call *call, uint64_t result)
+{
+	stub->mailbox->orders[0] = stub->orders.calls[0] = *call;
+	stub->orders.count = 1;
+	stub->orders.passed = 0;
+	stub->orders.are_last = true;
+	gate_post(&stub->orders);
+	stub->quick_calls = 0;
+	turn_give(stub, COMMAND_ORDER_AND_RETURN, result);
 }

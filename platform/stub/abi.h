@@ -12,7 +12,7 @@
 // A seat for each thread of the space: its signal stack, then its mailbox.
 #define STUB_SEATS_OFFSET 0x180000
 #define STUB_SEAT_SIZE 0x10000
-#define STUB_STACK_SIZE 0x8000
+#define STUB_STACK_SIZE 0x6000
 
 // Offsets from GS, which points to the mailbox, of struct shortcut's members.
 #define SHORTCUT_RAX 0
@@ -26,6 +26,9 @@
 #define SHORTCUT_RSP 64
 #define SHORTCUT_EFLAGS 72
 #define SHORTCUT_CAPTURE 80
+
+#define X32_SYSCALL_BIT 0x40000000
+#define SIGNAL_FROM_SECCOMP 1 // as a signal's code
 
 #ifndef __ASSEMBLER__
 

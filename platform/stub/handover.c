@@ -14,11 +14,6 @@ enum {
 	MAX_YIELDS = 256
 };
 
-static struct doorbells *doorbells(void)
-{
-	return (struct doorbells *)(stub_area() + STUB_DOORBELLS_OFFSET);
-}
-
 static void futex(_Atomic uint32_t *word, int operation, uint32_t value)
 {
 	stub_host_call(&(struct host_call){SYS_futex, {(uint64_t)word, (uint64_t)operation, value}});
@@ -33,9 +28,9 @@ static void ring(struct doorbell *bell, uint32_t slot)
 
 static void ring_cpu(uint32_t cpu, uint32_t slot)
 {
-	struct doorbell *bell = &doorbells()->bell[cpu % DOORBELL_COUNT];
+	struct doorbell *bell = &stub_doorbells()->bell[cpu % DOORBELL_COUNT];
 	if (!atomic_load_explicit(&bell->staffed, memory_order_relaxed))
-		bell = &doorbells()->bell[atomic_load(&doorbells()->fallback) % DOORBELL_COUNT];
+		bell = &stub_doorbells()->bell[atomic_load(&stub_doorbells()->fallback) % DOORBELL_COUNT];
 	ring(bell, slot);
 }
 
@@ -65,17 +60,17 @@ static bool spin_for_poller(struct mailbox *mailbox, uint64_t start)
 
 static bool ask_poller(struct mailbox *mailbox, uint32_t cpu, uint64_t start)
 {
-	uint32_t polled = atomic_load_explicit(&doorbells()->polled, memory_order_relaxed);
+	uint32_t polled = atomic_load_explicit(&stub_doorbells()->polled, memory_order_relaxed);
 	if (!polled)
 		return false;
 	if ((polled - 1) % DOORBELL_COUNT != cpu % DOORBELL_COUNT) {
-		ring(&doorbells()->bell[(polled - 1) % DOORBELL_COUNT], mailbox->slot);
+		ring(&stub_doorbells()->bell[(polled - 1) % DOORBELL_COUNT], mailbox->slot);
 		if (spin_for_poller(mailbox, start))
 			return true;
 	} else {
-		atomic_store(&doorbells()->displaced, 1);
+		atomic_store(&stub_doorbells()->displaced, 1);
 	}
-	atomic_store(&doorbells()->polled, 0);
+	atomic_store(&stub_doorbells()->polled, 0);
 	return false;
 }
 
@@ -121,7 +116,7 @@ void hand_over(struct mailbox *mailbox, enum mailbox_message event, bool nearby)
 {
 	uint32_t cpu = cpu_number();
 	uint64_t start = cpu_ticks();
-	struct doorbell *bell = &doorbells()->bell[cpu % DOORBELL_COUNT];
+	struct doorbell *bell = &stub_doorbells()->bell[cpu % DOORBELL_COUNT];
 	bell->calls++;
 	mailbox->message = event;
 	mailbox->cpu = cpu;

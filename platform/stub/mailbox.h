@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <sys/ucontext.h>
 
+#include "platform/answers.h"
 #include "platform/sched/doorbell.h"
 #include "platform/sched/patience.h"
 #include "platform/stub/abi.h"
@@ -17,6 +18,7 @@ enum {
 	MAILBOX_WINDOW_BYTES = 8192,
 	MAILBOX_WRITE_BYTES = 12288,
 	MAILBOX_FPU_BYTES = 4096,
+	COUNTED_SITES = 64,
 };
 
 enum mailbox_turn {
@@ -34,10 +36,11 @@ enum mailbox_message {
 	EVENT_INTERRUPT,
 	EVENT_ORDERS_DONE,
 	// From the Sentry.
-	COMMAND_RETURN,  // from the syscall, with `value`
-	COMMAND_RESUME,  // with the registers in `resume`
-	COMMAND_ORDERS,  // `value` of them
-	COMMAND_CAPTURE, // turn a shortcut into a stop with a frame
+	COMMAND_RETURN,           // from the syscall, with `value`
+	COMMAND_RESUME,           // with the registers in `resume`
+	COMMAND_ORDERS,           // `value` of them
+	COMMAND_ORDER_AND_RETURN, // one order and then as COMMAND_RETURN, or EVENT_ORDERS_DONE if it fails
+	COMMAND_CAPTURE,          // turn a shortcut into a stop with a frame
 };
 
 // The workload's registers that a shortcut uses or must restore.
@@ -51,11 +54,17 @@ struct mailbox_range {
 	uint64_t address, size;
 };
 
+struct site_count {
+	uint32_t site; // its lower half
+	uint32_t traps;
+};
+
 struct mailbox {
 	// The stub's own.
 	struct shortcut shortcut;
 	struct patience patience;
 	uint32_t slot;
+	struct site_count sites[COUNTED_SITES];
 
 	_Alignas(64) _Atomic uint32_t turn;
 	uint32_t message;
@@ -72,12 +81,13 @@ struct mailbox {
 
 	int32_t child_pidfd;
 	uint64_t frame; // the address of the signal's ucontext
-	uint64_t site;  // the address after a trapped syscall instruction
+	uint64_t site;  // the address after a trapped syscall instruction that has just turned hot, or 0
 	uint64_t fs_base, gs_base;
 	struct host_call orders[MAILBOX_ORDERS];
 	int64_t results[MAILBOX_ORDERS];
 	_Alignas(16) ucontext_t resume;
 
+	struct answers answers;
 	_Alignas(64) uint8_t fpu[MAILBOX_FPU_BYTES];
 	uint8_t window_bytes[MAILBOX_WINDOW_BYTES];
 	uint8_t writes[MAILBOX_WRITE_BYTES];

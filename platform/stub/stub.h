@@ -15,6 +15,11 @@ static inline uint64_t stub_area(void)
 	return (uint64_t)&stub_header;
 }
 
+static inline struct doorbells *stub_doorbells(void)
+{
+	return (struct doorbells *)(stub_area() + STUB_DOORBELLS_OFFSET);
+}
+
 // ---- entry_x86_64.S
 int64_t stub_host_call(const struct host_call *call);
 _Noreturn void stub_resume(const ucontext_t *registers);
@@ -38,6 +43,17 @@ void fill_windows(struct mailbox *mailbox);
 void apply_writes(struct mailbox *mailbox);
 // True for calls that are likely to end in orders, which are cheap only on one CPU.
 bool syscall_needs_gate(uint64_t number);
+
+// ---- answers.c
+// What identifies the posted call, if it only looks up a path; else 0. Its windows must be filled.
+uint64_t question_of(const struct mailbox *mailbox);
+// If it can, answers the posted call as COMMAND_RETURN would.
+bool answer_here(struct mailbox *mailbox, uint64_t question);
+void remember_failure(struct answers *answers, uint64_t question, int64_t result);
+
+// ---- sites.c
+// True once for each site.
+bool site_turns_hot(struct mailbox *mailbox, uint64_t site);
 
 // ---- stub_x86_64.c, called from entry_x86_64.S
 void stub_on_signal(int signal, siginfo_t *info, ucontext_t *frame);

@@ -4,8 +4,7 @@
 #include <linux/audit.h>
 
 enum {
-	X32_SYSCALL_BIT = 0x40000000,
-	SIGNAL_FROM_SECCOMP = 1,
+
 	HIGHEST_ERRNO = 4095,
 };
 
@@ -56,18 +55,28 @@ static void converse(struct mailbox *mailbox, enum mailbox_message event, bool n
 		apply_writes(mailbox);
 		if (mailbox->message == COMMAND_RESUME)
 			resume(mailbox);
-		if (mailbox->message != COMMAND_ORDERS)
+		if (mailbox->message == COMMAND_ORDERS) {
+			carry_out_orders(mailbox);
+		} else if (mailbox->message != COMMAND_ORDER_AND_RETURN) {
 			return;
-		carry_out_orders(mailbox);
+		} else if (stub_host_call(&mailbox->orders[0]) >= 0) {
+			mailbox->message = COMMAND_RETURN;
+			return;
+		}
 		event = EVENT_ORDERS_DONE;
 		nearby = true;
 	}
 }
 
-static void ask_syscall(struct mailbox *mailbox, enum mailbox_message event)
+static void ask_syscall(struct mailbox *mailbox, enum mailbox_message event, bool must_post)
 {
 	fill_windows(mailbox);
+	uint64_t question = must_post ? 0 : question_of(mailbox);
+	if (!must_post && answer_here(mailbox, question))
+		return;
 	converse(mailbox, event, syscall_needs_gate(mailbox->value));
+	if (question && mailbox->message == COMMAND_RETURN)
+		remember_failure(&mailbox->answers, question, (int64_t)mailbox->value);
 }
 
 void stub_on_shortcut(struct mailbox *mailbox)
@@ -76,7 +85,7 @@ void stub_on_shortcut(struct mailbox *mailbox)
 	mailbox->value = shortcut->rax;
 	for (int i = 0; i < 6; i++)
 		mailbox->args[i] = shortcut->args[i];
-	ask_syscall(mailbox, EVENT_SHORTCUT);
+	ask_syscall(mailbox, EVENT_SHORTCUT, false);
 	if (mailbox->message == COMMAND_RETURN)
 		shortcut->rax = mailbox->value;
 	else
@@ -98,11 +107,12 @@ static void finish_shortcut(struct shortcut *shortcut, greg_t *registers)
 static void on_trap(struct mailbox *mailbox, const siginfo_t *info, greg_t *registers)
 {
 	mailbox->value = (uint64_t)(int64_t)info->si_syscall;
-	mailbox->site = (uint64_t)info->si_call_addr;
+	uint64_t site = (uint64_t)info->si_call_addr;
+	mailbox->site = site_turns_hot(mailbox, site) ? site : 0;
 	for (int i = 0; i < 6; i++)
 		mailbox->args[i] = (uint64_t)registers[argument_registers[i]];
 	bool foreign = info->si_arch != AUDIT_ARCH_X86_64 || info->si_syscall & X32_SYSCALL_BIT;
-	ask_syscall(mailbox, foreign ? EVENT_FOREIGN_SYSCALL : EVENT_SYSCALL);
+	ask_syscall(mailbox, foreign ? EVENT_FOREIGN_SYSCALL : EVENT_SYSCALL, foreign || mailbox->site);
 	registers[REG_RAX] = (greg_t)mailbox->value;
 }
 

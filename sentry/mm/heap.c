@@ -90,6 +90,7 @@ static int move_break(struct task *task, uint64_t wanted)
 uint64_t memory_set_break(struct task *task, uint64_t wanted)
 {
 	SCOPED_MM_LOCK struct mm *mm = mm_lock(task->mm);
+	task->late.old_break = mm->image.heap_end;
 	if (move_break(task, wanted) == 0)
 		mm->image.heap_end = wanted;
 	return mm->image.heap_end;

@@ -162,12 +162,13 @@ uint64_t map_count(struct mm *mm, uint64_t start, uint64_t end, unsigned flags)
 	return bytes;
 }
 
-// Splits the range and makes the changes on the host; on failure it is joined up again.
+// Splits the range and makes the changes on the host; on failure it is joined up again. `file` is the one
+// being mapped, if any.
 static int split_and_apply(struct task *task, uint64_t start, uint64_t end,
-			   const struct memory_change *changes, size_t count)
+			   const struct memory_change *changes, size_t count, const struct file *file)
 {
 	int error = map_split(task->mm, start, end);
-	if (!error)
+	if (!error && !(count == 1 && late_change_put_off(task, changes, file)))
 		error = host_map_apply(task->context, changes, count);
 	if (error)
 		map_merge(task->mm, start, end);
@@ -191,7 +192,8 @@ int map_install(struct task *task, struct mapping mapping, bool populate)
 		host_map_advice(mapping.start, mapping.end, MADV_WIPEONFORK),
 	};
 	size_t count = mapping.flags & AREA_WIPE_ON_FORK ? 2 : 1;
-	error = split_and_apply(task, mapping.start, mapping.end, changes, count);
+	error = split_and_apply(task, mapping.start, mapping.end, changes, count,
+				mapping.backing ? mapping.backing->file : NULL);
 	if (error) {
 		area_destroy(area);
 		return error;
@@ -212,7 +214,7 @@ int map_remove(struct task *task, uint64_t start, uint64_t end)
 	start = max_size(start, platform_layout()->start);
 	end = min_size(end, platform_layout()->end);
 	struct memory_change change = {.kind = MEMORY_UNMAP, .address = start, .length = end - start};
-	int error = split_and_apply(task, start, end, &change, 1);
+	int error = split_and_apply(task, start, end, &change, 1, NULL);
 	if (!error)
 		map_drop(mm, start, end);
 	return error;
@@ -258,7 +260,7 @@ int map_edit(struct task *task, uint64_t start, uint64_t end, struct map_edit ed
 					       : host_map_advice(start, end, edit.advice);
 	int error = prepare_edited(mm, start, end, edit);
 	if (!error)
-		error = split_and_apply(task, start, end, &change, protects || edit.advice ? 1 : 0);
+		error = split_and_apply(task, start, end, &change, protects || edit.advice ? 1 : 0, NULL);
 	if (error)
 		return error;
 	area_for_each(area, mm, start, end)

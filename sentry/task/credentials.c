@@ -87,6 +87,8 @@ bool task_capable(const struct task *task, int capability)
 
 bool task_may_inspect(const struct task *task, const struct task *target)
 {
+	// Whoever asks is about to look.
+	answers_recall(target->process);
 	if (task->process == target->process || task_capable(task, CAP_SYS_PTRACE))
 		return true;
 	const struct credentials *own = task->credentials, *other = target->credentials;

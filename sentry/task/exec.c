@@ -91,6 +91,7 @@ void task_exec_finish(struct task *task, const char *path, struct credentials *c
 {
 	struct process *process = task->process;
 	task->registers_set = true;
+	answers_recall_actions(process);
 	identity_exec(task, credentials);
 	if (reset_handlers(process) || fd_table_unshare(task)) {
 		process_kill(process, SIGSEGV);

@@ -25,6 +25,7 @@ static void install(struct task *task, struct credentials *next)
 		task->parent_death_signal = 0;
 	}
 	task->credentials = next;
+	platform_next_epoch();
 	credentials_put(old);
 }
 

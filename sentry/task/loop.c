@@ -36,6 +36,7 @@ static bool make_syscall(struct task *task, const uint64_t args[6])
 		return false;
 
 	context_set_result(task->context, result);
+	task->last_result = result;
 	bool restartable = result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
 	if (!restartable && result != -EINTR)
 		signal_restore_mask(task);
@@ -80,8 +81,12 @@ static bool run_once(struct task *task)
 	task->idle_since_measured = false;
 	task->runs++;
 	task->in_workload = true;
-	context_run(task->context, &stop);
+	answers_lend(task, task->last_result);
+	task->last_result = 0;
+	late_change_run(task, &stop);
 	task->in_workload = false;
+	answers_take_back(task);
+	late_change_finish(task);
 	if (task_is_killed(task))
 		return false;
 
@@ -110,8 +115,10 @@ void task_loop(void *argument)
 	SCOPED_TASK struct task *task = argument;
 	bool interrupted = false;
 	for (;;) {
-		if (interrupted || task->signals.alerted || task->signals.restore_mask)
+		if (interrupted || task->signals.alerted || task->signals.restore_mask) {
+			late_change_finish(task);
 			signal_deliver(task, interrupted);
+		}
 		if (task_is_killed(task))
 			break;
 		interrupted = run_once(task);

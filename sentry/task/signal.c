@@ -133,6 +133,7 @@ static bool comes_from_outside(const siginfo_t *info)
 // Does what a signal does even when it is blocked or ignored, and says whether it is worth queueing.
 static bool admit(struct process *process, const struct task *thread, const siginfo_t *info)
 {
+	answers_recall(process);
 	int signal = info->si_signo;
 	if (SIGNAL_BIT(signal) & SIGNALS_UNBLOCKABLE && signal_is_shielded(process) &&
 	    !comes_from_outside(info))

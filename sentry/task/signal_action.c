@@ -13,12 +13,6 @@
 	 SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGXCPU) | \
 	 SIGNAL_BIT(SIGXFSZ) | SIGNAL_BIT(SIGSYS))
 
-#define ACTION_EXPOSE_TAG_BITS 0x800
-// Others are dropped, which is how a program finds out what the kernel knows.
-#define KNOWN_ACTION_FLAGS \
-	(SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | SA_RESETHAND | \
-	 ACTION_RESTORER | ACTION_EXPOSE_TAG_BITS)
-
 // The kernel's MINSIGSTKSZ; libc's is a call.
 #define MINIMUM_STACK_SIZE 2048
 
@@ -68,6 +62,7 @@ void signal_handlers_reset(struct signal_handlers *handlers)
 
 struct signal_action *signal_action_of(const struct process *process, int signal)
 {
+	answers_recall_actions(process);
 	return &process->signals.handlers->actions[signal - 1];
 }
 

@@ -4,6 +4,12 @@
 #include "base/ref.h"
 #include "sentry/task/signal.h"
 
+#define ACTION_EXPOSE_TAG_BITS 0x800
+// Others are dropped, which is how a program finds out what the kernel knows.
+#define KNOWN_ACTION_FLAGS \
+	(SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | SA_RESETHAND | \
+	 ACTION_RESTORER | ACTION_EXPOSE_TAG_BITS)
+
 #define HANDLER_DEFAULT 0
 #define HANDLER_IGNORE 1
 

@@ -11,7 +11,9 @@
 #include "platform/platform.h"
 #include "sentry/futex/task.h"
 #include "sentry/ipc/task.h"
+#include "sentry/mm/late.h"
 #include "sentry/mm/user.h"
+#include "sentry/shortcut/answers.h"
 #include "sentry/task/credentials.h"
 #include "sentry/task/signal.h"
 #include "sentry/task/wait.h"
@@ -74,6 +76,8 @@ struct task {
 	struct restart_block restart;
 	struct scheduling scheduling;
 	struct task_signals signals;
+	struct task_answers answers;
+	struct late_change late;
 	unsigned personality;
 	bool no_new_privileges;
 
@@ -94,6 +98,7 @@ struct task {
 	bool in_workload;       // inside context_run
 	bool registers_set;     // the current call has set every register, so it has no result
 	int64_t syscall_number; // -1 outside a call
+	long last_result;       // of the call that it is returning from, or 0
 	struct tracee *tracee;
 	struct syscall_filter *filter;
 };

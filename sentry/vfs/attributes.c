@@ -48,6 +48,7 @@ static int apply(struct task *task, const struct path *path, const struct attrib
 {
 	const struct inode_ops *ops = path_inode(path)->ops;
 	int error = ops->change ? ops->change(task, path->dentry, change) : -EPERM;
+	platform_next_epoch();
 	uint32_t events = events_for(change->fields);
 	if (!error && events)
 		watch_report_file(path->dentry, events);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "platform/platform.h"
 #include "sentry/vfs/cache.h"
 
 #define MAX_UNUSED_NAMES 16384
@@ -131,6 +132,7 @@ static void leave_tree(struct dentry *dentry)
 {
 	if (!is_in_tree(dentry))
 		return;
+	platform_next_epoch();
 	hash_remove(&cache.by_name, &dentry->by_name);
 	list_remove(&dentry->sibling);
 }
@@ -151,6 +153,7 @@ static void enter_tree(struct dentry *dentry)
 
 void dentry_attach_resident(struct dentry *dentry)
 {
+	platform_next_epoch();
 	dentry->resident = true;
 	dentry->known_at = NEVER;
 	enter_tree(dentry);
@@ -174,7 +177,7 @@ struct dentry *dentry_fill(struct dentry *folder, struct name name, struct inode
 {
 	struct dentry *known = dentry_peek(folder, name);
 	if (known && (known->known_at > asked_at || known->inode == inode)) {
-		known->known_at = max_i64(known->known_at, asked_at);
+		dentry_renew(known, asked_at);
 		return dentry_get(known);
 	}
 	if (known)
@@ -191,8 +194,14 @@ struct dentry *dentry_fill(struct dentry *folder, struct name name, struct inode
 	return dentry;
 }
 
+void dentry_renew(struct dentry *dentry, nanos asked_at)
+{
+	dentry->known_at = max_i64(dentry->known_at, asked_at);
+}
+
 void dentry_expire(struct dentry *dentry)
 {
+	platform_next_epoch();
 	if (dentry->known_at != NEVER)
 		dentry->known_at = INT64_MIN;
 }
@@ -208,6 +217,7 @@ static void set_place(struct dentry *dentry, struct dentry *folder, char *text)
 
 void dentry_move(struct dentry *dentry, struct dentry *folder, char *text)
 {
+	platform_next_epoch();
 	leave_tree(dentry);
 	set_place(dentry, folder, text);
 	enter_tree(dentry);

@@ -44,6 +44,8 @@ MUST_CHECK struct dentry *dentry_fill(struct dentry *folder, struct name name, s
 				      nanos asked_at);
 // The cached entry, stale or not, or NULL. Borrowed.
 struct dentry *dentry_peek(const struct dentry *folder, struct name name);
+// The file system has said the same of it again.
+void dentry_renew(struct dentry *dentry, nanos asked_at);
 // Makes the next walk ask for this name again.
 void dentry_expire(struct dentry *dentry);
 

@@ -110,17 +110,38 @@ static void let_go(struct fd_table *table, struct file *file)
 	file_put(file);
 }
 
-static int close_in(struct fd_table *table, int fd)
+static struct file *vacate(struct fd_table *table, int fd)
 {
 	struct file *file = fd_table_peek(table, fd);
 	if (!file)
-		return -EBADF;
+		return NULL;
 	block_of(table, fd)->files[fd % BLOCK_SIZE] = NULL;
 	block_of(table, fd)->open &= ~bit_of(fd);
 	if (fd < table->full_below)
 		table->full_below = fd;
+	return file;
+}
+
+static int close_in(struct fd_table *table, int fd)
+{
+	struct file *file = vacate(table, fd);
+	if (!file)
+		return -EBADF;
 	let_go(table, file);
 	return 0;
+}
+
+struct file *fd_table_take(struct fd_table *table, int fd)
+{
+	struct file *file = vacate(table, fd);
+	if (file)
+		open_files -= --file->descriptors == 0;
+	return file;
+}
+
+bool fd_table_is_shared(const struct fd_table *table)
+{
+	return table->ref.count > 1;
 }
 
 void fd_table_put(struct fd_table *table)

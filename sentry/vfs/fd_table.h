@@ -15,6 +15,7 @@ MUST_CHECK struct fd_table *fd_table_copy(const struct fd_table *table);
 struct fd_table *fd_table_get(struct fd_table *table);
 // Takes NULL. The last reference closes everything.
 void fd_table_put(struct fd_table *table);
+bool fd_table_is_shared(const struct fd_table *table);
 // Gives the task a table that it shares with no other.
 MUST_CHECK int fd_table_unshare(struct task *task);
 // For execve, on a table that is not shared.
@@ -31,6 +32,10 @@ bool fd_table_closes_on_exec(const struct fd_table *table, int fd);
 void fd_table_set_close_on_exec(struct fd_table *table, int fd, bool close_on_exec);
 // Gives `fd` its own reference to `file`, and closes what it named. Knows no rlimit.
 MUST_CHECK int fd_table_set(struct fd_table *table, int fd, struct file *file, bool close_on_exec);
+
+// Closes a descriptor whose file has no locks or watches, but leaves its reference to the caller. Never
+// sleeps.
+MUST_CHECK struct file *fd_table_take(struct fd_table *table, int fd);
 
 // Like fd_get, but takes O_PATH descriptors too.
 struct file *fd_get_any(struct task *task, int fd);

@@ -1,4 +1,5 @@
 #include "sentry/vfs/file.h"
+#include "platform/platform.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -35,6 +36,8 @@ void file_count_opener(struct file *file)
 {
 	file->counted = *opener_count(file) >= 0;
 	*opener_count(file) += file->counted;
+	if (file_is_writable(file) && inode_is_regular(file_inode(file)))
+		platform_next_epoch();
 }
 
 static void leave_inode(struct file *file)

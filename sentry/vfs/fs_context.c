@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "platform/platform.h"
 #include "sentry/task/credentials.h"
 #include "sentry/vfs/mount.h"
 
@@ -46,6 +47,7 @@ static void replace(struct path *place, const struct path *path)
 {
 	struct path old = *place;
 	*place = path_get(path);
+	platform_next_epoch();
 	path_put(&old);
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "platform/platform.h"
 #include "sentry/fs/tmp/tmpfs.h"
 #include "sentry/vfs/cache.h"
 #include "sentry/vfs/names.h"
@@ -46,6 +47,7 @@ static int attach(const struct path *point, struct inode *root, unsigned flags)
 	mount->flags = flags;
 	if (point) {
 		dentry_pin(point->dentry);
+		platform_next_epoch();
 		point->dentry->covered_by = mount;
 		mount->point = *point;
 	}

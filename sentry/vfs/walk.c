@@ -68,6 +68,17 @@ static int start(struct walk *walk)
 	return absolute && (walk->resolve & RESOLVE_BENEATH) ? -EXDEV : 0;
 }
 
+// `dentry` is NULL for a name that is not in the folder's cache even now.
+static void note_name(const struct walk *walk, const struct dentry *dentry)
+{
+	const struct dentry *folder = walk->at.dentry;
+	nanos until = dentry_holds_only_residents(folder) ? NEVER : 0;
+	if (dentry)
+		until = nanos_add(dentry->known_at, folder->inode->filesystem->name_lifetime);
+	if (walk->task)
+		answers_note_name(walk->task, until);
+}
+
 static int ask_filesystem(const struct walk *walk, struct dentry **out)
 {
 	struct dentry *folder = walk->at.dentry;
@@ -88,9 +99,12 @@ int walk_find(struct walk *walk, struct dentry **out)
 		dentry_get(dentry);
 	} else {
 		int error = ask_filesystem(walk, &dentry);
-		if (error)
+		if (error) {
+			note_name(walk, NULL);
 			return error;
+		}
 	}
+	note_name(walk, dentry);
 	if (!dentry->inode) {
 		dentry_put(dentry);
 		return -ENOENT;
@@ -118,6 +132,8 @@ static int follow_magic_link(struct walk *walk, struct dentry *link)
 	if (walk->resolve & RESOLVE_CONFINED)
 		return -EXDEV;
 	SCOPED_PATH struct path target = {0};
+	if (walk->task)
+		answers_note_name(walk->task, 0);
 	int error = link->inode->ops->jump(walk->task, link, &target);
 	return error ? error : move_to(walk, &target);
 }
@@ -155,8 +171,12 @@ bool walk_name_is_plain(const struct walk *walk)
 // A last name that is about to be made is not missed.
 static void note_miss(const struct walk *walk)
 {
-	if (walk->task && (walk->rest[0] || !(walk->open_flags & O_CREAT)))
-		witness_miss(&walk->at, walk->name, walk->rest, walk->open_flags & (O_WRONLY | O_RDWR));
+	if (!walk->task || (!walk->rest[0] && (walk->open_flags & O_CREAT)))
+		return;
+	witness_miss(&walk->at, walk->name, walk->rest, walk->open_flags & (O_WRONLY | O_RDWR));
+	// Each is counted.
+	if (report_is_wanted(REPORT_MISS))
+		answers_note_name(walk->task, 0);
 }
 
 static int step(struct walk *walk, bool follow)

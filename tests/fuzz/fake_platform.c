@@ -223,3 +223,30 @@ void context_usage(struct context *context, bool detail, struct usage *out)
 	fiber_yield();
 	*out = (struct usage){0};
 }
+
+bool context_run_after_change(struct context *context, const struct memory_change *change, struct stop *stop)
+{
+	if (context->interrupted || context_change_memory(context, change, 1, NULL))
+		return false;
+	context_run(context, stop);
+	return true;
+}
+
+struct answers *context_answers(struct context *context)
+{
+	return NULL;
+}
+
+uint64_t platform_epoch(void)
+{
+	return 0;
+}
+
+void platform_next_epoch(void)
+{
+}
+
+uint64_t platform_ticks_after(nanos duration)
+{
+	return 0;
+}

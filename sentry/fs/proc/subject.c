@@ -6,7 +6,10 @@
 
 struct task *subject_of(const struct query *query)
 {
-	return task_find(query->keys[subject_is_process(query) ? KEY_PROCESS : KEY_THREAD]);
+	struct task *task = task_find(query->keys[subject_is_process(query) ? KEY_PROCESS : KEY_THREAD]);
+	if (task)
+		answers_recall(task->process);
+	return task;
 }
 
 struct task *subject_holder(const struct query *query)

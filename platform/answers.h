@@ -1,0 +1,68 @@
+// Answers that the Sentry leaves with a stub, so that the commonest harmless calls take no hand-over. They
+// hold only what the workload could have asked for. A call that changes something leaves a note, which the
+// Sentry takes for the request that it stands for: the workload can write all of this at any time.
+//
+// Also compiled into the stub.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum {
+	MAX_ANSWER_NOTES = 32,
+	ANSWERED_SIGNALS = 64,
+	ANSWERED_STATUS_SIZE = 144, // of struct stat
+	REMEMBERED_FAILURES = 256,
+	// In `state`, whose other bits count the notes. The stub adds a note by compare-and-swap, and the
+	// Sentry closes the answers by exchange, so each call is either seen as a note or made for real.
+	ANSWERS_OPEN = 1 << 30,
+};
+
+enum answer_offer {
+	OFFER_SIGNALS = 1 << 0, // rt_sigprocmask and rt_sigaction
+	OFFER_CLOSE = 1 << 1,   // of `fd`
+	OFFER_STATUS = 1 << 2,  // fstat of `fd`
+};
+
+// An answer holds while the sandbox's epoch is this one, and the time-stamp counter is below `until`.
+struct answer_term {
+	uint64_t epoch, until;
+};
+
+// The kernel's struct sigaction.
+struct answered_action {
+	uint64_t handler, flags, restorer, mask;
+};
+
+struct answer_note {
+	uint64_t number;
+	uint64_t value; // the new mask, the signal, or the call's first argument
+	struct answered_action action;
+};
+
+struct remembered_failure {
+	uint64_t question; // a hash of the call, its path and its flags
+	struct answer_term term;
+	int64_t result;
+};
+
+struct answers {
+	_Alignas(64) _Atomic uint32_t state;
+	uint32_t offers; // enum answer_offer
+	int32_t pid, tid;
+	uint32_t uid, euid, gid, egid;
+	uint64_t heap_end;
+	uint64_t blocked;
+	int32_t fd;
+	uint32_t known_action_flags;
+	// If the call that just returned failed to find a path, the same call fails alike for this long.
+	struct answer_term failure_term;
+
+	struct answer_term status_term;
+	uint8_t status[ANSWERED_STATUS_SIZE];
+	struct answer_note notes[MAX_ANSWER_NOTES];
+	struct answered_action actions[ANSWERED_SIGNALS];
+	// The stub's own. A question includes the thread's id, so what an earlier thread left here is
+	// harmless.
+	struct remembered_failure failures[REMEMBERED_FAILURES];
+};

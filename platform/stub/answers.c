@@ -1,0 +1,239 @@
+// Calls that the stub answers by itself, from what the Sentry left in the mailbox. Whatever is unusual about
+// a call, a bad argument included, leaves it to the Sentry.
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include "platform/stub/stub.h"
+
+#define UNBLOCKABLE (1ULL << (SIGKILL - 1) | 1ULL << (SIGSTOP - 1))
+#define ROBUST_LIST_HEAD_SIZE 24
+
+// Not a result that any call has.
+#define UNANSWERED INT64_MIN
+
+static bool is_open(const struct answers *answers, uint32_t offer)
+{
+	return (atomic_load(&answers->state) & ANSWERS_OPEN) && (answers->offers & offer) == offer;
+}
+
+static bool holds(const struct answer_term *term)
+{
+	return term->epoch == atomic_load(&stub_doorbells()->epoch) && cpu_ticks() < term->until;
+}
+
+static bool take_note(struct answers *answers, uint64_t number, uint64_t value,
+		      const struct answered_action *action)
+{
+	uint32_t state = atomic_load(&answers->state), count = state - ANSWERS_OPEN;
+	if (count >= MAX_ANSWER_NOTES)
+		return false;
+	answers->notes[count].number = number;
+	answers->notes[count].value = value;
+	if (action)
+		answers->notes[count].action = *action;
+	return atomic_compare_exchange_strong(&answers->state, &state, state + 1);
+}
+
+// NULL counts as good: the argument is then absent.
+static bool is_workload_memory(uint64_t address, uint64_t size)
+{
+	return address <= stub_area() - size;
+}
+
+static int64_t give_if_asked(uint64_t to, const void *from, uint64_t size)
+{
+	return to && stub_copy((void *)to, from, size) < 0 ? -EFAULT : 0;
+}
+
+// Whether the stub may answer this call of the two, and has its input.
+static bool take_signal_input(const struct answers *answers, const uint64_t *args, void *input, uint64_t size)
+{
+	return is_open(answers, OFFER_SIGNALS) && args[3] == sizeof answers->blocked &&
+	       is_workload_memory(args[1], size) && is_workload_memory(args[2], size) &&
+	       (!args[1] || stub_copy(input, (const void *)args[1], size) >= 0);
+}
+
+static int64_t change_mask(struct answers *answers, const uint64_t *args)
+{
+	uint64_t old = answers->blocked, set = 0;
+	if (args[0] > SIG_SETMASK || !take_signal_input(answers, args, &set, sizeof set))
+		return UNANSWERED;
+	if (args[1]) {
+		uint64_t mask = args[0] == SIG_BLOCK ? old | set : args[0] == SIG_UNBLOCK ? old & ~set : set;
+		if (mask != old && !take_note(answers, SYS_rt_sigprocmask, mask, NULL))
+			return UNANSWERED;
+		answers->blocked = mask & ~UNBLOCKABLE;
+	}
+	return give_if_asked(args[2], &old, sizeof old);
+}
+
+static int64_t change_action(struct answers *answers, const uint64_t *args)
+{
+	uint64_t index = args[0] - 1;
+	struct answered_action wanted = {0};
+	if (index >= ANSWERED_SIGNALS || (UNBLOCKABLE >> index & 1) ||
+	    !take_signal_input(answers, args, &wanted, sizeof wanted))
+		return UNANSWERED;
+	struct answered_action old = answers->actions[index];
+	if (args[1]) {
+		if (!take_note(answers, SYS_rt_sigaction, args[0], &wanted))
+			return UNANSWERED;
+		wanted.flags &= answers->known_action_flags;
+		wanted.mask &= ~UNBLOCKABLE;
+		answers->actions[index] = wanted;
+	}
+	return give_if_asked(args[2], &old, sizeof old);
+}
+
+static int64_t close_file(struct answers *answers, uint64_t fd)
+{
+	if ((int32_t)fd != answers->fd || !is_open(answers, OFFER_CLOSE) ||
+	    !take_note(answers, SYS_close, fd, NULL))
+		return UNANSWERED;
+	answers->offers &= ~(uint32_t)(OFFER_CLOSE | OFFER_STATUS);
+	return 0;
+}
+
+static int64_t give_status(struct answers *answers, uint64_t fd, uint64_t to)
+{
+	if ((int32_t)fd != answers->fd || !is_open(answers, OFFER_STATUS) || !holds(&answers->status_term) ||
+	    !to || !is_workload_memory(to, sizeof answers->status))
+		return UNANSWERED;
+	// A program that asks again is waiting for a change.
+	answers->offers &= ~(uint32_t)OFFER_STATUS;
+	return give_if_asked(to, answers->status, sizeof answers->status);
+}
+
+// ---- Paths that were not found
+
+// For each call that only looks: which argument is its path, and which others are numbers that bear on it.
+struct looking_call {
+	uint8_t path; // 1 + its index
+	uint8_t numbers;
+};
+
+// clang-format off
+static const struct looking_call looking_calls[] = {
+	[SYS_stat] = {1, 0},
+	[SYS_lstat] = {1, 0},
+	[SYS_statfs] = {1, 0},
+	[SYS_access] = {1, 1 << 1},
+	[SYS_open] = {1, 1 << 1},
+	[SYS_readlink] = {1, 1 << 2},
+	[SYS_openat] = {2, 1 << 2},
+	[SYS_faccessat] = {2, 1 << 2},
+	[SYS_faccessat2] = {2, 1 << 2 | 1 << 3},
+	[SYS_readlinkat] = {2, 1 << 3},
+	[SYS_newfstatat] = {2, 1 << 3},
+	[SYS_statx] = {2, 1 << 2 | 1 << 3},
+};
+// clang-format on
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+	unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15;
+	return ((uint64_t)product ^ (uint64_t)(product >> 64)) + hash;
+}
+
+// The path is the call's first window.
+uint64_t question_of(const struct mailbox *mailbox)
+{
+	uint64_t number = mailbox->value, size = mailbox->windows[0].size;
+	if (number >= sizeof looking_calls / sizeof looking_calls[0] || !looking_calls[number].path ||
+	    size < 2)
+		return 0;
+	struct looking_call call = looking_calls[number];
+	const uint8_t *path = mailbox->window_bytes;
+	if (call.path == 2 && path[0] != '/' && (int32_t)mailbox->args[0] != AT_FDCWD)
+		return 0;
+
+	uint64_t hash = mix(number << 32 | (uint32_t)mailbox->answers.tid, size << 48), at = 0;
+	for (int i = 0; i < 6; i++)
+		if (call.numbers >> i & 1)
+			hash = mix(hash, (uint32_t)mailbox->args[i]);
+	for (; at + sizeof hash <= size; at += sizeof hash)
+		hash = mix(hash, *(const uint64_t *)(path + at));
+	uint64_t tail = 0;
+	for (; at < size; at++)
+		tail = tail << 8 | path[at];
+	return mix(mix(hash, tail), size);
+}
+
+static int64_t recall_failure(struct answers *answers, uint64_t question)
+{
+	const struct remembered_failure *failure = &answers->failures[question % REMEMBERED_FAILURES];
+	bool known = failure->question == question && holds(&failure->term) && is_open(answers, 0);
+	return known ? failure->result : UNANSWERED;
+}
+
+void remember_failure(struct answers *answers, uint64_t question, int64_t result)
+{
+	if (result < 0 && answers->failure_term.until && is_open(answers, 0))
+		answers->failures[question % REMEMBERED_FAILURES] =
+			(struct remembered_failure){question, answers->failure_term, result};
+}
+
+// ---- All of them
+
+static int64_t if_open(const struct answers *answers, const int64_t result)
+{
+	return is_open(answers, 0) ? result : UNANSWERED;
+}
+
+static int64_t if_noted(struct mailbox *mailbox, int64_t result)
+{
+	return take_note(&mailbox->answers, mailbox->value, mailbox->args[0], NULL) ? result : UNANSWERED;
+}
+
+static int64_t answer(struct mailbox *mailbox, uint64_t question)
+{
+	struct answers *answers = &mailbox->answers;
+	const uint64_t *args = mailbox->args;
+	if (question)
+		return recall_failure(answers, question);
+	switch (mailbox->value) {
+	case SYS_getpid:
+		return if_open(answers, answers->pid);
+	case SYS_gettid:
+		return if_open(answers, answers->tid);
+	case SYS_getuid:
+		return if_open(answers, answers->uid);
+	case SYS_geteuid:
+		return if_open(answers, answers->euid);
+	case SYS_getgid:
+		return if_open(answers, answers->gid);
+	case SYS_getegid:
+		return if_open(answers, answers->egid);
+	case SYS_brk:
+		return args[0] ? UNANSWERED : if_open(answers, (int64_t)answers->heap_end);
+	case SYS_set_tid_address:
+		return if_noted(mailbox, answers->tid);
+	case SYS_set_robust_list:
+		return args[1] == ROBUST_LIST_HEAD_SIZE ? if_noted(mailbox, 0) : UNANSWERED;
+	case SYS_rt_sigprocmask:
+		return change_mask(answers, args);
+	case SYS_rt_sigaction:
+		return change_action(answers, args);
+	case SYS_close:
+		return close_file(answers, args[0]);
+	case SYS_fstat:
+		return give_status(answers, args[0], args[1]);
+	case SYS_newfstatat:
+		return mailbox->windows[0].size == 1 && (int32_t)args[3] == AT_EMPTY_PATH
+			       ? give_status(answers, args[0], args[2])
+			       : UNANSWERED;
+	default:
+		return UNANSWERED;
+	}
+}
+
+bool answer_here(struct mailbox *mailbox, uint64_t question)
+{
+	int64_t result = answer(mailbox, question);
+	if (result == UNANSWERED)
+		return false;
+	mailbox->value = (uint64_t)result;
+	mailbox->message = COMMAND_RETURN;
+	return true;
+}

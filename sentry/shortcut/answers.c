@@ -1,0 +1,185 @@
+#include "sentry/shortcut/answers.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "base/alloc.h"
+#include "platform/answers.h"
+#include "sentry/mm/mm.h"
+#include "sentry/task/signal_action.h"
+#include "sentry/task/signal_routing.h"
+#include "sentry/task/task.h"
+#include "sentry/vfs/fd_table.h"
+
+// Programs ask for a file's status right after they open it. The host's edits meanwhile are missed.
+#define STATUS_LIFETIME (200 * MICROSECOND)
+#define LONGEST_TERM SECOND
+
+_Static_assert(sizeof(struct stat) == ANSWERED_STATUS_SIZE, "the stub copies a whole struct stat");
+_Static_assert(sizeof(struct signal_action) == sizeof(struct answered_action) &&
+		       (int)SIGNAL_LAST == (int)ANSWERED_SIGNALS,
+	       "the stub's actions are ours");
+
+static bool forbidden;
+
+void answers_forbid(void)
+{
+	forbidden = true;
+}
+
+static struct answers *answers_for(const struct task *task)
+{
+	const struct process *process = task->process;
+	bool alone = task == process->leader && process->live_threads == 1 &&
+		     process->signals.handlers->ref.count == 1 && !fd_table_is_shared(task->files) &&
+		     task->mm->ref.count == 1;
+	return alone && !forbidden && !task->tracee && !task->filter ? context_answers(task->context) : NULL;
+}
+
+// Nobody can tell when such a file is closed, and only the host can change it unseen.
+static bool is_quiet_host_file(const struct file *file)
+{
+	const struct inode *inode = file_inode(file);
+	nanos lifetime = inode->filesystem->name_lifetime;
+	if (!inode_is_regular(inode) || !lifetime || lifetime == NEVER || !file_is_readable(file) ||
+	    file_is_writable(file))
+		return false;
+	const struct dentry *folder = file->path.dentry->parent;
+	return inode->writers <= 0 && inode->attributes.links && !inode->locks &&
+	       list_is_empty(&inode->watches) && folder && list_is_empty(&folder->inode->watches);
+}
+
+bool answers_want_file(const struct task *task, const struct file *file)
+{
+	return is_quiet_host_file(file) && answers_for(task);
+}
+
+void answers_offer_file(struct task *task, int fd, const struct stat *status)
+{
+	struct answers *answers = context_answers(task->context);
+	task->answers.fd = fd;
+	task->answers.offers = OFFER_STATUS;
+	memcpy(answers->status, status, sizeof *status);
+	answers->status_term =
+		(struct answer_term){task->answers.epoch, platform_ticks_after(STATUS_LIFETIME)};
+}
+
+void answers_keep_status(struct task *task, int fd)
+{
+	if (task->answers.had_status && fd == task->answers.fd)
+		task->answers.offers = OFFER_STATUS;
+}
+
+void answers_note_name(struct task *task, nanos holds_until)
+{
+	task->answers.has_walked = true;
+	task->answers.names_hold_until = min_i64(task->answers.names_hold_until, holds_until);
+}
+
+static struct answer_term failure_term(const struct task_answers *own, long result)
+{
+	if (!own->has_walked || (result != -ENOENT && result != -ENOTDIR && result != -EINVAL))
+		return (struct answer_term){0};
+	nanos now = clock_now();
+	if (own->names_hold_until <= now)
+		return (struct answer_term){0};
+	return (struct answer_term){own->epoch,
+				    platform_ticks_after(min_i64(own->names_hold_until - now, LONGEST_TERM))};
+}
+
+static uint32_t offer_signals(struct task *task, struct answers *answers)
+{
+	if (signals_waiting(task))
+		return 0;
+	answers->blocked = task->signals.blocked;
+	if (!task->answers.stub_has_actions) {
+		memcpy(answers->actions, task->process->signals.handlers->actions, sizeof answers->actions);
+		answers->known_action_flags = KNOWN_ACTION_FLAGS;
+	}
+	task->answers.stub_has_actions = true;
+	return OFFER_SIGNALS;
+}
+
+void answers_lend(struct task *task, long result)
+{
+	struct task_answers *own = &task->answers;
+	struct answers *answers = answers_for(task);
+	if (!answers) {
+		own->stub_has_actions = own->had_status = false;
+		return;
+	}
+	const struct file *file = fd_table_peek(task->files, own->fd);
+	own->offers = file && is_quiet_host_file(file) ? (own->offers & OFFER_STATUS) | OFFER_CLOSE : 0;
+	own->offers |= offer_signals(task, answers);
+	answers->offers = own->offers;
+	answers->fd = own->fd;
+	answers->pid = task->process->pid;
+	answers->tid = task->tid;
+	answers->uid = task->credentials->uid;
+	answers->euid = task->credentials->euid;
+	answers->gid = task->credentials->gid;
+	answers->egid = task->credentials->egid;
+	answers->heap_end = task->mm->image.heap_end;
+	answers->failure_term = failure_term(own, result);
+	atomic_store_explicit(&answers->state, ANSWERS_OPEN, memory_order_release);
+	own->lent = true;
+}
+
+// A note that no honest stub would have left is dropped.
+static void follow_note(struct task *task, const struct answer_note *note)
+{
+	struct task_answers *own = &task->answers;
+	if (note->number == SYS_rt_sigprocmask) {
+		signal_set_mask(task, note->value);
+	} else if (note->number == SYS_rt_sigaction && signal_is_valid((int)note->value)) {
+		struct signal_action action;
+		memcpy(&action, &note->action, sizeof action);
+		bool had_actions = own->stub_has_actions;
+		own->stub_has_actions =
+			!signal_set_action(task->process, (int)note->value, action) && had_actions;
+	} else if (note->number == SYS_close && (own->offers & OFFER_CLOSE)) {
+		own->offers &= ~(uint32_t)(OFFER_CLOSE | OFFER_STATUS);
+		own->closed = fd_table_take(task->files, own->fd);
+	} else if (note->number == SYS_set_tid_address) {
+		task->clear_child_tid = uaddr_of(note->value);
+	} else if (note->number == SYS_set_robust_list) {
+		task->futex.robust_list = uaddr_of(note->value);
+	}
+}
+
+static void recall(struct task *task)
+{
+	if (!task->answers.lent)
+		return;
+	task->answers.lent = false;
+	struct answers *answers = context_answers(task->context);
+	size_t count = min_size(atomic_exchange(&answers->state, 0) & ~ANSWERS_OPEN, MAX_ANSWER_NOTES);
+	for (size_t i = 0; i < count; i++) {
+		struct answer_note note = *(const volatile struct answer_note *)&answers->notes[i];
+		follow_note(task, &note);
+	}
+	task->answers.had_status = task->answers.offers & answers->offers & OFFER_STATUS;
+}
+
+void answers_recall(const struct process *process)
+{
+	recall(process->leader);
+}
+
+void answers_recall_actions(const struct process *process)
+{
+	recall(process->leader);
+	process->leader->answers.stub_has_actions = false;
+}
+
+void answers_take_back(struct task *task)
+{
+	struct task_answers *own = &task->answers;
+	recall(task);
+	file_put(TAKE(own->closed));
+	own->offers = 0;
+	own->epoch = platform_epoch();
+	own->names_hold_until = NEVER;
+	own->has_walked = false;
+}

@@ -1,0 +1,47 @@
+// What a task's stub may answer by itself (platform/answers.h). Only a process that shares nothing with
+// another thread, and that nobody traces or filters, is lent answers. While it runs, its signal mask and
+// actions and one descriptor may be ahead of the Sentry's, so whoever looks at those recalls the answers
+// first.
+#pragma once
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+struct file;
+struct process;
+struct stat;
+struct task;
+
+struct task_answers {
+	bool lent;
+	bool stub_has_actions;
+	bool had_status; // and had not used it, when it stopped
+	uint32_t offers;
+	int fd;                 // the file that it opened last
+	struct file *closed;    // by a note; owned until the task itself can let go of it
+	uint64_t epoch;         // when its present call began
+	nanos names_hold_until; // those that its present call has walked; NEVER if none expires
+	bool has_walked;
+};
+
+// From now on every call reaches the Sentry.
+void answers_forbid(void);
+
+// Before the workload runs. `result` is that of the call which it returns from, or 0.
+void answers_lend(struct task *task, long result);
+// After it has stopped. Sleeps.
+void answers_take_back(struct task *task);
+// Brings the process up to date with its stub, which then answers nothing until its next stop.
+void answers_recall(const struct process *process);
+// Its signal actions may be about to change.
+void answers_recall_actions(const struct process *process);
+
+// The task's present call relies on a name that is believed until then.
+void answers_note_name(struct task *task, nanos holds_until);
+
+// Whether the answers about a file that was just opened are worth having.
+bool answers_want_file(const struct task *task, const struct file *file);
+// `status` was true at the start of the present call, or later.
+void answers_offer_file(struct task *task, int fd, const struct stat *status);
+// A read of that file leaves its status as it was, but for the time of access.
+void answers_keep_status(struct task *task, int fd);

@@ -1,0 +1,207 @@
+// Calls that a sandbox may answer without its kernel hearing of them at once. The two processes of each test
+// take turns through shared memory alone, so that no other call brings the kernel up to date.
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "tests/guest/file_fixture.h"
+#include "tests/guest/scenario.h"
+
+static _Atomic int *step;
+static volatile sig_atomic_t handled;
+
+static void await_step(int number)
+{
+	while (*step < number)
+		__builtin_ia32_pause();
+}
+
+// Lets the other process act, and waits until it has.
+static void pass_turn(void)
+{
+	await_step(++*step + 1);
+}
+
+// Runs `body` in a child, and returns when that first passes the turn.
+static pid_t start(void (*body)(void))
+{
+	step = mmap(NULL, sizeof *step, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	assert_ptr_not_equal(step, MAP_FAILED);
+	pid_t child = child_running(body);
+	await_step(1);
+	return child;
+}
+
+static void finish(pid_t child)
+{
+	++*step;
+	assert_int_equal(outcome_of(child), 0);
+	munmap(step, sizeof *step);
+}
+
+static void count_signal(int signal)
+{
+	handled++;
+}
+
+static void change_mask(int how, int signal)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, signal);
+	CHECK(sigprocmask(how, &set, NULL) == 0);
+}
+
+static void handle_and_block(void)
+{
+	signal(SIGTERM, count_signal);
+	signal(SIGUSR1, count_signal);
+	change_mask(SIG_BLOCK, SIGUSR1);
+	pass_turn();
+	while (!handled)
+		continue;
+	CHECK(handled == 1);
+	change_mask(SIG_UNBLOCK, SIGUSR1);
+	CHECK(handled == 2);
+}
+
+static void a_sender_sees_the_latest_mask_and_actions(void **state)
+{
+	pid_t child = start(handle_and_block);
+	assert_succeeds(kill(child, SIGUSR1));
+	assert_succeeds(kill(child, SIGTERM));
+	finish(child);
+}
+
+static void change_many_actions(void)
+{
+	struct sigaction action = {.sa_handler = count_signal, .sa_flags = SA_RESETHAND | 0x400}, old;
+	sigfillset(&action.sa_mask);
+	for (int round = 0; round < 200; round++) {
+		CHECK(sigaction(SIGUSR1, &action, &old) == 0 && old.sa_handler == SIG_DFL);
+		CHECK(sigaction(SIGUSR1, NULL, &old) == 0 && old.sa_handler == count_signal);
+		CHECK(!(old.sa_flags & 0x400) && !sigismember(&old.sa_mask, SIGKILL));
+		if (round % 50)
+			signal(SIGUSR1, SIG_DFL);
+		else
+			raise(SIGUSR1);
+	}
+	CHECK(handled == 4);
+	CHECK_FAILS(sigaction(SIGKILL, &action, NULL), EINVAL);
+	CHECK_FAILS(syscall(SYS_rt_sigprocmask, SIG_BLOCK, 8, NULL, 8), EFAULT);
+	CHECK_FAILS(syscall(SYS_rt_sigaction, SIGUSR1, NULL, 8, 8), EFAULT);
+}
+
+static void actions_read_back_as_the_kernel_keeps_them(void **state)
+{
+	assert_int_equal(outcome_of(child_running(change_many_actions)), 0);
+}
+
+#define UNUSED_FD 50
+
+static void open_and_close(void)
+{
+	while (dup(0) < UNUSED_FD - 1)
+		continue;
+	CHECK(open("file", O_RDONLY) == UNUSED_FD && close(UNUSED_FD) == 0);
+	pass_turn();
+	CHECK_FAILS(close(UNUSED_FD), EBADF);
+}
+
+static void a_closed_descriptor_is_gone_for_others(void **state)
+{
+	make_file("file", "text");
+	pid_t child = start(open_and_close);
+	char path[64];
+	snprintf(path, sizeof path, "/proc/%d/fd/%d", child, UNUSED_FD);
+	assert_fails(access(path, F_OK), ENOENT);
+	finish(child);
+}
+
+static void open_and_ask(void)
+{
+	struct stat status;
+	int fd = open("file", O_RDONLY);
+	pass_turn();
+	CHECK(fstat(fd, &status) == 0 && status.st_size == 6);
+}
+
+static void the_status_shows_a_write_since_the_open(void **state)
+{
+	make_file("file", "text");
+	pid_t child = start(open_and_ask);
+	int fd = open("file", O_WRONLY | O_APPEND);
+	assert_int_equal(write(fd, "..", 2), 2);
+	close(fd);
+	finish(child);
+}
+
+static void miss_twice(const char *path, int error)
+{
+	CHECK_FAILS(access(path, F_OK), error);
+	CHECK_FAILS(access(path, F_OK), error);
+}
+
+static void look_again(void)
+{
+	char target[8];
+	miss_twice("folder/new", ENOENT);
+	pass_turn();
+	CHECK(access("folder/new", F_OK) == 0);
+	CHECK_FAILS(readlink("folder/new", target, sizeof target), EINVAL);
+	pass_turn();
+	CHECK(readlink("folder/new", target, sizeof target) == 1);
+	miss_twice("new", ENOENT);
+	CHECK(chdir("folder") == 0 && access("new", F_OK) == 0);
+	miss_twice("other", ENOENT);
+	CHECK(chmod(".", 0) == 0);
+	miss_twice("other", geteuid() ? EACCES : ENOENT);
+}
+
+static void a_failure_ends_with_its_cause(void **state)
+{
+	assert_succeeds(mkdir("folder", 0700));
+	assert_succeeds(symlink(".", "link"));
+	pid_t child = start(look_again);
+	make_file("folder/new", "");
+	pass_turn();
+	assert_succeeds(rename("link", "folder/new"));
+	finish(child);
+	assert_succeeds(chmod("folder", 0700));
+}
+
+// Unless the host promises any amount of memory, it refuses these only when it is asked.
+static void ask_for_too_much(void)
+{
+	const size_t size = (size_t)1 << 44;
+	char *place = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	CHECK(place != MAP_FAILED && munmap(place, size) == 0);
+	const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+	if (mmap(place, size, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED)
+		return;
+	CHECK(errno == ENOMEM);
+	CHECK(mmap(place, 4096, PROT_READ | PROT_WRITE, flags, -1, 0) == place && !*place);
+	long end = syscall(SYS_brk, 0);
+	CHECK(syscall(SYS_brk, end + size) == end && syscall(SYS_brk, 0) == end);
+}
+
+static void refused_memory_leaves_no_trace(void **state)
+{
+	assert_int_equal(outcome_of(child_running(ask_for_too_much)), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		file_test(a_sender_sees_the_latest_mask_and_actions),
+		file_test(actions_read_back_as_the_kernel_keeps_them),
+		file_test(a_closed_descriptor_is_gone_for_others),
+		file_test(the_status_shows_a_write_since_the_open),
+		file_test(a_failure_ends_with_its_cause),
+		file_test(refused_memory_leaves_no_trace),
+	};
+	return run_file_tests(tests);
+}
