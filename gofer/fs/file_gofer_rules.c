@@ -15,6 +15,7 @@ FILTER_RULES(
 	ALLOW_THREADS,
 	ALLOW_IF(socketpair, ARG_IS(0, AF_UNIX), ARG_IS(1, SOCK_SEQPACKET | SOCK_CLOEXEC)),
 	ALLOW(sendmsg),
+	ALLOW(close_range),
 	ALLOW(writev),
 
 	// Looking.

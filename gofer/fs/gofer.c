@@ -21,6 +21,8 @@ static const struct operation {
 	[FS_STAT] = {serve_stat, NAMES_UNLOCKED},
 	[FS_READ_LINK] = {serve_read_link, NAMES_UNLOCKED},
 	[FS_LIST] = {serve_list, NAMES_UNLOCKED},
+	[FS_AHEAD] = {serve_ahead, NAMES_UNLOCKED},
+	[FS_STAT_ENTRIES] = {serve_stat_entries, NAMES_UNLOCKED},
 	[FS_STATFS] = {serve_statfs, NAMES_UNLOCKED},
 	[FS_OPEN] = {serve_open, NAMES_UNLOCKED}, // takes the lock itself, and only to write
 	[FS_MAKE_FOLDER] = {serve_make_folder, NAMES_SHARED},

@@ -1,6 +1,8 @@
 // The request for a folder's entries. A host folder is read as the Sentry asks. One with staged or held
 // entries has no position to go on from, so it is read at once, and the replies after the first wait in a
 // memory file.
+#include "gofer/fs/list.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -50,6 +52,11 @@ static int add_host_entry(void *reply, int folder, const struct dirent64 *entry)
 	return 0;
 }
 
+static int refuse_entry(void *unused, int folder, const struct dirent64 *entry)
+{
+	return -E2BIG;
+}
+
 // Gives 1 if the folder may have more entries.
 static int add_host_entries(int folder, struct buffer *reply)
 {
@@ -60,15 +67,27 @@ static int add_host_entries(int folder, struct buffer *reply)
 }
 
 // Some filesystems keep positions valid only while the folder stays open.
-static int list_host(struct fs_gofer *gofer, const struct found *found, off_t position, struct buffer *reply)
+static int list_host(struct fs_gofer *gofer, struct found *found, off_t position, struct buffer *reply)
 {
-	SCOPED_FD int folder = tree_reopen(gofer, found, O_RDONLY | O_DIRECTORY);
+	SCOPED_FD int folder = tree_open_found(gofer, found, O_RDONLY | O_DIRECTORY);
 	if (folder < 0)
 		return folder;
 	if (position && lseek(folder, position, SEEK_SET) < 0)
 		return host_error();
 	int more = add_host_entries(folder, reply);
 	return end_reply(gofer, reply, more, (struct handle){.fd = take_fd(&folder), .root = found->root});
+}
+
+bool list_small_folder(struct fs_gofer *gofer, struct found *found, struct buffer *reply)
+{
+	SCOPED_FD int folder =
+		layer_is_in_use(found->root) ? -1 : tree_open_found(gofer, found, O_RDONLY | O_DIRECTORY);
+	int more = folder < 0 ? folder : tree_list_some(folder, add_host_entry, reply);
+	// Only a further step shows that this was all.
+	if (more > 0)
+		more = tree_list_some(folder, refuse_entry, NULL);
+	buffer_add_u8(reply, 0);
+	return more == 0;
 }
 
 // Page N of the memory file lies at N * WIRE_MAX_BODY, and is a u32 length and the entries of reply N + 1.
@@ -161,7 +180,7 @@ int serve_list(struct fs_gofer *gofer, struct wire_request *request)
 		return list_on(gofer, object.handle, position, &request->reply);
 
 	SCOPED_FOUND struct found found = NOT_FOUND;
-	int error = rules_find(gofer, &object, TO_READ, &found);
+	int error = rules_find(gofer, &object, TO_LIST, &found);
 	if (error)
 		return error;
 	if (layer_is_in_use(found.root) && S_ISDIR(found.attributes.mode))

@@ -39,13 +39,14 @@ static int open_found(struct fs_gofer *gofer, struct opening *opening, struct fo
 	bool truncates = opening->flags & FS_OPEN_TRUNCATE;
 	opening->attributes = found->attributes;
 	opening->attributes_known = !truncates;
-	return tree_reopen(gofer, found, host_access(opening->flags) | (truncates ? O_TRUNC : 0));
+	return tree_open_found(gofer, found, host_access(opening->flags) | (truncates ? O_TRUNC : 0));
 }
 
 static int open_to_read(struct fs_gofer *gofer, struct opening *opening)
 {
 	SCOPED_FOUND struct found found = NOT_FOUND;
-	int error = rules_find(gofer, &opening->object, TO_READ, &found);
+	int error = rules_find(gofer, &opening->object, opening->flags & FS_OPEN_FOLDER ? TO_READ : TO_OPEN,
+			       &found);
 	return error ? error : open_found(gofer, opening, &found);
 }
 

@@ -17,12 +17,14 @@
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
-#include "gofer/wire/frame.h"
+#include "gofer/wire/bundle.h"
 
 #define FS_MAX_PATH (32 * KIB)
 #define FS_MAX_TRANSFER (128 * KIB)
 #define FS_MAX_RELEASED 256
 #define FS_MAX_WALK 64
+#define FS_MAX_AHEAD WIRE_MAX_BUNDLE
+#define FS_MAX_ENTRIES 768
 // What a watch reports: changes, whoever makes them. Reads by the host are none of the workload's business.
 #define FS_WATCHED_EVENTS \
 	(IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE | IN_DELETE | IN_DELETE_SELF | \
@@ -84,6 +86,13 @@ enum fs_operation {
 	FS_SETTLE,
 	// Nothing but the handles that are no longer needed.
 	FS_CLOSE,
+	// For each item, u8 whether it is a folder, and its name -> for each, u8 0 if it is left out, or else
+	// u8 1,
+	// attributes, and a folder's entries and u8 0 as from FS_LIST. The files' descriptors, for reading,
+	// come as a bundle.
+	FS_AHEAD,
+	// name of a folder, strings -> for each name in it, u32 errno, and attributes if that is 0
+	FS_STAT_ENTRIES,
 	FS_OPERATION_END,
 };
 

@@ -98,14 +98,21 @@ static int check_reading(struct file_name name, const struct found *file)
 	return path ? rules_check_denial(name.root->gofer, path, type_for_denial(file), "read") : -ENOMEM;
 }
 
+static int find_on_host(const struct object *object, enum purpose purpose, struct found *out)
+{
+	if (purpose < TO_OPEN || rules_hide_target(object->name))
+		return tree_find_name(object->name, object->inode, out);
+	return tree_find_opened(object->name, object->inode, purpose == TO_LIST ? S_IFDIR : S_IFREG, out);
+}
+
 static int find_name(struct fs_gofer *gofer, const struct object *object, enum purpose purpose,
 		     struct found *out)
 {
 	if (!layer_is_in_use(object->name.root))
-		return tree_find_name(object->name, object->inode, out);
+		return find_on_host(object, purpose, out);
 	pthread_rwlock_rdlock(&gofer->names);
 	int error = layer_find(object->name, object->inode, out);
-	if (!error && purpose == TO_READ)
+	if (!error && purpose != TO_LOOK)
 		error = check_origin(object->name, type_for_denial(out), "read");
 	pthread_rwlock_unlock(&gofer->names);
 	return error;
@@ -117,7 +124,7 @@ int rules_find(struct fs_gofer *gofer, const struct object *object, enum purpose
 		return tree_find_handle(gofer, object->handle, out);
 	SCOPED_FOUND struct found found = NOT_FOUND;
 	int error = find_name(gofer, object, purpose, &found);
-	if (!error && purpose == TO_READ && object->name.root->may_deny)
+	if (!error && purpose != TO_LOOK && object->name.root->may_deny)
 		error = check_reading(object->name, &found);
 	if (error)
 		return error;

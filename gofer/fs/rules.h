@@ -10,6 +10,8 @@
 enum purpose {
 	TO_LOOK, // at its attributes, which a denied file shows too
 	TO_READ,
+	TO_OPEN, // the same, for what should be a regular file and is about to be opened for reading
+	TO_LIST, // or a folder
 };
 
 // An existing file as it shows inside. Call it without the gofer's `names` lock.

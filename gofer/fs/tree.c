@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/statfs.h>
@@ -17,10 +18,14 @@
 
 #define OWN_DESCRIPTORS "/proc/self/fd/"
 
-static int open_resolving(int folder, const char *path, int flags, mode_t mode, uint64_t resolve)
+// Since Linux 7.2.
+#ifndef OPENAT2_REGULAR
+#define OPENAT2_REGULAR (UINT64_C(1) << 32)
+#endif
+
+static int open_resolving(int folder, const char *path, uint64_t flags, mode_t mode, uint64_t resolve)
 {
-	struct open_how how = {(unsigned)(flags | O_NOFOLLOW | O_CLOEXEC), mode,
-			       resolve | RESOLVE_NO_SYMLINKS};
+	struct open_how how = {flags | O_NOFOLLOW | O_CLOEXEC, mode, resolve | RESOLVE_NO_SYMLINKS};
 	return (int)host_result(syscall(SYS_openat2, folder, path, &how, sizeof how));
 }
 
@@ -214,6 +219,23 @@ int tree_find_name(struct file_name name, uint64_t inode, struct found *out)
 	return tree_find_at(name.root, &place, inode, out);
 }
 
+int tree_find_opened(struct file_name name, uint64_t inode, mode_t type, struct found *out)
+{
+	static atomic_bool lacks_regular;
+	if (!*name.path || (type == S_IFREG && lacks_regular))
+		return tree_find_name(name, inode, out);
+	int fd = open_resolving(name.root->folder, name.path, type == S_IFREG ? OPENAT2_REGULAR : O_DIRECTORY,
+				0, RESOLVE_BENEATH | RESOLVE_NO_XDEV);
+	if (fd == -EINVAL && type == S_IFREG)
+		lacks_regular = true;
+	if (fd < 0)
+		return fd == -ENOENT ? fd : tree_find_name(name, inode, out);
+	int error = examine(name.root, fd, inode, out);
+	if (!error)
+		out->is_readable = true;
+	return error;
+}
+
 int tree_find_handle(struct fs_gofer *gofer, uint64_t number, struct found *out)
 {
 	struct handle handle;
@@ -260,4 +282,10 @@ int tree_reopen(const struct fs_gofer *gofer, const struct found *found, int fla
 	struct descriptor_path path = tree_path_of(found->fd);
 	const char *number = path.text + strlen(OWN_DESCRIPTORS);
 	return (int)host_result(openat(gofer->own_descriptors, number, flags | O_CLOEXEC));
+}
+
+int tree_open_found(const struct fs_gofer *gofer, struct found *found, int flags)
+{
+	bool suits = flags == (S_ISDIR(found->attributes.mode) ? O_RDONLY | O_DIRECTORY : O_RDONLY);
+	return found->is_readable && suits ? take_fd(&found->fd) : tree_reopen(gofer, found, flags);
 }

@@ -1,6 +1,7 @@
 // From names to host descriptors. Every walk starts at a grant's descriptor, cannot leave it, and follows no
 // symlink. A file is first held with O_PATH, which has no effect on a FIFO or a device, and is opened for
-// real only through that descriptor, once its type is known. Nothing here judges a name: that is rules.h.
+// real only through that descriptor, once its type is known, unless the host itself can be told which type to
+// open. Nothing here judges a name: that is rules.h.
 #pragma once
 
 #include <dirent.h>
@@ -20,7 +21,8 @@ void place_release(struct place *place);
 
 // An existing file of any type, and what it was when it was found.
 struct found {
-	int fd; // with O_PATH, unless it is a handle's
+	int fd; // with O_PATH, unless it is a handle's or is readable
+	bool is_readable;
 	struct fs_attributes attributes;
 	const struct root *root;
 };
@@ -58,10 +60,15 @@ MUST_CHECK int tree_find_place(struct file_name name, struct place *out);
 MUST_CHECK int tree_find_at(const struct root *root, const struct place *place, uint64_t inode,
 			    struct found *out);
 MUST_CHECK int tree_find_name(struct file_name name, uint64_t inode, struct found *out);
+// As tree_find_name, but a file of this type, S_IFREG or S_IFDIR, may come open for reading.
+MUST_CHECK int tree_find_opened(struct file_name name, uint64_t inode, mode_t type, struct found *out);
 MUST_CHECK int tree_find_handle(struct fs_gofer *gofer, uint64_t number, struct found *out);
 
 // Opens for real what was found, which must be a regular file or a folder.
 MUST_CHECK int tree_reopen(const struct fs_gofer *gofer, const struct found *found, int flags);
+
+// The same, but it may take the descriptor of `found`.
+MUST_CHECK int tree_open_found(const struct fs_gofer *gofer, struct found *found, int flags);
 
 // The bits of a mode that may reach the host.
 mode_t tree_mode(uint32_t mode);

@@ -109,7 +109,8 @@ static int exchange(struct channel *channel, struct wire_call *call)
 	host_call_begin();
 	int error = wire_send(channel->fd, WIRE_SOCKET, code, &call->request, -1);
 	if (!error)
-		error = wire_receive(channel->fd, frame, &call->descriptor);
+		error = call->bundle ? wire_receive_bundle(channel->fd, frame, call->bundle)
+				     : wire_receive(channel->fd, frame, &call->descriptor);
 	host_call_end();
 	buffer_truncate(&call->request, length);
 	if (error || frame->header.code < -WIRE_MAX_ERRNO) {

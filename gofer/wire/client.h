@@ -7,7 +7,7 @@
 //	int result = wire_call(client, &call);
 #pragma once
 
-#include "gofer/wire/frame.h"
+#include "gofer/wire/bundle.h"
 
 struct wire_client;
 
@@ -18,7 +18,8 @@ struct wire_call {
 	int32_t operation;
 	struct buffer request;
 	struct cursor reply;
-	int descriptor; // what came with the reply, or -1; keep it with take_fd
+	int descriptor;             // what came with the reply, or -1; keep it with take_fd
+	struct wire_bundle *bundle; // if not NULL, gets what came instead
 	struct buffer reply_storage;
 };
 

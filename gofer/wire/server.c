@@ -98,8 +98,12 @@ static int answer(const struct channel *channel, struct wire_request *request)
 	int result = request->operation == WIRE_NEW_CHANNEL ? add_channel(channel, request)
 							    : channel->handler(channel->context, request);
 	SCOPED_FD int descriptor = take_fd(&request->descriptor);
+	SCOPED_WIRE_BUNDLE struct wire_bundle bundle = request->bundle;
+	request->bundle.count = 0;
 	if (result >= 0) {
-		int error = wire_send(channel->fd, WIRE_SOCKET, result, &request->reply, descriptor);
+		int error = bundle.count ? wire_send_bundle(channel->fd, result, &request->reply, &bundle)
+					 : wire_send(channel->fd, WIRE_SOCKET, result, &request->reply,
+						     descriptor);
 		if (error != -ENOMEM && error != -EMSGSIZE && error != -ETOOMANYREFS)
 			return error;
 		result = error;

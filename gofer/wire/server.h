@@ -3,7 +3,7 @@
 // that is under way, up to a bound; beyond that it is not read.
 #pragma once
 
-#include "gofer/wire/frame.h"
+#include "gofer/wire/bundle.h"
 
 #define WIRE_MAX_CHANNELS 64
 #define WIRE_MAX_STREAM_CALLS 32
@@ -13,6 +13,7 @@ struct wire_request {
 	struct cursor body;  // a private copy of untrusted bytes
 	struct buffer reply; // starts empty; dropped if the result is an errno
 	int descriptor;      // starts as -1; sent with the reply if the result is no errno, and then closed
+	struct wire_bundle bundle; // the same, in place of `descriptor`; only on a socket
 };
 
 // Gives the reply's code.

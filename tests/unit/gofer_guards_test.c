@@ -294,8 +294,9 @@ static void only_user_attributes_reach_the_host(void **state)
 
 static int serve_directly(struct fs_gofer *gofer, int operation)
 {
-	struct wire_request request = {
-		operation, cursor_over(peer.request.data, peer.request.length), {0}, -1};
+	struct wire_request request = {.operation = operation,
+				       .body = cursor_over(peer.request.data, peer.request.length),
+				       .descriptor = -1};
 	int result = fs_gofer_serve(gofer, &request);
 	buffer_free(&request.reply);
 	host_close(&request.descriptor);

@@ -22,7 +22,7 @@
 static struct allow_rule rule = {.host.name = {ALLOWED_NAME}};
 static struct host_pin pin = {.name = {ALLOWED_NAME}};
 static struct ip_endpoint listening;
-static struct network_policy policy = {&rule, 1, .pins = &pin, 1, &listening, 1};
+static struct network_policy policy = {.allow = &rule, 1, .pins = &pin, 1, &listening, 1};
 
 static int listener, channel;
 static pid_t gofer;

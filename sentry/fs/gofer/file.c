@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "sentry/fs/gofer/ahead.h"
 #include "sentry/fs/gofer/cache/cache.h"
 #include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/operations.h"
@@ -293,6 +294,8 @@ int gofer_open(struct task *task, struct dentry *dentry, int flags, struct file 
 	uint32_t access = host_file_flags(flags & O_ACCMODE);
 	bool named = !dentry_is_removed(dentry);
 	bool may_share = !named || (access == FS_OPEN_READ && !grant_of(dentry->inode)->is_single_file);
+	if (named && may_share)
+		ahead_visit(dentry);
 	SCOPED_HOST_FILE struct host_file *shared = may_share ? host_file_share(node, access, named) : NULL;
 	return shared ? gofer_file_new(shared, flags, out) : open_on_host(dentry, flags, out);
 }

@@ -8,6 +8,8 @@
 #include "sentry/fs/gofer/cache/cache.h"
 
 #define MAX_CACHED_FILES 256
+// The first fstat of a file that was opened this lately gets the attributes that it had then.
+#define NEW_FILE_TIME (5 * MILLISECOND)
 #define ACCESS_FLAGS (FS_OPEN_READ | FS_OPEN_WRITE)
 
 // Holds a reference to each. The least recently used comes first.
@@ -121,10 +123,21 @@ int host_file_open(const struct dentry *dentry, struct name leaf, uint32_t flags
 void host_file_attach(struct host_file *file, struct gofer_node *node)
 {
 	host_files_uncache(node);
+	file->is_new = true;
 	file->node = node;
 	file->generation = node->generation;
 	list_prepend(&node->host_files, &file->of_node);
 	mark_used(file);
+}
+
+void host_file_keep(struct gofer_node *node, int *fd, const struct fs_attributes *host)
+{
+	SCOPED_HOST_FILE struct host_file *file = mem_alloc(sizeof *file);
+	if (!file)
+		return;
+	*file = (struct host_file){
+		.ref = REF_ONE, .fd = take_fd(fd), .access = FS_OPEN_READ, .object = host->object};
+	host_file_attach(file, node);
 }
 
 struct host_file *host_file_share(struct gofer_node *node, uint32_t access, bool exactly)
@@ -241,6 +254,10 @@ int host_file_refresh(struct host_file *file)
 	if (file->content)
 		return cache_refresh(file);
 	nanos asked_at = clock_now();
+	bool was_new = file->is_new;
+	file->is_new = false;
+	if (was_new && asked_at - file->node->known_at < NEW_FILE_TIME && node_is_fresh(file->node))
+		return 0;
 	struct fs_attributes host;
 	host_call_begin();
 	int error = fs_attributes_of(file->fd, &host);

@@ -12,6 +12,7 @@ struct host_file {
 	uint64_t handle;         // or 0
 	struct content *content; // of a regular file that has only a handle (cache/cache.h)
 	uint32_t access;         // FS_OPEN_READ and FS_OPEN_WRITE
+	bool is_new;             // nobody has asked for the attributes that came with it
 	bool executable;         // known not to lie on a noexec mount
 	uint64_t object;         // as in struct fs_attributes
 	struct gofer_node *node;
@@ -34,6 +35,9 @@ MUST_CHECK int host_file_open(const struct dentry *dentry, struct name leaf, uin
 			      struct host_opening *out);
 // Gives it to a node, which outlives it, and keeps it in the cache if it is read-only.
 void host_file_attach(struct host_file *file, struct gofer_node *node);
+// The same for a descriptor that is open for reading and has these attributes. It is taken if there is
+// memory.
+void host_file_keep(struct gofer_node *node, int *fd, const struct fs_attributes *host);
 // A reference to one that the node already has, with exactly this access or with at least this; or NULL.
 struct host_file *host_file_share(struct gofer_node *node, uint32_t access, bool exactly);
 struct host_file *host_file_get(struct host_file *file);

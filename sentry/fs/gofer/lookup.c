@@ -1,11 +1,15 @@
 // Filling the name cache. Each call brings back as much as the next ones would ask for: the rest of the path,
 // a descriptor for a file that is about to be read, the attributes of a folder's entries.
+#include "sentry/fs/gofer/lookup.h"
+
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "sentry/fs/gofer/ahead.h"
 #include "sentry/fs/gofer/operations.h"
+#include "sentry/vfs/cache.h"
 #include "sentry/vfs/folder.h"
 
 // Entries beyond these would expire or be evicted before their turn came.
@@ -23,6 +27,16 @@ static bool leads_to(const struct dentry *dentry, const struct fs_attributes *ho
 {
 	return dentry->inode && dentry->inode->ops == &gofer_inode_ops &&
 	       node_is(node_of(dentry->inode), host);
+}
+
+bool lookup_confirm(struct dentry *dentry, const struct fs_attributes *host, nanos asked_at)
+{
+	if (dentry_is_removed(dentry) || (host ? !leads_to(dentry, host) : dentry->inode != NULL))
+		return false;
+	if (host)
+		node_update(node_of(dentry->inode), host, asked_at);
+	dentry_renew(dentry, asked_at);
+	return true;
 }
 
 static bool is_plain(struct name name)
@@ -148,14 +162,29 @@ static bool is_about_to_be_made(const struct lookup *lookup, const struct dentry
 	       inode_permit(lookup->task, lookup->folder->inode, W_OK | X_OK) == 0;
 }
 
+static bool is_fetched_ahead(struct dentry *known)
+{
+	nanos now = clock_now();
+	ahead_visit(known);
+	return known->attached && dentry_is_fresh(known, now);
+}
+
 int gofer_lookup(const struct lookup *lookup, struct dentry **out)
 {
 	if (lookup->name.length > NAME_MAX)
 		return -ENAMETOOLONG;
-	const struct dentry *known = dentry_peek(lookup->folder, lookup->name);
+	struct dentry *known = dentry_peek(lookup->folder, lookup->name);
 	if (is_about_to_be_made(lookup, known))
 		return -ENOENT;
-	return is_about_to_be_read(lookup, known) ? look_up_by_opening(lookup, out) : walk(lookup, out);
+	bool is_read = is_about_to_be_read(lookup, known);
+	if (known && !*lookup->rest) {
+		SCOPED_DENTRY struct dentry *held = dentry_get(known);
+		if (is_read && known->inode ? is_fetched_ahead(known) : renew_with_siblings(known)) {
+			*out = TAKE(held);
+			return 0;
+		}
+	}
+	return is_read ? look_up_by_opening(lookup, out) : walk(lookup, out);
 }
 
 struct folder_reading {
@@ -165,18 +194,19 @@ struct folder_reading {
 	size_t count;
 };
 
-static void take_entry(struct folder_reading *reading, struct gofer_call *call)
+uint64_t lookup_take_entry(struct cursor *reply, struct dentry *folder, struct listing *listing,
+			   nanos asked_at)
 {
-	struct name name = name_of(cursor_string(&call->wire.reply));
-	reading->position = cursor_u64(&call->wire.reply);
+	struct name name = name_of(cursor_string(reply));
+	uint64_t position = cursor_u64(reply);
 	struct fs_attributes host;
-	cursor_copy(&call->wire.reply, &host, sizeof host);
-	call->wire.reply.failed |= !is_plain(name) || host.size > INT64_MAX;
-	if (call->wire.reply.failed)
-		return;
-	listing_add(reading->listing, name, host.inode, host.mode);
-	if (host.links && (host.mode & S_IFMT) && reading->count++ < MAX_PRIMED_ENTRIES)
-		dentry_put(fill(reading->folder, name, &host, call->asked_at));
+	cursor_copy(reply, &host, sizeof host);
+	reply->failed |= !is_plain(name) || host.size > INT64_MAX;
+	if (listing && !reply->failed)
+		listing_add(listing, name, host.inode, host.mode);
+	if (folder && !reply->failed && host.links && (host.mode & S_IFMT))
+		dentry_put(fill(folder, name, &host, asked_at));
+	return position;
 }
 
 // Gives 1 if there may be more.
@@ -191,7 +221,9 @@ static int read_entries(struct folder_reading *reading)
 	if (more < 0)
 		return node_call_result(reading->folder, more) == -ESTALE ? -ENOENT : more;
 	while (cursor_u8(&call.wire.reply))
-		take_entry(reading, &call);
+		reading->position = lookup_take_entry(
+			&call.wire.reply, reading->count++ < MAX_PRIMED_ENTRIES ? reading->folder : NULL,
+			reading->listing, call.asked_at);
 	uint64_t handle = cursor_u64(&call.wire.reply);
 	if (handle)
 		reading->handle = handle;
@@ -200,6 +232,13 @@ static int read_entries(struct folder_reading *reading)
 
 int gofer_list(struct task *task, struct dentry *folder, struct listing *listing)
 {
+	ahead_visit(folder);
+	struct cursor fetched = ahead_take_listing(node_of(folder->inode));
+	if (!fetched.failed) {
+		while (cursor_u8(&fetched))
+			lookup_take_entry(&fetched, NULL, listing, 0);
+		return 0;
+	}
 	struct folder_reading reading = {.folder = folder, .listing = listing};
 	int more = 1;
 	while (more > 0)

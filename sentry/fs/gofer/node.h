@@ -35,6 +35,14 @@ struct gofer_node {
 	char *link_name;
 
 	unsigned watch_count;
+
+	// For reading ahead (ahead.h).
+	nanos visited_at;
+	uint64_t listing_ticket;
+	bool is_ahead;
+	// How many of a folder's names were needed stale, and since when.
+	uint32_t stale_names;
+	nanos first_stale_at;
 };
 
 extern const struct inode_ops gofer_inode_ops;
