@@ -49,12 +49,12 @@ def test_files_stdio_result_and_audit(sandbox):
 
 
 def test_egress_secrets_and_published_ports(sandbox, outside):
-    server = outside.web(port=80, answer=lambda exchange: exchange.reply(b"x" * 1_000_000))
+    server = outside.web(port=80, answer=lambda exchange: exchange.reply(b"~" * 1_000_000))
     secret = {"env": "REAL", "hosts": ["api.example.com:80"], "plaintext": True, "placeholder": "stand-in"}
     script = r"""
         exec 3<>/dev/tcp/api.example.com/80
         printf 'GET / HTTP/1.1\r\nHost: api.example.com\r\nKey: %s\r\nConnection: close\r\n\r\n' $KEY >&3
-        echo $KEY $(tail -n 1 <&3 | wc -c)
+        echo $KEY $(tr -cd '~' <&3 | wc -c)
         : 3<>/dev/tcp/other.example.com/80 || echo refused
         perl -MSocket -e '$| = 1; socket(S, AF_INET, SOCK_STREAM, 0); bind(S, sockaddr_in(7000, INADDR_ANY));
             listen(S, 1); print "listening\n"; accept(C, S); syswrite(C, uc <C>)'"""
@@ -120,11 +120,11 @@ def test_a_session_with_signals_pipes_and_statuses(sandbox):
         assert sandbox.host(*execute, "cat", "/tmp/kept").stdout == "lasts\n"
         assert sandbox.host(*execute, "no-such-command").returncode == 127
 
-        script = "trap 'exit 3' TERM; echo ready; read line"
+        script = "echo ready; read line"
         waiting = sandbox.start_on_host(*execute, "bash", "-c", script, stdin=subprocess.PIPE)
         assert waiting.stdout.readline() == "ready\n"
         waiting.send_signal(signal.SIGTERM)
-        assert waiting.wait() == 3
+        assert waiting.wait() == 128 + signal.SIGTERM
 
         talker = sandbox.start_on_host(*execute, "yes")
         assert talker.stdout.readline() == "y\n"
