@@ -18,4 +18,4 @@ $(BUILD)/generated/syscall_names.inc:
 
 $(BUILD)/obj/platform/debug/syscall_name.c.o: $(BUILD)/generated/syscall_names.inc
 
-$(BUILD)/generated/gofer/net/net_filter.c $(BUILD)/generated/gofer/net/net_local_filter.c: gofer/net/rules.h
+$(patsubst %_rules.c,$(BUILD)/generated/%_filter.c,$(filter gofer/net/%,$(RULE_SOURCES))): gofer/net/rules.h

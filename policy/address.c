@@ -116,6 +116,23 @@ bool address_equal(const struct ip_address *a, const struct ip_address *b)
 	return memcmp(a->bytes, b->bytes, sizeof(a->bytes)) == 0;
 }
 
+bool endpoint_equal(const struct ip_endpoint *a, const struct ip_endpoint *b)
+{
+	return a->port == b->port && address_equal(&a->address, &b->address);
+}
+
+bool address_is_unspecified(const struct ip_address *address)
+{
+	return address_equal(address, &(struct ip_address){{0}}) ||
+	       address_equal(address, &(struct ip_address){{[10] = 0xff, 0xff}});
+}
+
+bool address_is_loopback(const struct ip_address *address)
+{
+	return address_is_ipv4(address) ? address->bytes[IPV4_OFFSET] == IN_LOOPBACKNET
+					: address_equal(address, &(struct ip_address){{[15] = 1}});
+}
+
 bool address_in_range(const struct ip_address *address, const struct ip_address *network, unsigned prefix)
 {
 	size_t whole = prefix / 8;

@@ -37,6 +37,10 @@ MUST_CHECK bool address_parse(const char *text, size_t length, struct ip_address
 struct ip_address address_from_ipv4(const void *four_bytes);
 bool address_is_ipv4(const struct ip_address *address);
 bool address_equal(const struct ip_address *a, const struct ip_address *b);
+bool endpoint_equal(const struct ip_endpoint *a, const struct ip_endpoint *b);
+// Unlike address_classify, these two take an address as it is: 0.0.0.0 or ::, and 127.0.0.0/8 or ::1.
+bool address_is_unspecified(const struct ip_address *address);
+bool address_is_loopback(const struct ip_address *address);
 // `prefix` counts bits of the 128, so an IPv4 /8 is 104.
 bool address_in_range(const struct ip_address *address, const struct ip_address *network, unsigned prefix);
 

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "gofer/net/layout.h"
 #include "gofer/net/protocol.h"
 #include "gofer/wire/client.h"
 
@@ -88,4 +89,64 @@ int net_client_read_trust(struct net_client *client, uint32_t file, struct buffe
 		buffer_add(out, call.reply.at, got);
 	}
 	return out->failed ? -ENOMEM : 0;
+}
+
+static int call_for_struct(struct net_client *client, struct wire_call *call, void *out, size_t size)
+{
+	int error = wire_call(client->wire, call);
+	if (error < 0)
+		return error;
+	cursor_copy(&call->reply, out, size);
+	return cursor_finished(&call->reply) ? 0 : -EIO;
+}
+
+int net_client_describe(struct net_client *client, struct network_layout *out)
+{
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_DESCRIBE);
+	int error = call_for_struct(client, &call, out, sizeof *out);
+	return error || (out->interface_count <= LAYOUT_MAX_INTERFACES &&
+			 out->address_count <= LAYOUT_MAX_ADDRESSES)
+		       ? error
+		       : -EIO;
+}
+
+int net_client_route(struct net_client *client, const struct ip_endpoint *target, struct ip_address *source)
+{
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_ROUTE);
+	buffer_add(&call.request, target, sizeof *target);
+	return call_for_struct(client, &call, source, sizeof *source);
+}
+
+int net_client_connect_shared(struct net_client *client, struct ip_endpoint *source,
+			      const struct ip_endpoint *target)
+{
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_CONNECT_SHARED);
+	buffer_add(&call.request, source, sizeof *source);
+	buffer_add(&call.request, target, sizeof *target);
+	int stream = call_for_descriptor(client, &call);
+	if (stream >= 0)
+		cursor_copy(&call.reply, source, sizeof *source);
+	return stream;
+}
+
+int net_client_bind(struct net_client *client, struct ip_endpoint *endpoint, unsigned flags, uint64_t *handle)
+{
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_BIND);
+	buffer_add(&call.request, endpoint, sizeof *endpoint);
+	buffer_add_u8(&call.request, (uint8_t)flags);
+	int channel = call_for_descriptor(client, &call);
+	if (channel >= 0) {
+		*handle = cursor_u64(&call.reply);
+		endpoint->port = cursor_u16(&call.reply);
+	}
+	return channel;
+}
+
+int net_client_listen_shared(struct net_client *client, uint64_t handle, int backlog)
+{
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_LISTEN_SHARED);
+	buffer_add_u64(&call.request, handle);
+	buffer_add_u32(&call.request, (uint32_t)backlog);
+	int result = wire_call(client->wire, &call);
+	return result < 0 ? result : 0;
 }

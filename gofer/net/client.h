@@ -5,8 +5,10 @@
 #include <netinet/in.h>
 
 #include "base/buffer.h"
+#include "policy/address.h"
 
 struct net_client;
+struct network_layout;
 
 // Takes over `fd`, and makes no call yet. NULL if there is no memory.
 MUST_CHECK struct net_client *net_client_create(int fd);
@@ -30,3 +32,16 @@ MUST_CHECK int net_client_accept(struct net_client *client, uint16_t *port);
 
 // Adds the content of an enum trust_file to `out`.
 MUST_CHECK int net_client_read_trust(struct net_client *client, uint32_t file, struct buffer *out);
+
+// ---- For a container. Each is the operation of gofer/net/protocol.h.
+
+MUST_CHECK int net_client_describe(struct net_client *client, struct network_layout *out);
+MUST_CHECK int net_client_route(struct net_client *client, const struct ip_endpoint *target,
+				struct ip_address *source);
+// Gives a stream, and completes `source`.
+MUST_CHECK int net_client_connect_shared(struct net_client *client, struct ip_endpoint *source,
+					 const struct ip_endpoint *target);
+// Gives the port's channel, and completes `endpoint`.
+MUST_CHECK int net_client_bind(struct net_client *client, struct ip_endpoint *endpoint, unsigned flags,
+			       uint64_t *handle);
+MUST_CHECK int net_client_listen_shared(struct net_client *client, uint64_t handle, int backlog);

@@ -274,10 +274,15 @@ static int open_stream(struct link *inside)
 	return error ? error : take_fd(&theirs);
 }
 
+bool connections_have_room(void)
+{
+	return connection_count < CONNECTION_LIMIT;
+}
+
 // Gives the Sentry's end.
 static int create(const struct passage *passage, bool checks_bytes, struct connection **out)
 {
-	if (connection_count == CONNECTION_LIMIT)
+	if (!connections_have_room())
 		return -ENOBUFS;
 	struct connection *connection = mem_alloc(sizeof *connection);
 	if (!connection)
@@ -285,7 +290,7 @@ static int create(const struct passage *passage, bool checks_bytes, struct conne
 	connection_count++;
 	struct link *inside = &connection->inside, *outside = &connection->outside;
 	*inside = (struct link){.watch = {-1, inside_ready}, .leads_inside = true};
-	*outside = (struct link){.watch = {-1, outside_ready}};
+	*outside = (struct link){.watch = {-1, outside_ready}, .is_unmetered = passage->is_shared};
 	connection->up = (struct direction){&connection->checkpoint.up, inside, .to = outside};
 	connection->down = (struct direction){&connection->checkpoint.down, outside, .to = inside};
 	connection->timer.ring = time_is_up;
@@ -310,7 +315,7 @@ int connection_dial(const struct passage *passage, const struct route *route)
 	return stream;
 }
 
-int connection_adopt(const struct passage *passage, int fd)
+static int take_over(const struct passage *passage, int fd, bool is_connected)
 {
 	SCOPED_FD int outside = fd;
 	struct connection *connection;
@@ -318,10 +323,22 @@ int connection_adopt(const struct passage *passage, int fd)
 	if (stream < 0)
 		return stream;
 	int error = link_attach(&connection->outside, take_fd(&outside));
-	report_outcome(connection, error);
+	connection->dial.addresses_tried = connection->dial.route.addresses.count = 1;
+	if (error || is_connected)
+		report_outcome(connection, error);
 	if (error)
 		destroy(connection, true);
 	return stream;
+}
+
+int connection_adopt(const struct passage *passage, int fd)
+{
+	return take_over(passage, fd, true);
+}
+
+int connection_await(const struct passage *passage, int fd)
+{
+	return take_over(passage, fd, false);
 }
 
 void connections_drain(nanos deadline)

@@ -12,6 +12,9 @@ MUST_CHECK int connection_dial(const struct passage *passage, const struct route
 // Over a socket that is connected already, which it takes over. What passes is not checked. `passage` only
 // names it in reports.
 MUST_CHECK int connection_adopt(const struct passage *passage, int fd);
+// The same over one that is still connecting.
+MUST_CHECK int connection_await(const struct passage *passage, int fd);
 
+bool connections_have_room(void);
 // Waits until every connection has closed, or until the deadline. Drops the loop's lock.
 void connections_drain(nanos deadline);

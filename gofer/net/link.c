@@ -95,6 +95,8 @@ static long write_framed(struct link *link, struct span data)
 
 static long write_metered(struct link *link, struct span data)
 {
+	if (link->is_unmetered)
+		return host_result(send(link->watch.fd, data.at, data.length, MSG_NOSIGNAL));
 	long allowed = meter_allow(&link->allowance, data.length);
 	if (allowed == -EAGAIN)
 		loop_timer_set(&link->turn, link->allowance.due);

@@ -10,6 +10,7 @@ struct link {
 	struct loop_watch watch;
 	// What goes to the Sentry is framed, as gofer/net/protocol.h says. What goes outside is metered.
 	bool leads_inside;
+	bool is_unmetered;
 	size_t frame_left;
 	struct allowance allowance;
 	struct loop_timer turn;

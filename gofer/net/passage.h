@@ -10,6 +10,7 @@ struct passage {
 	struct actor actor;
 	bool has_secrets;
 	bool is_inspected; // it has those or HTTP rules, so TLS ends in the gofer
+	bool is_shared;    // a container has it without any rule, and it is not metered
 };
 
 // For the request that this thread is serving.

@@ -2,14 +2,19 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/escape.h"
 #include "base/host.h"
 #include "gofer/net/authority.h"
 #include "gofer/net/inbound.h"
+#include "gofer/net/layout.h"
 #include "gofer/net/resolver.h"
 #include "gofer/net/secrets.h"
 #include "gofer/net/server.h"
@@ -24,7 +29,7 @@
 // Large enough that a connection's buffers are not given back to the host and asked for again all the time.
 #define HEAP_SLACK (4 * MIB)
 
-extern const struct filter net_filter, net_local_filter;
+extern const struct filter net_filter, net_local_filter, net_sharing_filter, net_sharing_local_filter;
 
 static void prepare_process(void)
 {
@@ -74,7 +79,8 @@ static int enter_domain(const struct network_policy *policy)
 		snprintf(path, sizeof(path), "%s", policy->secrets[i].file);
 		grant_folder_of(path, &grants);
 	}
-	int result = landlock_enter(&(struct landlock_rules){items, grants.count, .may_connect = true});
+	int result = landlock_enter(&(struct landlock_rules){items, grants.count, .may_connect = true,
+							     .may_bind = policy->share != SHARE_NOTHING});
 	for (size_t i = 0; i < grants.count; i++)
 		host_close(&items[i].fd);
 	return result;
@@ -86,6 +92,35 @@ static bool needs_local_access(const struct network_policy *policy)
 		if (policy->secrets[i].file)
 			return true;
 	return policy->sockets.count;
+}
+
+static const struct filter *choose_filter(const struct network_policy *policy)
+{
+	if (policy->share == SHARE_NOTHING)
+		return needs_local_access(policy) ? &net_local_filter : &net_filter;
+	return needs_local_access(policy) ? &net_sharing_local_filter : &net_sharing_filter;
+}
+
+// As a mount does, this holds on to the socket itself. Its name may lie in a volume, where a container could
+// put a symlink to another.
+static int pin_socket(char **path, struct failure *failure)
+{
+	struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+	long fd = host_result(syscall(SYS_openat2, AT_FDCWD, *path, &how, sizeof how));
+	if (fd < 0)
+		return refuse(failure, "cannot mount %s: %s", escaped(*path).text, strerror((int)-fd));
+	mem_free(*path);
+	*path = mem_printf("/proc/self/fd/%ld", fd);
+	return *path ? 0 : out_of_memory(failure);
+}
+
+static int prepare_sharing(struct network_policy *policy, struct failure *failure)
+{
+	layout_start();
+	int error = 0;
+	for (size_t i = 0; !error && i < policy->sockets.count; i++)
+		error = pin_socket(&policy->sockets.items[i], failure);
+	return error;
 }
 
 static int conclude(int result, struct failure *failure)
@@ -102,14 +137,17 @@ int net_server_prepare(struct network_policy *policy, struct failure *failure)
 		error = inbound_start(policy, failure);
 	if (!error)
 		error = prepare_tls(policy, failure);
-	if (!error)
+	if (!error && policy->share != SHARE_NOTHING)
+		error = prepare_sharing(policy, failure);
+	// With all shared there are no rules, so it looks nothing up.
+	if (!error && policy->share != SHARE_ALL)
 		error = conclude(resolver_start(policy), failure);
 	if (error)
 		return error;
-	int result = privileges_drop(0);
+	int result = privileges_drop(policy->may_bind_reserved ? CAPABILITY_BIT(CAP_NET_BIND_SERVICE) : 0);
 	if (result >= 0)
 		result = enter_domain(policy);
 	if (result >= 0)
-		result = filter_install(needs_local_access(policy) ? &net_local_filter : &net_filter);
+		result = filter_install(choose_filter(policy));
 	return conclude(result, failure);
 }

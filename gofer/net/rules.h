@@ -1,10 +1,12 @@
-// What both of the net gofer's filters allow: outbound TCP, UDP for its resolver, and the list of this host's
-// addresses. Under neither can it write a file, listen on a new port or run anything.
+// What the net gofer's filters allow. All allow outbound TCP, UDP for its resolver, and the list of this
+// host's addresses. Under none can it write a file or run anything, and only under a container's listen on a
+// new port.
 #pragma once
 
 #include <fcntl.h>
 #include <linux/netlink.h>
 #include <netinet/in.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "platform/lockdown/rules.h"
@@ -31,7 +33,7 @@
 	/* Only a netlink address is this short. */ \
 	ALLOW_IF(bind, ARG_IS(2, sizeof(struct sockaddr_nl))), \
 	ALLOW(connect), \
-	/* On the published ports, since it cannot listen on any other. */ \
+	/* On the published ports, and a container's. */ \
 	ALLOW(accept4), \
 	ALLOW(shutdown), \
 	ALLOW(getsockname), \
@@ -51,4 +53,20 @@
 	ALLOW_IF(fcntl, ARG_IS(1, F_SETFL), ARG_LACKS(2, O_ASYNC)), \
 	ALLOW_IF(fcntl, ARG_IS(1, F_SETFD)), \
 	REFUSE(newfstatat, EACCES)
+
+#define NET_SHARING_RULES \
+	ALLOW_IF(bind, ARG_IS(2, sizeof(struct sockaddr_in))), \
+	ALLOW_IF(bind, ARG_IS(2, sizeof(struct sockaddr_in6))), \
+	ALLOW(listen), \
+	ALLOW_IF(setsockopt, ARG_IS(1, IPPROTO_IP), ARG_IS(2, IP_FREEBIND)), \
+	ALLOW_IF(setsockopt, ARG_IS(1, IPPROTO_IP), ARG_IS(2, IP_PKTINFO)), \
+	ALLOW_IF(setsockopt, ARG_IS(1, IPPROTO_IP), ARG_IS(2, IP_RECVERR)), \
+	ALLOW_IF(setsockopt, ARG_IS(1, IPPROTO_IPV6), ARG_IS(2, IPV6_RECVPKTINFO)), \
+	ALLOW_IF(setsockopt, ARG_IS(1, IPPROTO_IPV6), ARG_IS(2, IPV6_RECVERR)), \
+	ALLOW_IF(ioctl, ARG_IS(1, SIOCGIFINDEX)), \
+	ALLOW_IF(ioctl, ARG_IS(1, SIOCGIFMTU))
+
+#define NET_LOCAL_RULES \
+	ALLOW_IF(socket, ARG_IS(0, AF_UNIX), SOCKET_KIND(SOCK_STREAM), ARG_IS(2, 0)), \
+	ALLOW_IF(openat, ARG_WITHIN(2, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC))
 // clang-format on

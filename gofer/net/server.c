@@ -2,9 +2,12 @@
 
 #include "gofer/net/connection.h"
 #include "gofer/net/inbound.h"
+#include "gofer/net/layout.h"
 #include "gofer/net/names.h"
 #include "gofer/net/outbound.h"
+#include "gofer/net/ports.h"
 #include "gofer/net/protocol.h"
+#include "gofer/net/sharing.h"
 #include "gofer/net/trust.h"
 #include "gofer/wire/server.h"
 
@@ -72,6 +75,77 @@ static int read_trust(struct wire_request *request)
 	return content.failed ? -ENOMEM : 0;
 }
 
+static int describe(struct wire_request *request)
+{
+	struct network_layout layout;
+	int error = layout_read(&layout);
+	if (!error)
+		buffer_add(&request->reply, &layout, sizeof layout);
+	return error;
+}
+
+static struct ip_endpoint read_endpoint(struct wire_request *request)
+{
+	struct ip_endpoint endpoint;
+	cursor_copy(&request->body, &endpoint, sizeof endpoint);
+	return endpoint;
+}
+
+static int find_source(const struct network_policy *policy, struct wire_request *request)
+{
+	struct ip_endpoint target = read_endpoint(request);
+	struct ip_address source = {0};
+	int error = cursor_finished(&request->body) ? sharing_route(policy, &target, &source) : -EPROTO;
+	buffer_add(&request->reply, &source, sizeof source);
+	return error;
+}
+
+static int connect_shared(const struct network_policy *policy, struct wire_request *request)
+{
+	struct ip_endpoint source = read_endpoint(request);
+	struct ip_endpoint target = read_endpoint(request);
+	int stream = cursor_finished(&request->body) ? sharing_connect(policy, &source, &target) : -EPROTO;
+	buffer_add(&request->reply, &source, sizeof source);
+	return hand_over(request, stream);
+}
+
+static int bind_shared(const struct network_policy *policy, struct wire_request *request)
+{
+	struct ip_endpoint endpoint = read_endpoint(request);
+	uint8_t flags = cursor_u8(&request->body);
+	uint64_t handle = 0;
+	int channel =
+		cursor_finished(&request->body) ? ports_bind(policy, &endpoint, flags, &handle) : -EPROTO;
+	buffer_add_u64(&request->reply, handle);
+	buffer_add_u16(&request->reply, endpoint.port);
+	return hand_over(request, channel);
+}
+
+static int listen_shared(struct wire_request *request)
+{
+	uint64_t handle = cursor_u64(&request->body);
+	int backlog = (int)cursor_u32(&request->body);
+	return cursor_finished(&request->body) ? ports_listen(handle, backlog) : -EPROTO;
+}
+
+static int dispatch_shared(const struct network_policy *policy, struct wire_request *request)
+{
+	switch (request->operation) {
+	case NET_DESCRIBE:
+		return describe(request);
+	case NET_ROUTE:
+		return find_source(policy, request);
+	case NET_CONNECT_SHARED:
+		return connect_shared(policy, request);
+	case NET_BIND:
+		return bind_shared(policy, request);
+	case NET_LISTEN_SHARED:
+		return listen_shared(request);
+	default:
+		return -EOPNOTSUPP;
+	}
+}
+
 static int dispatch(const struct network_policy *policy, struct wire_request *request)
 {
 	switch (request->operation) {
@@ -88,7 +162,7 @@ static int dispatch(const struct network_policy *policy, struct wire_request *re
 	case NET_READ_TRUST:
 		return read_trust(request);
 	default:
-		return -EOPNOTSUPP;
+		return policy->share == SHARE_NOTHING ? -EOPNOTSUPP : dispatch_shared(policy, request);
 	}
 }
 
@@ -106,6 +180,7 @@ int net_server_run(struct network_policy *policy, int fd)
 	if (!error)
 		error = wire_serve(fd, WIRE_SOCKET, handle, policy);
 	loop_lock();
+	ports_sweep_all();
 	connections_drain(deadline_after(DRAIN_TIME));
 	loop_unlock();
 	return error;

@@ -57,7 +57,8 @@ static struct ruleset ruleset_for(int version, const struct landlock_rules *rule
 	if (version >= 3)
 		ruleset.handled_fs |= FS_TRUNCATE;
 	if (version >= 4)
-		ruleset.handled_net = NET_BIND_TCP | (rules->may_connect ? 0 : NET_CONNECT_TCP);
+		ruleset.handled_net =
+			(rules->may_bind ? 0 : NET_BIND_TCP) | (rules->may_connect ? 0 : NET_CONNECT_TCP);
 	if (version >= 5)
 		ruleset.handled_fs |= FS_IOCTL_DEV;
 	if (version >= 6)

@@ -24,6 +24,7 @@ struct landlock_rules {
 	const struct landlock_grant *grants;
 	size_t grant_count;
 	bool may_connect; // outbound TCP
+	bool may_bind;    // TCP ports
 };
 
 // 0 if the host has no Landlock.

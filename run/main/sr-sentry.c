@@ -103,7 +103,7 @@ static void run_kernel(void *argument)
 		require(gofer_measure_by(GUEST_MEASURE_FD), "reach the guest's init");
 	}
 	require(init_start(&boot->init), "start init");
-	network_boot(boot->net_gofer);
+	network_boot(boot->net_gofer, boot->policy.container.network_share);
 	if (boot->job.options.trace)
 		syscall_trace_enable();
 

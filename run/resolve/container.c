@@ -127,7 +127,7 @@ static int take_nameserver(struct network_policy *network, const char *text, boo
 		return 0;
 	struct host_rule host = host_at(&server.address, 0);
 	bool is_dedicated = address_is_ipv4(&server.address) && server.address.bytes[15] != 1;
-	if (host_rule_is_loopback(&host) && is_dedicated)
+	if (address_is_loopback(&server.address) && is_dedicated)
 		deny_list_add(&network->deny, &host);
 	return is_used ? array_append(network->resolvers, network->resolver_count, server) : 0;
 }

@@ -5,6 +5,7 @@
 
 #include "sentry/net/interfaces.h"
 #include "sentry/net/limits.h"
+#include "sentry/net/shared.h"
 #include "sentry/task/credentials.h"
 
 // Programs older than scope ids pass a struct sockaddr_in6 without one.
@@ -17,19 +18,9 @@ static const struct ip_address loopback_ipv4 = {{[10] = 0xff, 0xff, 127, 0, 0, 1
 
 static struct hash_table ports;
 
-static bool is_unspecified(const struct ip_address *address)
-{
-	return address_equal(address, &any_ipv4) || address_equal(address, &any_ipv6);
-}
-
 static bool is_multicast(const struct ip_address *address)
 {
 	return address_is_ipv4(address) ? address->bytes[12] >> 4 == 0xe : address->bytes[0] == 0xff;
-}
-
-static bool same_endpoint(const struct ip_endpoint *a, const struct ip_endpoint *b)
-{
-	return a->port == b->port && address_equal(&a->address, &b->address);
 }
 
 void *inet_new(size_t size, const struct socket_ops *ops, int family, int type, int protocol)
@@ -84,22 +75,29 @@ int inet_route(const struct inet_socket *socket, struct ip_address *destination,
 {
 	bool ipv4 = address_is_ipv4(destination);
 	const struct ip_address *own = &socket->local.address;
-	bool has_address = !is_unspecified(own);
+	bool has_address = !address_is_unspecified(own);
 	if (has_address ? address_is_ipv4(own) != ipv4 : !covers(socket, destination))
 		return -ENETUNREACH;
-	if (is_unspecified(destination))
+	if (address_is_unspecified(destination))
 		*destination = ipv4 ? loopback_ipv4 : loopback_ipv6;
 	if (is_multicast(destination))
 		return -ENETUNREACH;
 
 	const struct interface *inside = interface_owning(destination);
+	if (!inside && shared_reaches(destination)) {
+		*source = *own;
+		return ROUTE_SHARED;
+	}
 	const struct interface *interface = inside ? inside : interface_outward();
 	if (!interface)
 		return -ENETUNREACH;
+	const struct interface_address *first = interface_first_address(interface, ipv4);
 	if (has_address)
 		*source = *own;
+	else if (first && !address_is_loopback(destination))
+		*source = inside ? *destination : first->address;
 	else
-		*source = ipv4 ? address_from_ipv4(interface->address) : loopback_ipv6;
+		*source = ipv4 ? loopback_ipv4 : loopback_ipv6;
 	return inside ? ROUTE_INSIDE : ROUTE_OUTSIDE;
 }
 
@@ -161,8 +159,20 @@ bool inet_ensure_port(struct inet_socket *socket)
 	return false;
 }
 
+int inet_ensure_open_port(struct inet_socket *socket)
+{
+	struct ip_endpoint wanted = {socket->bound_address, socket->local.port};
+	if (!shared_would_bind(socket, &wanted.address))
+		return inet_ensure_port(socket) ? 0 : -EADDRINUSE;
+	int error = shared_is_bound(socket) ? 0 : shared_bind(socket, &wanted);
+	if (!error && !socket->local.port)
+		hold_port(socket, wanted.port);
+	return error == -EALREADY ? 0 : error;
+}
+
 void inet_release_port(struct inet_socket *socket)
 {
+	shared_unbind(socket);
 	if (socket->holds_port)
 		hash_remove(&ports, &socket->by_port);
 	socket->holds_port = false;
@@ -193,7 +203,9 @@ static int parse_own_name(const struct inet_socket *socket, struct socket_name n
 	if (family == AF_INET6 && address_is_ipv4(&out->address) &&
 	    socket_option(&socket->socket, OPTION_IPV6_ONLY))
 		return -EINVAL;
-	bool is_own = is_unspecified(&out->address) || interface_owning(&out->address);
+	// What is shared is the host's to judge.
+	bool is_own = address_is_unspecified(&out->address) || interface_owning(&out->address) ||
+		      shared_would_bind(socket, &out->address);
 	return is_own || socket_option(&socket->socket, OPTION_IPV4_FREE_BIND) ? 0 : -EADDRNOTAVAIL;
 }
 
@@ -204,21 +216,27 @@ int inet_bind(struct socket *socket, struct task *task, const struct socket_name
 	int error = parse_own_name(self, *name, &wanted);
 	if (error)
 		return error;
-	if (wanted.port && wanted.port < IPPORT_RESERVED && !task_capable(task, CAP_NET_BIND_SERVICE))
+	if (wanted.port && wanted.port < interfaces_first_open_port() &&
+	    !task_capable(task, CAP_NET_BIND_SERVICE))
 		return -EACCES;
 	if (self->local.port)
 		return -EINVAL;
 
 	struct ip_endpoint unbound = self->local;
 	self->local = wanted;
-	if (wanted.port ? inet_port_is_taken(self) : !inet_ensure_port(self)) {
-		self->local = unbound;
+	bool is_chosen = wanted.port, is_taken = is_chosen && inet_port_is_taken(self);
+	self->local = unbound;
+	if (is_taken)
 		return -EADDRINUSE;
-	}
+	error = shared_would_bind(self, &wanted.address) ? shared_bind(self, &wanted) : 0;
+	if (error)
+		return error == -EALREADY ? -EINVAL : error;
 	if (wanted.port)
 		hold_port(self, wanted.port);
-	self->bound_address = wanted.address;
-	self->port_chosen = wanted.port;
+	else if (!inet_ensure_port(self))
+		return -EADDRINUSE;
+	self->local.address = self->bound_address = wanted.address;
+	self->port_chosen = is_chosen;
 	return 0;
 }
 
@@ -232,10 +250,11 @@ static uint64_t rank(const struct inet_socket *socket, const struct ip_endpoint 
 	if (socket->socket.type == SOCK_STREAM && !socket->socket.listening)
 		return 0;
 	bool connected = socket->remote.port;
-	if (connected && !same_endpoint(&socket->remote, source))
+	if (connected && !endpoint_equal(&socket->remote, source))
 		return 0;
 	// A peer counts for most, then an address, then being of IPv4 alone.
-	uint64_t closeness = 1 + (connected ? 4 : 0) + (is_unspecified(&socket->local.address) ? 0 : 2) +
+	uint64_t closeness = 1 + (connected ? 4 : 0) +
+			     (address_is_unspecified(&socket->local.address) ? 0 : 2) +
 			     (socket->socket.family == AF_INET ? 1 : 0);
 	uint32_t share = socket_option(&socket->socket, OPTION_REUSE_PORT)
 				 ? hash_u64((uintptr_t)socket ^ (uint64_t)source->port << 48)
@@ -258,4 +277,14 @@ struct inet_socket *inet_find(int protocol, const struct ip_endpoint *source,
 		}
 	}
 	return best;
+}
+
+bool inet_is_bound_at(int protocol, const struct ip_endpoint *endpoint)
+{
+	hash_for_each_match(socket, &ports, port_hash(protocol, endpoint->port), struct inet_socket,
+			    by_port) {
+		if (has_port(socket, protocol, endpoint->port) && covers(socket, &endpoint->address))
+			return true;
+	}
+	return false;
 }

@@ -11,6 +11,11 @@ struct inet_socket {
 	struct hash_node by_port;
 	bool holds_port;  // an accepted connection only borrows its listener's
 	bool port_chosen; // by the workload, so it outlasts a disconnect
+	struct shared_port {
+		struct host_watch channel; // started while the net gofer holds the port too (shared.h)
+		uint64_t handle;
+		bool is_congested;
+	} shared;
 };
 
 static inline struct inet_socket *inet_of(struct socket *socket)
@@ -27,7 +32,8 @@ struct socket_name inet_format_name(int family, const struct ip_endpoint *endpoi
 
 enum route {
 	ROUTE_INSIDE,
-	ROUTE_OUTSIDE,
+	ROUTE_OUTSIDE, // as the policy allows
+	ROUTE_SHARED,  // a container's; the source is a wildcard if it is the host's to choose
 };
 
 // Gives the route or a negative errno, and the address that the socket would send from. An unspecified
@@ -38,6 +44,8 @@ MUST_CHECK int inet_route(const struct inet_socket *socket, struct ip_address *d
 MUST_CHECK int inet_bind(struct socket *socket, struct task *task, const struct socket_name *name);
 // Gives it a free port, unless it has one. False if there is none.
 MUST_CHECK bool inet_ensure_port(struct inet_socket *socket);
+// The same for one that others are to reach, where a container's gofer must hold the port too. Sleeps.
+MUST_CHECK int inet_ensure_open_port(struct inet_socket *socket);
 // Whether another socket has the same address and port, and the two may not share them.
 bool inet_port_is_taken(const struct inet_socket *socket);
 void inet_release_port(struct inet_socket *socket);
@@ -47,3 +55,5 @@ void inet_disconnect(struct inet_socket *socket);
 // The TCP listener or the UDP socket that gets what `source` sends to `destination`, or NULL.
 struct inet_socket *inet_find(int protocol, const struct ip_endpoint *source,
 			      const struct ip_endpoint *destination);
+// Whether any socket is bound there, even one that takes nothing.
+bool inet_is_bound_at(int protocol, const struct ip_endpoint *endpoint);

@@ -7,9 +7,18 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "gofer/net/client.h"
 #include "sentry/net/network.h"
 
-#define IPV4_PREFIX_IN_IPV6 96
+// After <net/if.h>, which it would otherwise clash with.
+#include <linux/rtnetlink.h>
+
+#define IPV4(...) \
+	{ \
+		{ \
+			[10] = 0xff, 0xff, __VA_ARGS__ \
+		} \
+	}
 
 enum {
 	LOOPBACK_INDEX = 1,
@@ -17,33 +26,70 @@ enum {
 };
 
 // eth0 is in 192.0.0.0/29, which is set aside for links inside one host, so it hides no real address.
-static const struct interface interfaces[] = {
-	{
-		.index = LOOPBACK_INDEX,
-		.name = "lo",
-		.flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING,
-		.mtu = LOOPBACK_MTU,
-		.hardware_type = ARPHRD_LOOPBACK,
-		.address = {127, 0, 0, 1},
-		.prefix = 8,
-	},
-	{
-		.index = OUTWARD_INDEX,
-		.name = "eth0",
-		.flags = IFF_UP | IFF_BROADCAST | IFF_RUNNING,
-		.mtu = ETHERMTU,
-		.hardware_type = ARPHRD_ETHER,
-		.hardware_address = {2, 0, 192, 0, 0, 2},
-		.address = {192, 0, 0, 2},
-		.gateway = {192, 0, 0, 1},
-		.prefix = 29,
-	},
+static const struct network_layout made_up = {
+	.interface_count = 2,
+	.address_count = 3,
+	.first_open_port = IPPORT_RESERVED,
+	.interfaces = {{
+			       .index = LOOPBACK_INDEX,
+			       .name = "lo",
+			       .flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING,
+			       .mtu = LOOPBACK_MTU,
+			       .hardware_type = ARPHRD_LOOPBACK,
+		       },
+		       {
+			       .index = OUTWARD_INDEX,
+			       .name = "eth0",
+			       .flags = IFF_UP | IFF_BROADCAST | IFF_RUNNING,
+			       .mtu = ETHERMTU,
+			       .hardware_type = ARPHRD_ETHER,
+			       .hardware_address = {2, 0, 192, 0, 0, 2},
+			       .gateway = {192, 0, 0, 1},
+		       }},
+	.addresses = {{LOOPBACK_INDEX, 8, IPV4(127, 0, 0, 1)},
+		      {LOOPBACK_INDEX, 128, {{[15] = 1}}},
+		      {OUTWARD_INDEX, 29, IPV4(192, 0, 0, 2)}},
 };
+
+static struct network_layout engines;
+static const struct network_layout *layout = &made_up;
+
+void interfaces_refresh(void)
+{
+	struct network_layout told;
+	if (network_share() == SHARE_NOTHING || net_client_describe(network_gofer(), &told) < 0 ||
+	    !told.interface_count)
+		return;
+	engines = told;
+	layout = &engines;
+	// A policy's names stand for IPv4 addresses, which need a way out even where the engine gave none.
+	if (network_share() == SHARE_LOOPBACK && !interface_first_address(interface_outward(), true))
+		layout = &made_up;
+}
+
+void interfaces_load(void)
+{
+	if (!engines.interface_count)
+		interfaces_refresh();
+}
+
+unsigned interfaces_first_open_port(void)
+{
+	return (engines.interface_count ? &engines : &made_up)->first_open_port;
+}
+
+const struct interface *interface_next(const struct interface *after)
+{
+	const struct interface *next = after ? after + 1 : layout->interfaces;
+	return next < layout->interfaces + (network_gofer() ? layout->interface_count : 1) ? next : NULL;
+}
 
 const struct interface *interface_numbered(int index)
 {
-	bool exists = index == LOOPBACK_INDEX || (index == OUTWARD_INDEX && network_gofer());
-	return exists ? &interfaces[index - 1] : NULL;
+	const struct interface *interface = interface_next(NULL);
+	while (interface && interface->index != index)
+		interface = interface_next(interface);
+	return interface;
 }
 
 const struct interface *interface_named(const char *name)
@@ -56,41 +102,76 @@ const struct interface *interface_named(const char *name)
 
 const struct interface *interface_outward(void)
 {
-	return interface_numbered(OUTWARD_INDEX);
+	const struct interface *best = NULL;
+	for (const struct interface *interface = interface_next(NULL); interface;
+	     interface = interface_next(interface)) {
+		if (interface_gateway(interface))
+			return interface;
+		if (!best && !interface_is_loopback(interface) && interface_next_address(interface, NULL))
+			best = interface;
+	}
+	return best;
 }
 
 const struct interface *interface_owning(const struct ip_address *address)
 {
-	if (memcmp(address, &in6addr_loopback, sizeof(*address)) == 0)
+	if (address_is_loopback(address))
 		return interface_numbered(LOOPBACK_INDEX);
-	for (const struct interface *interface = interface_next(NULL); interface;
-	     interface = interface_next(interface)) {
-		struct ip_address own = address_from_ipv4(interface->address);
-		if (interface_is_loopback(interface)
-			    ? address_in_range(address, &own, IPV4_PREFIX_IN_IPV6 + interface->prefix)
-			    : address_equal(address, &own))
-			return interface;
-	}
+	for (uint32_t i = 0; i < layout->address_count; i++)
+		if (address_equal(address, &layout->addresses[i].address))
+			return interface_numbered(layout->addresses[i].index);
 	return NULL;
 }
 
-in_addr_t interface_address(const struct interface *interface)
+const struct interface_address *interface_next_address(const struct interface *interface,
+						       const struct interface_address *after)
+{
+	const struct interface_address *end = layout->addresses + layout->address_count;
+	for (const struct interface_address *own = after ? after + 1 : layout->addresses;
+	     interface && own < end; own++)
+		if (own->index == interface->index)
+			return own;
+	return NULL;
+}
+
+const struct interface_address *interface_first_address(const struct interface *interface, bool ipv4)
+{
+	const struct interface_address *own = interface_next_address(interface, NULL);
+	while (own && (address_is_ipv4(&own->address) != ipv4 || interface_scope(own) == RT_SCOPE_LINK))
+		own = interface_next_address(interface, own);
+	return own;
+}
+
+in_addr_t interface_gateway(const struct interface *interface)
 {
 	in_addr_t address;
-	memcpy(&address, interface->address, sizeof(address));
+	memcpy(&address, interface->gateway, sizeof(address));
 	return address;
 }
 
-in_addr_t interface_netmask(const struct interface *interface)
+in_addr_t interface_ipv4(const struct interface_address *own)
 {
-	return htonl(~(UINT32_MAX >> interface->prefix));
+	in_addr_t address;
+	memcpy(&address, &own->address.bytes[12], sizeof(address));
+	return address;
 }
 
-in_addr_t interface_broadcast(const struct interface *interface)
+static in_addr_t netmask_of(const struct interface_address *own)
 {
-	return interface_is_loopback(interface)
-		       ? 0
-		       : interface_address(interface) | ~interface_netmask(interface);
+	return htonl(~(uint32_t)((uint64_t)UINT32_MAX >> min_size(own->prefix, 32)));
+}
+
+in_addr_t interface_broadcast(const struct interface_address *own)
+{
+	return own->index == LOOPBACK_INDEX ? 0 : interface_ipv4(own) | ~netmask_of(own);
+}
+
+unsigned char interface_scope(const struct interface_address *own)
+{
+	if (address_is_loopback(&own->address))
+		return RT_SCOPE_HOST;
+	return address_in_range(&own->address, &(struct ip_address){{0xfe, 0x80}}, 10) ? RT_SCOPE_LINK
+										       : RT_SCOPE_UNIVERSE;
 }
 
 static void set_address(struct ifreq *entry, in_addr_t address)
@@ -108,10 +189,13 @@ static long list_interfaces(struct task *task, struct uaddr argument)
 	int used = 0;
 	for (const struct interface *interface = interface_next(NULL); interface;
 	     interface = interface_next(interface)) {
+		const struct interface_address *own = interface_first_address(interface, true);
+		if (!own)
+			continue;
 		struct ifreq entry;
 		memset(&entry, 0, sizeof(entry));
 		snprintf(entry.ifr_name, sizeof(entry.ifr_name), "%s", interface->name);
-		set_address(&entry, interface_address(interface));
+		set_address(&entry, interface_ipv4(own));
 		// Without a buffer, the caller asks how large one must be.
 		if (!uaddr_is_null(entries)) {
 			if (list.ifc_len < used + (int)sizeof(entry))
@@ -122,6 +206,18 @@ static long list_interfaces(struct task *task, struct uaddr argument)
 		used += sizeof(entry);
 	}
 	return copy_to_user(task, argument, &used, sizeof(used));
+}
+
+static int describe_address(const struct interface_address *own, unsigned request, struct ifreq *entry)
+{
+	if (!own)
+		return -EADDRNOTAVAIL;
+	if (request == SIOCGIFNETMASK)
+		set_address(entry, netmask_of(own));
+	else
+		set_address(entry,
+			    request == SIOCGIFBRDADDR ? interface_broadcast(own) : interface_ipv4(own));
+	return 0;
 }
 
 static int describe(const struct interface *interface, unsigned request, struct ifreq *entry)
@@ -138,14 +234,9 @@ static int describe(const struct interface *interface, unsigned request, struct 
 		return 0;
 	case SIOCGIFADDR:
 	case SIOCGIFDSTADDR:
-		set_address(entry, interface_address(interface));
-		return 0;
 	case SIOCGIFNETMASK:
-		set_address(entry, interface_netmask(interface));
-		return 0;
 	case SIOCGIFBRDADDR:
-		set_address(entry, interface_broadcast(interface));
-		return 0;
+		return describe_address(interface_first_address(interface, true), request, entry);
 	case SIOCGIFHWADDR:
 		entry->ifr_hwaddr = (struct sockaddr){.sa_family = interface->hardware_type};
 		memcpy(entry->ifr_hwaddr.sa_data, interface->hardware_address, ETH_ALEN);
@@ -169,10 +260,11 @@ static int describe(const struct interface *interface, unsigned request, struct 
 
 long interface_ioctl(struct task *task, unsigned request, struct uaddr argument)
 {
-	if (request == SIOCGIFCONF)
-		return list_interfaces(task, argument);
 	if (request < SIOCADDRT || request > SIOCSIFMAP)
 		return -ENOTTY;
+	interfaces_refresh();
+	if (request == SIOCGIFCONF)
+		return list_interfaces(task, argument);
 	struct ifreq entry;
 	if (copy_from_user(task, &entry, argument, sizeof(entry)))
 		return -EFAULT;

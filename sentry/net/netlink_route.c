@@ -34,12 +34,14 @@ static void add_text(struct buffer *reply, int type, const char *text)
 static void add_link(const struct netlink_request *request, const struct interface *interface,
 		     struct buffer *reply)
 {
-	bool loopback = interface_is_loopback(interface);
-	uint8_t broadcast[ETH_ALEN], state = loopback ? IF_OPER_UNKNOWN : IF_OPER_UP;
+	bool loopback = interface_is_loopback(interface), is_running = interface->flags & IFF_RUNNING;
+	uint8_t broadcast[ETH_ALEN], state = loopback     ? IF_OPER_UNKNOWN
+					     : is_running ? IF_OPER_UP
+							  : IF_OPER_DOWN;
 	memset(broadcast, loopback ? 0 : 0xff, sizeof(broadcast));
 	struct ifinfomsg link = {.ifi_type = interface->hardware_type,
 				 .ifi_index = interface->index,
-				 .ifi_flags = interface->flags | IFF_LOWER_UP};
+				 .ifi_flags = interface->flags | (is_running ? IFF_LOWER_UP : 0)};
 	size_t start = netlink_begin(reply, request, RTM_NEWLINK, &link, sizeof(link));
 	add_text(reply, IFLA_IFNAME, interface->name);
 	add_number(reply, IFLA_TXQLEN, INTERFACE_QUEUE_LENGTH);
@@ -53,27 +55,6 @@ static void add_link(const struct netlink_request *request, const struct interfa
 	netlink_end(reply, start);
 }
 
-static size_t begin_address(const struct netlink_request *request, const struct interface *interface,
-			    int family, struct buffer *reply)
-{
-	struct ifaddrmsg address = {
-		.ifa_family = family,
-		.ifa_prefixlen = family == AF_INET ? interface->prefix : 128,
-		.ifa_flags = IFA_F_PERMANENT,
-		.ifa_scope = interface_is_loopback(interface) ? RT_SCOPE_HOST : RT_SCOPE_UNIVERSE,
-		.ifa_index = interface->index,
-	};
-	return netlink_begin(reply, request, RTM_NEWADDR, &address, sizeof(address));
-}
-
-// Attributes keep Linux's order: Go takes the first one for the address, whatever its type.
-static void end_address(struct buffer *reply, size_t start)
-{
-	struct ifa_cacheinfo forever = {.ifa_prefered = UINT32_MAX, .ifa_valid = UINT32_MAX};
-	add_attribute(reply, IFA_CACHEINFO, &forever, sizeof(forever));
-	netlink_end(reply, start);
-}
-
 static bool wants_family(const struct netlink_request *request, int family)
 {
 	struct cursor payload = request->payload;
@@ -81,29 +62,45 @@ static bool wants_family(const struct netlink_request *request, int family)
 	return asked == family || (asked != AF_INET && asked != AF_INET6);
 }
 
+// Attributes keep Linux's order: Go takes the first one for the address, whatever its type.
+static void add_address(const struct netlink_request *request, const struct interface *interface,
+			const struct interface_address *own, struct buffer *reply)
+{
+	struct ifaddrmsg address = {
+		.ifa_family = address_is_ipv4(&own->address) ? AF_INET : AF_INET6,
+		.ifa_prefixlen = own->prefix,
+		.ifa_flags = IFA_F_PERMANENT,
+		.ifa_scope = interface_scope(own),
+		.ifa_index = interface->index,
+	};
+	if (!wants_family(request, address.ifa_family))
+		return;
+	size_t start = netlink_begin(reply, request, RTM_NEWADDR, &address, sizeof(address));
+	if (address.ifa_family == AF_INET) {
+		add_number(reply, IFA_ADDRESS, interface_ipv4(own));
+		add_number(reply, IFA_LOCAL, interface_ipv4(own));
+		if (!interface_is_loopback(interface))
+			add_number(reply, IFA_BROADCAST, interface_broadcast(own));
+		add_text(reply, IFA_LABEL, interface->name);
+	} else {
+		add_attribute(reply, IFA_ADDRESS, &own->address, sizeof(own->address));
+	}
+	struct ifa_cacheinfo forever = {.ifa_prefered = UINT32_MAX, .ifa_valid = UINT32_MAX};
+	add_attribute(reply, IFA_CACHEINFO, &forever, sizeof(forever));
+	netlink_end(reply, start);
+}
+
 static void add_addresses(const struct netlink_request *request, const struct interface *interface,
 			  struct buffer *reply)
 {
-	if (wants_family(request, AF_INET)) {
-		size_t start = begin_address(request, interface, AF_INET, reply);
-		add_number(reply, IFA_ADDRESS, interface_address(interface));
-		add_number(reply, IFA_LOCAL, interface_address(interface));
-		if (!interface_is_loopback(interface))
-			add_number(reply, IFA_BROADCAST, interface_broadcast(interface));
-		add_text(reply, IFA_LABEL, interface->name);
-		end_address(reply, start);
-	}
-	if (wants_family(request, AF_INET6) && interface_is_loopback(interface)) {
-		size_t start = begin_address(request, interface, AF_INET6, reply);
-		add_attribute(reply, IFA_ADDRESS, &in6addr_loopback, sizeof(in6addr_loopback));
-		end_address(reply, start);
-	}
+	for (const struct interface_address *own = NULL; (own = interface_next_address(interface, own));)
+		add_address(request, interface, own, reply);
 }
 
 static void add_default_route(const struct netlink_request *request, const struct interface *interface,
 			      struct buffer *reply)
 {
-	if (interface_is_loopback(interface) || !wants_family(request, AF_INET))
+	if (!interface_gateway(interface) || !wants_family(request, AF_INET))
 		return;
 	struct rtmsg route = {.rtm_family = AF_INET,
 			      .rtm_table = RT_TABLE_MAIN,

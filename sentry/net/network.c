@@ -8,9 +8,16 @@
 #include "sentry/vfs/mount.h"
 
 static struct net_client *gofer;
+static enum network_share shared;
 
-void network_boot(int gofer_fd)
+enum network_share network_share(void)
 {
+	return shared;
+}
+
+void network_boot(int gofer_fd, enum network_share share)
+{
+	shared = share;
 	if (gofer_fd < 0)
 		return;
 	gofer = net_client_create(gofer_fd);

@@ -1,13 +1,15 @@
 // The sandbox's network, as the rest of the Sentry sees it: a private loopback, a resolver on it, and a way
-// out through the net gofer if the policy has one.
+// out through the net gofer if the policy has one. A container has more (shared.h).
 #pragma once
 
 #include "base/buffer.h"
+#include "policy/network.h"
 
 struct net_client;
 
 // `gofer_fd` is the channel to the net gofer, or -1 if the policy has no network.
-void network_boot(int gofer_fd);
+void network_boot(int gofer_fd, enum network_share share);
+enum network_share network_share(void);
 // NULL if the policy has no network.
 struct net_client *network_gofer(void);
 

@@ -18,11 +18,9 @@ static struct fiber *porter;
 static struct inet_socket *find_listener(struct ip_endpoint *client, struct ip_endpoint *server)
 {
 	static uint16_t arrivals;
-	const struct ip_address addresses[] = {
-		address_from_ipv4(interface_next(NULL)->address),
-		{.bytes[15] = 1},
-		address_from_ipv4(interface_outward()->address),
-	};
+	struct ip_address loopback = address_from_ipv4(&(in_addr_t){htonl(INADDR_LOOPBACK)});
+	const struct interface_address *own = interface_first_address(interface_outward(), true);
+	const struct ip_address addresses[] = {loopback, {.bytes[15] = 1}, own ? own->address : loopback};
 	client->port = FIRST_CLIENT_PORT + arrivals++ % (UINT16_MAX - FIRST_CLIENT_PORT);
 	struct inet_socket *listener = NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(addresses) && !listener; i++) {
@@ -38,17 +36,8 @@ static void deliver(int stream, uint16_t port)
 	SCOPED_FD int fd = stream;
 	struct ip_endpoint client, server = {.port = port};
 	struct inet_socket *listener = find_listener(&client, &server);
-	struct socket *socket;
-	if (!listener || tcp_create(listener->socket.family, &socket))
-		return;
-	socket->options = listener->socket.options;
-	socket->owner = listener->socket.owner;
-	inet_of(socket)->local = server;
-	inet_of(socket)->remote = client;
-	if (outside_adopt(tcp_of(socket), take_fd(&fd)))
-		socket_close(socket);
-	else
-		socket_offer(&listener->socket, socket);
+	if (listener)
+		outside_admit(&listener->socket, take_fd(&fd), &client, &server);
 }
 
 static void admit_arrivals(void *unused)

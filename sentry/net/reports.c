@@ -8,11 +8,17 @@
 #include "sentry/net/tcp.h"
 #include "sentry/net/unix.h"
 
+// After <net/if.h>, which it would otherwise clash with.
+#include <linux/rtnetlink.h>
+
 // The flag of a listener, and the two states that /proc/net/unix shows.
 #define UNIX_ACCEPTS 0x10000
 #define UNIX_UNCONNECTED 1
 #define UNIX_CONNECTED 3
 #define DEVICE_COUNTERS 16
+// As /proc/net/if_inet6 shows them.
+#define IPV6_SCOPE_HOST 0x10
+#define IPV6_SCOPE_LINK 0x20
 
 // An address is shown as the 32-bit words that it makes in memory.
 static void add_endpoint(struct buffer *text, int family, const struct ip_endpoint *endpoint)
@@ -107,6 +113,7 @@ static void write_unix(struct buffer *text)
 // There are no packets to count.
 static void write_devices(struct buffer *text)
 {
+	interfaces_refresh();
 	buffer_add_text(text, "Inter-|   Receive                                                |  Transmit\n"
 			      " face |bytes    packets errs drop fifo frame compressed multicast"
 			      "|bytes    packets errs drop fifo colls carrier compressed\n");
@@ -124,17 +131,35 @@ static void write_routes(struct buffer *text)
 	buffer_add_text(
 		text,
 		"Iface\tDestination\tGateway \tFlags\tRefCnt\tUse\tMetric\tMask\t\tMTU\tWindow\tIRTT\n");
+	interfaces_refresh();
 	const struct interface *outward = interface_outward();
-	if (!outward)
+	if (!outward || !interface_gateway(outward))
 		return;
-	struct cursor gateway = cursor_over(outward->gateway, sizeof(outward->gateway));
 	buffer_printf(text, "%s\t00000000\t%08X\t%04X\t0\t0\t0\t00000000\t0\t0\t0\n", outward->name,
-		      cursor_u32(&gateway), RTF_UP | RTF_GATEWAY);
+		      interface_gateway(outward), RTF_UP | RTF_GATEWAY);
+}
+
+static void write_ipv6_address(struct buffer *text, const struct interface *interface,
+			       const struct interface_address *own)
+{
+	for (size_t i = 0; i < sizeof(own->address.bytes); i++)
+		buffer_printf(text, "%02x", own->address.bytes[i]);
+	unsigned scope = interface_scope(own) == RT_SCOPE_HOST   ? IPV6_SCOPE_HOST
+			 : interface_scope(own) == RT_SCOPE_LINK ? IPV6_SCOPE_LINK
+								 : 0;
+	buffer_printf(text, " %02x %02x %02x %02x %8s\n", interface->index, own->prefix, scope,
+		      IFA_F_PERMANENT, interface->name);
 }
 
 static void write_ipv6_addresses(struct buffer *text)
 {
-	buffer_add_text(text, "00000000000000000000000000000001 01 80 10 80       lo\n");
+	interfaces_refresh();
+	for (const struct interface *interface = interface_next(NULL); interface;
+	     interface = interface_next(interface))
+		for (const struct interface_address *own = NULL;
+		     (own = interface_next_address(interface, own));)
+			if (!address_is_ipv4(&own->address))
+				write_ipv6_address(text, interface, own);
 }
 
 const struct network_report network_reports[] = {

@@ -20,7 +20,7 @@ static size_t sessions;
 bool resolver_is_at(const struct ip_endpoint *endpoint)
 {
 	struct ip_address own;
-	return endpoint->port == NS_DEFAULTPORT &&
+	return endpoint->port == NS_DEFAULTPORT && network_share() != SHARE_ALL &&
 	       address_parse(SANDBOX_RESOLVER, strlen(SANDBOX_RESOLVER), &own) &&
 	       address_equal(&endpoint->address, &own);
 }

@@ -163,8 +163,10 @@ static int create_socket(int family, int type_and_flags, int protocol, struct so
 		return unix_create(type, protocol, out);
 	case AF_INET:
 	case AF_INET6:
+		interfaces_load();
 		return create_inet(family, type, protocol, out);
 	case AF_NETLINK:
+		interfaces_refresh();
 		return netlink_create(type, protocol, out);
 	default:
 		return -EAFNOSUPPORT;

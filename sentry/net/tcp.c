@@ -10,6 +10,7 @@
 #include "sentry/net/interfaces.h"
 #include "sentry/net/network.h"
 #include "sentry/net/resolver.h"
+#include "sentry/net/shared.h"
 
 // Linux's defaults, from tcp_wmem, tcp_rmem and tcp_syn_retries.
 #define SEND_BUFFER_DEFAULT 16384
@@ -104,9 +105,11 @@ static void admit_waiting(struct socket *listener)
 		if (server)
 			socket_offer(listener, server);
 	}
+	shared_admit(listener);
 }
 
-static void connect_inside(struct tcp_socket *tcp)
+// False if nothing inside listens there.
+static bool connect_inside(struct tcp_socket *tcp)
 {
 	struct inet_socket *listener = inet_find(IPPROTO_TCP, &tcp->inet.local, &tcp->inet.remote);
 	if (resolver_is_at(&tcp->inet.remote)) {
@@ -119,8 +122,9 @@ static void connect_inside(struct tcp_socket *tcp)
 		if (tcp->link == LINK_CONNECTING)
 			alarm_set(&tcp->alarm, deadline_after(CONNECT_TIMEOUT));
 	} else {
-		tcp_go_down(tcp, -ECONNREFUSED);
+		return false;
 	}
+	return true;
 }
 
 static void refuse_waiting(struct tcp_socket *listener)
@@ -139,6 +143,7 @@ static void disconnect(struct tcp_socket *tcp)
 	if (peer)
 		tcp_on_reset(peer);
 	socket_discard_input(socket);
+	shared_unbind(&tcp->inet);
 	inet_disconnect(&tcp->inet);
 	socket->read_shut = socket->write_shut = tcp->peer_finished = false;
 	tcp->progress = CONNECT_NOT_CALLED;
@@ -158,6 +163,7 @@ static int start_connecting(struct tcp_socket *tcp, const struct socket_name *na
 		witness_refused_address(&destination);
 	if (route < 0)
 		return route;
+	struct ip_endpoint bound = tcp->inet.local;
 	if (!inet_ensure_port(&tcp->inet))
 		return -EADDRNOTAVAIL;
 
@@ -167,11 +173,14 @@ static int start_connecting(struct tcp_socket *tcp, const struct socket_name *na
 	tcp->progress = CONNECT_STARTED;
 	socket->error = 0;
 	socket->read_shut = socket->write_shut = false;
-	if (route == ROUTE_INSIDE) {
-		connect_inside(tcp);
+	if (route == ROUTE_INSIDE && connect_inside(tcp))
 		return 0;
-	}
-	error = outside_connect(tcp);
+	if (shared_reaches(&destination.address))
+		error = outside_connect_shared(tcp, bound);
+	else if (route == ROUTE_OUTSIDE)
+		error = outside_connect(tcp);
+	else
+		tcp_go_down(tcp, -ECONNREFUSED);
 	if (error)
 		disconnect(tcp);
 	return error;
@@ -220,8 +229,14 @@ static int tcp_listen(struct socket *socket, struct task *task)
 	struct tcp_socket *tcp = tcp_of(socket);
 	if (tcp->progress != CONNECT_NOT_CALLED)
 		return -EINVAL;
-	if (!inet_ensure_port(&tcp->inet) || inet_port_is_taken(&tcp->inet))
-		return -EADDRINUSE;
+	int error = inet_ensure_open_port(&tcp->inet);
+	if (!error && shared_is_bound(&tcp->inet))
+		error = shared_listen(&tcp->inet);
+	else if (!error && inet_port_is_taken(&tcp->inet))
+		error = -EADDRINUSE;
+	// Another thread may have connected it meanwhile.
+	if (error || tcp->progress != CONNECT_NOT_CALLED)
+		return error ? error : -EINVAL;
 	socket->read_shut = socket->write_shut = false;
 	return 0;
 }

@@ -48,7 +48,7 @@ int tcp_state(const struct tcp_socket *tcp);
 // The value of TCP_INFO.
 void tcp_add_info(const struct tcp_socket *tcp, struct buffer *value);
 
-// ---- Between the files of this kind. Only outside_connect sleeps.
+// ---- Between the files of this kind. Only those that start an outside connection sleep.
 
 // Each is what the arrival of a SYN-ACK, a FIN or an RST does.
 void tcp_on_connected(struct tcp_socket *tcp);
@@ -72,8 +72,13 @@ static inline bool outside_is_open(const struct tcp_socket *tcp)
 
 // Starts connecting to `inet.remote`.
 MUST_CHECK int outside_connect(struct tcp_socket *tcp);
+// The same in a container's network, from `source`. The socket gets the address and port that the host chose.
+MUST_CHECK int outside_connect_shared(struct tcp_socket *tcp, struct ip_endpoint source);
 // Makes a new socket the end of a connection that the gofer has made. Takes over `fd`, even on failure.
 MUST_CHECK int outside_adopt(struct tcp_socket *tcp, int fd);
+// Offers the listener a connection that the gofer has accepted. Takes over `stream`.
+void outside_admit(struct socket *listener, int stream, const struct ip_endpoint *client,
+		   const struct ip_endpoint *server);
 MUST_CHECK long outside_send(struct tcp_socket *tcp, struct io *io);
 // Moves what the gofer has sent into the stream, as far as there is room.
 void outside_pull(struct tcp_socket *tcp);

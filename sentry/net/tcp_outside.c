@@ -8,6 +8,7 @@
 #include "gofer/net/client.h"
 #include "sentry/net/budget.h"
 #include "sentry/net/network.h"
+#include "sentry/net/shared.h"
 #include "sentry/net/tcp.h"
 
 #define CHUNK_SIZE (64 * KIB)
@@ -120,6 +121,42 @@ int outside_adopt(struct tcp_socket *tcp, int fd)
 	if (!error)
 		read_outcome(tcp);
 	return error || tcp->link == LINK_UP ? error : -ECONNREFUSED;
+}
+
+void outside_admit(struct socket *listener, int stream, const struct ip_endpoint *client,
+		   const struct ip_endpoint *server)
+{
+	SCOPED_FD int fd = stream;
+	struct socket *socket;
+	if (tcp_create(listener->family, &socket))
+		return;
+	socket->options = listener->options;
+	socket->owner = listener->owner;
+	inet_of(socket)->local = *server;
+	inet_of(socket)->remote = *client;
+	if (outside_adopt(tcp_of(socket), take_fd(&fd)))
+		socket_close(socket);
+	else
+		socket_offer(listener, socket);
+}
+
+int outside_connect_shared(struct tcp_socket *tcp, struct ip_endpoint source)
+{
+	struct inet_socket *inet = &tcp->inet;
+	bool keeps_port = source.port;
+	// The gofer binds the connection's own socket in its place.
+	shared_unbind(inet);
+	tcp->outside.dialling = true;
+	SCOPED_FD int fd = net_client_connect_shared(network_gofer(), &source, &inet->remote);
+	tcp->outside.dialling = false;
+	if (fd < 0 || tcp->link != LINK_CONNECTING)
+		return fd < 0 ? fd : -ECONNABORTED;
+	if (!keeps_port)
+		inet_release_port(inet);
+	inet->local.address = source.address;
+	if (!keeps_port)
+		inet->local.port = source.port;
+	return start_watching(tcp, take_fd(&fd));
 }
 
 int outside_connect(struct tcp_socket *tcp)

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "sentry/net/budget.h"
+#include "sentry/net/shared.h"
 #include "sentry/net/tcp.h"
 
 // About what Linux lets the buffers of a loopback connection grow to by themselves.
@@ -153,6 +154,7 @@ size_t tcp_unsent(struct socket *socket)
 void tcp_option_changed(struct socket *socket, enum option option)
 {
 	struct tcp_socket *tcp = tcp_of(socket);
+	shared_option_changed(&tcp->inet, option);
 	if (!tcp->peer)
 		return;
 	bool is_set = socket_option(socket, option);

@@ -4,8 +4,12 @@
 
 #include "base/alloc.h"
 #include "base/byte_queue.h"
+#include "gofer/net/client.h"
 #include "sentry/net/budget.h"
+#include "sentry/net/interfaces.h"
+#include "sentry/net/network.h"
 #include "sentry/net/resolver.h"
+#include "sentry/net/shared.h"
 
 #define LARGEST_OVER_IPV4 65507
 #define LARGEST_OVER_IPV6 65527
@@ -24,27 +28,35 @@ static struct udp_socket *udp_of(struct socket *socket)
 	return container_of(socket, struct udp_socket, inet.socket);
 }
 
-bool udp_deliver(struct datagram *datagram)
+void udp_on_arrived(struct inet_socket *receiver, struct datagram *datagram)
 {
 	SCOPED_DATAGRAM struct datagram *owned = datagram;
-	struct inet_socket *found =
-		inet_find(datagram->header.protocol, &datagram->header.source, &datagram->header.destination);
-	if (!found)
-		return false;
-	struct socket *receiver = &found->socket;
-	if (datagram_queue_is_full(&receiver->datagrams, socket_option(receiver, OPTION_RECEIVE_BUFFER)))
-		return true;
-	datagram->from = inet_format_name(receiver->family, &datagram->header.source);
-	datagram_queue_add(&receiver->datagrams, TAKE(owned));
-	socket_wake(receiver, POLL_READABLE);
-	return true;
+	struct socket *socket = &receiver->socket;
+	if ((receiver->remote.port && !endpoint_equal(&receiver->remote, &datagram->header.source)) ||
+	    datagram_queue_is_full(&socket->datagrams, socket_option(socket, OPTION_RECEIVE_BUFFER)))
+		return;
+	datagram->from = inet_format_name(socket->family, &datagram->header.source);
+	datagram_queue_add(&socket->datagrams, TAKE(owned));
+	socket_wake(socket, POLL_READABLE);
 }
 
-// What an ICMP "port unreachable" does. Takes over the datagram.
-static void refuse(struct udp_socket *udp, struct datagram *datagram)
+bool udp_deliver(struct datagram *datagram)
+{
+	struct inet_socket *found =
+		inet_find(datagram->header.protocol, &datagram->header.source, &datagram->header.destination);
+	if (found)
+		udp_on_arrived(found, datagram);
+	else
+		datagram_free(datagram);
+	return found;
+}
+
+// What an ICMP "port unreachable" does.
+void udp_on_refused(struct inet_socket *sender, struct datagram *datagram)
 {
 	SCOPED_DATAGRAM struct datagram *owned = datagram;
-	struct socket *socket = &udp->inet.socket;
+	struct socket *socket = &sender->socket;
+	struct udp_socket *udp = udp_of(socket);
 	const struct ip_endpoint *destination = &datagram->header.destination;
 	bool wants_errors =
 		socket_option(socket, socket->family == AF_INET ? OPTION_IPV4_ERRORS : OPTION_IPV6_ERRORS);
@@ -59,16 +71,35 @@ static void refuse(struct udp_socket *udp, struct datagram *datagram)
 	socket_wake(socket, POLLERR);
 }
 
-// Takes over the datagram.
-static void transmit(struct udp_socket *udp, struct datagram *datagram, const struct packet_header *header)
+// Takes over the datagram. 0, or -EAGAIN if it is to leave and there is no room.
+static int transmit(struct udp_socket *udp, struct datagram *datagram, const struct packet_header *header)
 {
+	SCOPED_DATAGRAM struct datagram *owned = datagram;
+	const struct ip_address *destination = &header->destination.address;
+	bool stays_inside =
+		interface_owning(destination) && inet_is_bound_at(header->protocol, &header->destination);
 	datagram->header = *header;
 	if (header->protocol == IPPROTO_UDP && resolver_is_at(&header->destination))
-		resolver_serve_datagram(datagram);
-	else if (inet_find(header->protocol, &header->source, &header->destination))
-		udp_deliver(datagram);
+		resolver_serve_datagram(TAKE(owned));
+	else if (stays_inside && inet_find(header->protocol, &header->source, &header->destination))
+		udp_deliver(TAKE(owned));
+	else if (!stays_inside && shared_is_bound(&udp->inet) && shared_reaches(destination))
+		return shared_send(&udp->inet, header, datagram);
 	else
-		refuse(udp, datagram);
+		udp_on_refused(&udp->inet, TAKE(owned));
+	return 0;
+}
+
+// The host would tell only the gofer that it has no route, so it is asked first where that is likely. Sleeps.
+static int check_way_out(const struct udp_socket *udp, const struct ip_endpoint *destination)
+{
+	struct ip_address source;
+	if (!shared_is_bound(&udp->inet))
+		return -EPERM;
+	if (udp->inet.remote.port ||
+	    interface_first_address(interface_outward(), address_is_ipv4(&destination->address)))
+		return 0;
+	return net_client_route(network_gofer(), destination, &source);
 }
 
 static void drop_corked(struct udp_socket *udp)
@@ -110,8 +141,11 @@ static int make_header(struct udp_socket *udp, const struct message *message, st
 	if (error)
 		return error;
 	int route = inet_route(&udp->inet, &header->destination.address, &header->source.address);
-	if (route != ROUTE_INSIDE)
+	if (route < 0 || route == ROUTE_OUTSIDE)
 		return route < 0 ? route : -EPERM;
+	error = route == ROUTE_SHARED ? check_way_out(udp, &header->destination) : 0;
+	if (error)
+		return error;
 	header->protocol = socket->protocol;
 	header->source.port = udp->inet.local.port;
 	bool ipv4 = address_is_ipv4(&header->destination.address);
@@ -134,7 +168,7 @@ static int add_corked(struct udp_socket *udp, const struct datagram *part, const
 static long udp_send(struct socket *socket, struct message *message)
 {
 	struct udp_socket *udp = udp_of(socket);
-	if (!inet_ensure_port(&udp->inet))
+	if (inet_ensure_open_port(&udp->inet) < 0)
 		return -ENOBUFS;
 	if (message->flags & MSG_OOB)
 		return -EOPNOTSUPP;
@@ -157,8 +191,10 @@ static long udp_send(struct socket *socket, struct message *message)
 		return error;
 	bool more = message->flags & MSG_MORE || socket_option(socket, OPTION_UDP_CORK);
 	if (!more && !udp->corked) {
-		transmit(udp, TAKE(datagram), &header);
-		return (long)size;
+		error = transmit(udp, TAKE(datagram), &header);
+		if (error)
+			io_rewind(message->io, size);
+		return error ? error : (long)size;
 	}
 	error = add_corked(udp, datagram, &header);
 	if (!error && !more)
@@ -205,9 +241,11 @@ static int udp_connect(struct socket *socket, struct task *task, const struct so
 	// Programs connect to an outside address to learn their own, so that works even though sending will
 	// not.
 	int route = inet_route(self, &destination.address, &source);
+	if (route == ROUTE_SHARED && address_is_unspecified(&source))
+		route = net_client_route(network_gofer(), &destination, &source);
 	if (route < 0)
 		return route;
-	if (!inet_ensure_port(self))
+	if (inet_ensure_open_port(self) < 0)
 		return -EAGAIN;
 	self->local.address = source;
 	self->remote = destination;
@@ -233,12 +271,14 @@ static int udp_shutdown(struct socket *socket, bool reading, bool writing)
 
 static uint32_t udp_poll(struct socket *socket)
 {
-	return socket_poll_state(socket) | POLL_WRITABLE | POLLWRBAND |
+	return socket_poll_state(socket) |
+	       (inet_of(socket)->shared.is_congested ? 0 : POLL_WRITABLE | POLLWRBAND) |
 	       (socket->datagrams.count ? POLL_READABLE : 0) | (udp_of(socket)->refused.count ? POLLERR : 0);
 }
 
 static void udp_option_changed(struct socket *socket, enum option option)
 {
+	shared_option_changed(inet_of(socket), option);
 	if (option == OPTION_UDP_CORK && !socket_option(socket, option) && udp_of(socket)->corked)
 		uncork(udp_of(socket));
 }

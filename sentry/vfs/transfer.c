@@ -9,6 +9,8 @@
 #include "sentry/task/task.h"
 #include "sentry/vfs/attributes.h"
 #include "sentry/vfs/file.h"
+#include "sentry/vfs/mount.h"
+#include "sentry/vfs/permission.h"
 #include "sentry/vfs/watch.h"
 
 #ifndef RWF_NOAPPEND
@@ -155,12 +157,25 @@ static long move_piece(void *context, struct io *io)
 			      : transfer_at_own_position(placed->transfer);
 }
 
+// Where set-id bits count, a write without the privilege takes them away first.
+static int drop_set_id(const struct path *path, const struct task *task)
+{
+	const struct inode *inode = path_inode(path);
+	if (!(inode->attributes.mode & (S_ISUID | S_ISGID)) || !(path->mount->flags & MOUNT_SET_ID) ||
+	    !inode_is_regular(inode) || !task || task_capable(task, CAP_FSETID))
+		return 0;
+	mode_t fragile = inode_fragile_bits(inode, task);
+	return fragile ? path_chmod(NULL, path, inode->attributes.mode & ~fragile) : 0;
+}
+
 static long run_transfer(const struct transfer *transfer, off_t *offset)
 {
 	struct placed_transfer placed = {transfer, offset};
 	// Only what is stored can be allocated: not what /proc makes up, nor the caller's stdout.
 	bool is_stored = transfer->file->ops->allocate;
 	long result = check_transfer(transfer, offset);
+	if (result == 0 && transfer->writing && is_stored)
+		result = drop_set_id(&transfer->file->path, transfer->io->task);
 	if (result == 0)
 		result = is_stored ? quota_pace(transfer->io, move_piece, &placed)
 				   : move_piece(&placed, transfer->io);

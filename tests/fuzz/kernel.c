@@ -72,7 +72,7 @@ static void boot(void)
 	};
 	tmpfs_set_capacity(SCRATCH_CAPACITY);
 	ASSERT(mounts_init() == 0 && init_start(&options) == 0);
-	network_boot(-1);
+	network_boot(-1, SHARE_NOTHING);
 	mount_new("/dev", dev_filesystem_create);
 	mount_new("/dev/pts", pts_filesystem_create);
 	mount_new("/proc", proc_filesystem_create);

@@ -41,6 +41,7 @@ class NetworkNamespace:
         if not self._channel.recv(MESSAGE_SIZE):
             self._channel.close()
             raise NamespaceUnavailable(self._holder.communicate()[1].decode().strip())
+        self.pid = self._holder.pid
         #: What to put before a command to run it in the namespace.
         self.prefix = [*nsenter, f"--target={self._holder.pid}", "--net"]
 
