@@ -1,12 +1,24 @@
 // While calls come thick and fast and a CPU is idle, that CPU's worker spins on its doorbell and stubs ring
 // it instead of their own: a call then costs no context switch. Polling stops as soon as anything else wants
-// the CPU.
+// the CPU, and when calls are too few to be worth a CPU.
 #include <sched.h>
 
 #include "platform/sched/internal.h"
 
 #define GIVE_UP_TICKS (150 * TICKS_PER_MICROSECOND)
 #define OFFER_CPU_TICKS (20 * TICKS_PER_MICROSECOND)
+
+// A polled call saves about a quarter of this.
+#define LONGEST_MEAN_GAP_TICKS (18 * TICKS_PER_MICROSECOND)
+#define REVIEW_TICKS (3000 * TICKS_PER_MICROSECOND)
+#define SHORTEST_REST_TICKS (500 * TICKS_PER_MICROSECOND)
+#define LONGEST_REST_TICKS (32000 * TICKS_PER_MICROSECOND)
+
+// What polling has cost and served since it was last reviewed.
+static struct {
+	uint64_t since, ticks, calls;
+	uint64_t rest, rests_until;
+} account;
 
 static struct station *poller;
 static bool announced;
@@ -27,7 +39,7 @@ void sched_suggest_polling(void)
 {
 	struct station *here = thread_self()->station;
 	if (poller || !here || running_contexts + 1 >= (int)station_count() ||
-	    !patience_allows(&patience, cpu_ticks()))
+	    !patience_allows(&patience, cpu_ticks()) || cpu_ticks() < account.rests_until)
 		return;
 	poller = station_elsewhere(here);
 	if (poller)
@@ -39,6 +51,26 @@ static void stop_polling(void)
 	atomic_store(&doorbells()->polled, 0);
 	poller = NULL;
 	announced = false;
+}
+
+// False if polling has not paid. It then rests, twice as long on each repeat.
+static bool review(bool was_rung)
+{
+	uint64_t now = cpu_ticks();
+	account.ticks += now - account.since;
+	account.since = now;
+	account.calls += was_rung;
+	if (account.ticks < REVIEW_TICKS)
+		return true;
+	bool has_paid = account.calls * LONGEST_MEAN_GAP_TICKS >= account.ticks;
+	account.ticks = account.calls = 0;
+	account.rest = has_paid ? account.rest / 4
+				: min_size(2 * account.rest + SHORTEST_REST_TICKS, LONGEST_REST_TICKS);
+	// One slow stretch is forgiven.
+	if (has_paid || account.rest <= 2 * SHORTEST_REST_TICKS)
+		return true;
+	account.rests_until = now + account.rest;
+	return false;
 }
 
 enum outcome {
@@ -76,6 +108,7 @@ bool polling_take_turn(struct thread *thread)
 		return false;
 	}
 	if (!announced) {
+		account.since = cpu_ticks();
 		atomic_store(&doorbells()->displaced, 0);
 		atomic_store(&doorbells()->polled, 1 + (uint32_t)station->cpu % DOORBELL_COUNT);
 	}
@@ -88,7 +121,7 @@ bool polling_take_turn(struct thread *thread)
 	patience.successes += outcome == RUNG;
 	if (outcome == CPU_WANTED && !atomic_load(&doorbells()->displaced))
 		patience_setback(&patience, cpu_ticks());
-	if (outcome != RUNG && poller == station)
+	if ((!review(outcome == RUNG) || outcome != RUNG) && poller == station)
 		stop_polling();
 	return true;
 }
