@@ -128,7 +128,8 @@ static int check_copied_files(const struct file *from, const struct file *to)
 		return -EINVAL;
 	if (!file_is_readable(from) || !file_is_writable(to) || (to->flags & O_APPEND))
 		return -EBADF;
-	return file_inode(from)->filesystem == file_inode(to)->filesystem ? 0 : -EXDEV;
+	// Two grants may lie on one of the host's file systems.
+	return file_inode(from)->attributes.device == file_inode(to)->attributes.device ? 0 : -EXDEV;
 }
 
 // Gives how many of `size` bytes there are to copy.

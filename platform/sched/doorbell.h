@@ -14,7 +14,7 @@ enum {
 };
 
 struct doorbell {
-	// A futex. While it is 1, a worker will look at `groups` before it sleeps.
+	// A futex. Unless it is 0, a worker will look at `groups` before it sleeps.
 	_Alignas(2048) _Atomic uint32_t attended;
 	_Atomic uint32_t staffed; // this CPU has a worker
 	volatile uint32_t calls;  // by stubs on this CPU; a rough count

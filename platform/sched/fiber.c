@@ -144,6 +144,8 @@ struct fiber *fiber_start(void (*body)(void *), void *argument)
 bool thread_run_fiber(struct thread *thread)
 {
 	struct list *own = thread->station ? &ready_for_worker : &ready_at_home;
+	if (thread->station && !list_is_empty(&thread->station->ready))
+		own = &thread->station->ready;
 	struct fiber *fiber = list_first(list_is_empty(own) ? &ready_anywhere : own, struct fiber, link);
 	if (!fiber)
 		return false;
@@ -162,9 +164,18 @@ bool thread_run_fiber(struct thread *thread)
 	return true;
 }
 
-bool fibers_wait_for_worker(void)
+bool fibers_wait_for_worker(const struct station *station)
 {
-	return !list_is_empty(&ready_anywhere) || !list_is_empty(&ready_for_worker);
+	return !list_is_empty(&ready_anywhere) || !list_is_empty(&ready_for_worker) ||
+	       !list_is_empty(&station->ready) || !list_is_empty(&station->offering);
+}
+
+void fibers_end_offers(struct station *station)
+{
+	for (struct list_node *link; (link = station->offering.first);) {
+		list_remove(link);
+		list_append(&station->ready, link);
+	}
 }
 
 static void requeue(struct list *queue)
@@ -192,6 +203,12 @@ void fiber_leave_home(void)
 		return;
 	station_ring(station_here());
 	requeue(&ready_for_worker);
+}
+
+void fiber_offer_cpu(void)
+{
+	fiber_leave_home();
+	requeue(&thread_self()->station->offering);
 }
 
 struct fiber_account *fiber_account(void)

@@ -36,6 +36,8 @@ struct station {
 	struct doorbell *bell;
 	int cpu;
 	unsigned workers, idle;
+	unsigned yielding;           // workers that will look for work as soon as they have the CPU again
+	struct list offering, ready; // fibers that stay on this CPU: before the next yield, and after it
 };
 
 struct thread {
@@ -52,7 +54,9 @@ struct thread *thread_self(void);
 void thread_adopt(struct thread *thread);
 // Runs one fiber that this thread may run, until it sleeps. False if there is none.
 bool thread_run_fiber(struct thread *thread);
-bool fibers_wait_for_worker(void);
+bool fibers_wait_for_worker(const struct station *station);
+// Makes the fibers that have offered the CPU ready again.
+void fibers_end_offers(struct station *station);
 // Sleeps until this fiber runs on a worker.
 void fiber_leave_home(void);
 

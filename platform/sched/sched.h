@@ -37,5 +37,10 @@ void fiber_park(void);
 void fiber_unpark(struct fiber *fiber);
 // Sleeps until this fiber runs on the home thread, where it stays until it next sleeps or makes a host call.
 void fiber_go_home(void);
+// Sleeps until this CPU's worker has run out of work and yielded once, and goes on on the same CPU.
+void fiber_offer_cpu(void);
+// As host_call_begin, for a call that never blocks, but may wake a thread that takes this CPU. No other
+// worker is roused for it.
+void host_wake_begin(void);
 // Has *flag set whenever this fiber starts to wait for another. NULL ends that.
 void fiber_report_blocking(struct fiber *fiber, _Atomic uint32_t *flag);

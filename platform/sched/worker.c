@@ -18,6 +18,7 @@ enum {
 	// A busy worker drops the lock this often, so that alarms ring and woken stubs run.
 	FIBERS_PER_TURN = 8,
 	LINGERING_YIELDS = 2,
+	ATTENDED_BY_ANOTHER = 2,
 };
 
 static struct doorbells *bells;
@@ -96,27 +97,35 @@ static void sleep_until_rung(struct thread *thread)
 	struct station *station = thread->station;
 	struct doorbell *bell = station->bell;
 	station->idle++;
-	atomic_store(&bell->attended, 0);
+	// If the bell is left and rung before we sleep, it no longer has this value.
+	uint32_t state = station->yielding ? ATTENDED_BY_ANOTHER : 0;
+	atomic_store(&bell->attended, state);
 	kernel_unlock(thread);
-	if (!atomic_load(&bell->groups))
-		futex_wait_shared(&bell->attended, 0);
+	if (state || !atomic_load(&bell->groups))
+		futex_wait_shared(&bell->attended, state);
 	kernel_lock();
 	station->idle--;
 }
 
 // A stub that was awake for its answer will yield back with its next call, which is half the price of a
-// futex.
+// futex. One worker on a CPU is enough for that; two would yield to each other.
 static bool linger(struct thread *thread)
 {
-	struct doorbell *bell = thread->station->bell;
-	if (!thread->may_linger)
+	struct station *station = thread->station;
+	struct doorbell *bell = station->bell;
+	bool is_offered = !list_is_empty(&station->offering);
+	bool is_worthwhile = (thread->may_linger || is_offered) && !station->yielding;
+	thread->may_linger &= is_offered && is_worthwhile;
+	if (!is_worthwhile)
 		return false;
-	thread->may_linger = false;
+	station->yielding++;
 	atomic_store(&bell->attended, 1);
 	kernel_unlock(thread);
-	for (int yields = 0; yields < LINGERING_YIELDS && !atomic_load(&bell->groups); yields++)
+	for (int yields = is_offered ? 1 : LINGERING_YIELDS; yields && !atomic_load(&bell->groups); yields--)
 		sched_yield();
 	kernel_lock();
+	station->yielding--;
+	fibers_end_offers(station);
 	return true;
 }
 
@@ -143,12 +152,14 @@ static void *work(void *argument)
 	for (unsigned turn = 1;; turn++) {
 		collect_marks(station->bell);
 		if (!thread_run_fiber(&thread)) {
-			if (!polling_take_turn(&thread) && !linger(&thread))
+			bool has_polled = list_is_empty(&station->offering) && polling_take_turn(&thread);
+			if (!has_polled && !linger(&thread))
 				sleep_until_rung(&thread);
 			turn = 0;
 		} else if (turn % FIBERS_PER_TURN == 0) {
 			kernel_unlock(&thread);
 			kernel_lock();
+			fibers_end_offers(station);
 		}
 	}
 	return NULL;
@@ -242,10 +253,18 @@ void host_call_begin(void)
 	struct station *station = thread->station;
 	if (!station->idle)
 		add_worker(station);
-	atomic_store(&station->bell->attended, 0);
-	if (fibers_wait_for_worker() || atomic_load(&station->bell->groups))
-		station_ring(station);
+	if (!station->yielding) {
+		atomic_store(&station->bell->attended, 0);
+		if (fibers_wait_for_worker(station) || atomic_load(&station->bell->groups))
+			station_ring(station);
+	}
 	kernel_unlock(thread);
+}
+
+void host_wake_begin(void)
+{
+	fiber_leave_home();
+	kernel_unlock(thread_self());
 }
 
 void host_call_end(void)

@@ -73,39 +73,51 @@ static bool judge(struct orders *orders, const struct seccomp_notif *request,
 	return true;
 }
 
-// Holding the kernel lock keeps other threads from taking the notification between the poll and the receive,
-// which would then block.
-static bool receive(struct seccomp_notif_resp *answer)
-{
-	for (;;) {
-		struct pollfd ready = {listener, POLLIN, 0};
-		// A signal, such as that of a freeze, shows as POLLERR while the listener's lock is taken.
-		if (host_result(poll(&ready, 1, 0)) == -EINTR || ready.revents & POLLERR)
-			continue;
-		if (!(ready.revents & POLLIN))
-			return false;
-		struct seccomp_notif request = {0};
-		if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request))
-			continue; // the caller was interrupted or has died
-		list_for_each(orders, &standing, struct orders, link) {
-			if (judge(orders, &request, answer))
-				return true;
-		}
-		if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request.id) == 0)
-			stub_violation("made a host call that was not ordered");
-	}
-}
-
 static void send_answer(struct seccomp_notif_resp *answer)
 {
 	while (host_result(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, answer)) == -EINTR)
 		continue;
 }
 
+// An answer wakes the stub on the CPU that sends it, so it is left to the stub's own fiber if that is at
+// hand.
+static bool answer_or_leave(const struct seccomp_notif *request)
+{
+	list_for_each(orders, &standing, struct orders, link) {
+		struct seccomp_notif_resp answer;
+		if (!judge(orders, request, &answer))
+			continue;
+		orders->answer = answer;
+		orders->has_answer = orders->is_attended;
+		if (!orders->is_attended)
+			send_answer(&answer);
+		return true;
+	}
+	return false;
+}
+
+// False if no call waits. Holding the kernel lock keeps other threads from taking the notification between
+// the poll and the receive, which would then block.
+static bool receive(void)
+{
+	struct pollfd ready = {listener, POLLIN, 0};
+	// A signal, such as that of a freeze, shows as POLLERR while the listener's lock is taken.
+	if (host_result(poll(&ready, 1, 0)) == -EINTR || ready.revents & POLLERR)
+		return true;
+	if (!(ready.revents & POLLIN))
+		return false;
+	struct seccomp_notif request = {0};
+	// This fails if the caller was interrupted or has died.
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) == 0 && !answer_or_leave(&request) &&
+	    ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request.id) == 0)
+		stub_violation("made a host call that was not ordered");
+	return true;
+}
+
 static void answer_all(struct host_watch *unused, uint32_t events)
 {
-	for (struct seccomp_notif_resp answer; receive(&answer);)
-		send_answer(&answer);
+	while (receive())
+		continue;
 }
 
 static void start_watching(struct alarm *unused)
@@ -124,36 +136,56 @@ static void stop_watching(void)
 	alarm_set(&quiet, deadline_after(QUIET_TIME));
 }
 
+static bool is_expected(const struct orders *orders)
+{
+	return orders->passed < orders->count || orders->has_answer;
+}
+
+static bool let_through(struct orders *orders)
+{
+	while (!orders->has_answer && orders->passed < orders->count && receive())
+		continue;
+	if (!orders->has_answer)
+		return false;
+	struct seccomp_notif_resp answer = orders->answer;
+	orders->has_answer = false;
+	host_wake_begin();
+	send_answer(&answer);
+	host_call_end();
+	return true;
+}
+
 // Answers from this fiber for as long as the stub keeps up.
 static void attend(struct seated_context *stub)
 {
 	struct mailbox *mailbox = stub->mailbox;
+	struct orders *orders = &stub->orders;
 	// The stub knows whether yielding is safe on its CPU. If it lies, it only slows itself.
 	bool may_yield = patience_allows(&mailbox->patience, cpu_ticks());
 	atomic_store(&mailbox->watched, may_yield);
-	for (uint64_t progress_at = cpu_ticks(); !turn_is_ours(stub) && !stub->context.dead;) {
-		struct seccomp_notif_resp answer;
-		bool expecting = stub->orders.passed < stub->orders.count;
-		bool received = expecting && receive(&answer);
-		if (received)
+	orders->is_attended = true;
+	// A stub that was just given its orders has yet to run.
+	bool may_be_waiting = !stub->born;
+	for (uint64_t progress_at = cpu_ticks(); !turn_is_ours(stub) && !stub->context.dead;
+	     may_be_waiting = true) {
+		if (may_be_waiting && let_through(orders))
 			progress_at = cpu_ticks();
-		else if (cpu_ticks() - progress_at > ATTEND_TICKS || (!expecting && !may_yield))
+		if (turn_is_ours(stub) || cpu_ticks() - progress_at > ATTEND_TICKS ||
+		    (!is_expected(orders) && (orders->are_last || !may_yield)))
 			break;
-		expecting = stub->orders.passed < stub->orders.count;
-		bool is_over = !expecting && stub->orders.are_last;
-
-		host_call_begin();
-		if (received)
-			send_answer(&answer);
-		if (may_yield && !is_over && !turn_is_ours(stub))
-			sched_yield();
-		else if (expecting && !turn_is_ours(stub))
+		if (may_yield) {
+			fiber_offer_cpu();
+		} else if (!orders->has_answer) {
+			host_call_begin();
 			ppoll(&(struct pollfd){listener, POLLIN, 0}, 1, &(struct timespec){0, POLL_STEP},
 			      NULL);
-		host_call_end();
-		if (is_over)
-			break;
+			host_call_end();
+		}
 	}
+	orders->is_attended = false;
+	if (orders->has_answer)
+		send_answer(&orders->answer);
+	orders->has_answer = false;
 	atomic_store(&mailbox->watched, 0);
 }
 

@@ -3,6 +3,8 @@
 // through, one by one, by the gate.
 #pragma once
 
+#include <linux/seccomp.h>
+
 #include "platform/host/backend.h"
 #include "platform/sched/sched.h"
 #include "platform/stub/mailbox.h"
@@ -14,7 +16,10 @@ struct orders {
 	struct host_call calls[MAX_HOST_CALLS];
 	size_t count;
 	size_t passed;
-	bool are_last;        // the stub then returns to the workload, and does not report
+	bool are_last;    // the stub then returns to the workload, and does not report
+	bool is_attended; // by its own fiber, which sends the answers
+	bool has_answer;
+	struct seccomp_notif_resp answer;
 	bool clone_restarted; // and was failed for that reason
 };
 
