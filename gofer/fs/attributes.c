@@ -17,7 +17,7 @@ static int change_size(struct found *file, off_t size)
 	if (!S_ISREG(file->attributes.mode))
 		return S_ISDIR(file->attributes.mode) ? -EISDIR : -EINVAL;
 	int error = rules_disarm(file);
-	return error ? error : (int)host_result(truncate(tree_path_of(file->fd).text, size));
+	return error ? error : tree_set_size(file->fd, size);
 }
 
 static int change_mode(const struct found *file, uint32_t wanted)

@@ -40,7 +40,6 @@ FILTER_RULES(
 	ALLOW(renameat),
 	ALLOW_IF(renameat2, ARG_WITHIN(4, RENAME_NOREPLACE | RENAME_EXCHANGE)),
 	ALLOW_IF(fchmodat, ARG_LACKS(2, S_ISUID)),
-	ALLOW(truncate),
 	ALLOW(utimensat),
 	ALLOW(setxattr),
 	ALLOW(removexattr),

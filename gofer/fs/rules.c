@@ -253,9 +253,10 @@ int rules_disarm(struct found *file)
 		return 0;
 	struct descriptor_path path = tree_path_of(file->fd);
 	// Setting the size makes the host drop a file's capabilities, for which we lack the privilege.
-	if (getxattr(path.text, XATTR_NAME_CAPS, NULL, 0) >= 0 &&
-	    truncate(path.text, (off_t)file->attributes.size) != 0)
-		return host_error();
+	bool has_capabilities = getxattr(path.text, XATTR_NAME_CAPS, NULL, 0) >= 0;
+	int error = has_capabilities ? tree_set_size(file->fd, (off_t)file->attributes.size) : 0;
+	if (error)
+		return error;
 	if (!(file->attributes.mode & (S_ISUID | S_ISGID)))
 		return 0;
 	file->attributes.mode &= ~(uint32_t)(S_ISUID | S_ISGID);

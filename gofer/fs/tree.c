@@ -253,6 +253,14 @@ int tree_set_mode(int fd, mode_t mode)
 	return (int)host_result(fchmodat(AT_FDCWD, tree_path_of(fd).text, mode, 0));
 }
 
+// Not by truncate, which the filter must refuse: before Linux 6.2, Landlock lets it reach any file.
+int tree_set_size(int fd, off_t size)
+{
+	SCOPED_FD int writable =
+		(int)host_result(openat(AT_FDCWD, tree_path_of(fd).text, O_WRONLY | O_CLOEXEC));
+	return writable < 0 ? writable : (int)host_result(ftruncate(writable, size));
+}
+
 int tree_set_times(int fd, struct fs_time accessed, struct fs_time modified)
 {
 	struct timespec times[] = {fs_time_to_timespec(accessed), fs_time_to_timespec(modified)};

@@ -74,6 +74,7 @@ MUST_CHECK int tree_open_found(const struct fs_gofer *gofer, struct found *found
 mode_t tree_mode(uint32_t mode);
 // These act on exactly the file that was found or that the descriptor holds, even a symlink.
 MUST_CHECK int tree_set_mode(int fd, mode_t mode);
+MUST_CHECK int tree_set_size(int fd, off_t size);
 MUST_CHECK int tree_set_times(int fd, struct fs_time accessed, struct fs_time modified);
 MUST_CHECK int tree_link(const struct found *file, const struct place *place);
 

@@ -227,6 +227,19 @@ static void file_gofer_makes_only_plain_files(void **state)
 	assert_int_equal(in_child(make_call_under_filter, &allowed).status, 0);
 }
 
+// Before its third version, Landlock does not look at this call.
+static void file_gofer_cannot_truncate_by_name(void **state)
+{
+	const struct attempt attempt = ATTEMPT(truncate, (long)CANARY, 0);
+	filter_under_test = &file_gofer_filter;
+	assert_forbidden(&attempt, 1);
+	int opened = memfd_create("opened", 0);
+	const struct attempt allowed = ATTEMPT(ftruncate, opened, 1);
+	assert_int_equal(in_child(make_call_under_filter, &allowed).status, 0);
+	assert_int_equal(lseek(opened, 0, SEEK_END), 1);
+	close(opened);
+}
+
 static void net_gofer_cannot_leave_its_process(void **state)
 {
 	assert_cannot_leave_its_process(&net_filter);
@@ -407,6 +420,7 @@ int main(void)
 		cmocka_unit_test(sentry_can_start_threads_and_use_memory_files),
 		cmocka_unit_test(file_gofer_cannot_leave_its_process),
 		cmocka_unit_test(file_gofer_makes_only_plain_files),
+		cmocka_unit_test(file_gofer_cannot_truncate_by_name),
 		cmocka_unit_test(net_gofer_cannot_leave_its_process),
 		cmocka_unit_test(net_gofer_cannot_change_files),
 		cmocka_unit_test(net_gofer_makes_only_outbound_sockets),
