@@ -9,7 +9,10 @@ from machine.kernel import Kernel, Unavailable
 
 # Five levels of page tables, and copying by `rep movsb`, are slow to emulate.
 PROCESSOR = "max,la57=off,erms=off"
-KERNEL_PARAMETERS = "console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 cryptomgr.notests"
+# This machine can be reset only by a triple fault. The rest saves time.
+KERNEL_PARAMETERS = (
+    "console=ttyS0 quiet panic=-1 reboot=t mitigations=off init_on_alloc=0 cryptomgr.notests no_timer_check"
+)
 
 
 def find_program(name: str, *folders: str) -> Path:

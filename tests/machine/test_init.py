@@ -38,7 +38,9 @@ class Guest:
         pack_initramfs(self.root, self.folder / "initramfs")
         port = ["-chardev", f"file,id=status,path={self.folder}/status"]
         port += ["-device", "isa-serial,index=1,chardev=status"]
-        command = qemu_command(self.kernel, self.folder / "initramfs", parameters, *port, memory=256)
+        command = qemu_command(
+            self.kernel, self.folder / "initramfs", parameters, *port, memory=256, real_time=True
+        )
         with (self.folder / "console").open("w") as console:
             self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=console)
 
@@ -122,10 +124,10 @@ def test_it_takes_over_a_read_only_root_and_brings_up_the_loopback(guest):
     guest.add_init_script(f"""
         mkdir /new && mount -t tmpfs tmpfs /new && cp -a /bin /opt /work /new
         mkdir /new/dev /new/proc /new/tmp && mount -o remount,ro tmpfs /new
-        httpd -f -p 8000 -h /new/work </new/work/page &
+        mount -t devtmpfs dev /dev && httpd -p 8000 -h /new/work
         exec switch_root /new {SENTRYRUN}
     """)
-    lines = guest.run("-- --allow localhost:8000 -- wget -qO- http://localhost:8000/page")
+    lines = guest.run("-- --add-host web=127.0.0.1 --allow web:8000 -- wget -qO- http://web:8000/page")
     assert {"served", "sentryrun: exit status 0"} <= set(lines), lines
 
 
