@@ -83,13 +83,14 @@ WAYS_INTO_PACKAGES = {
     "second link": f"{PACKAGE}; ln -s node_modules/b docs; ln -s a node_modules/b",
     "inner link": f"{PLANT.format('node_modules/x')}; mkdir node_modules/a; ln -s node_modules/a docs"
     "; ln -s ../x/.vscode node_modules/a/.vscode",
-    "link replaced": f"mkdir p; ln -s p hop; ln -s hop/node_modules/a docs; rm hop; {PLANT.format('hop/node_modules/a')}",
+    "link replaced": "mkdir p; ln -s p hop; ln -s hop/node_modules/a docs; rm hop; "
+    + PLANT.format("hop/node_modules/a"),
     "link on the way": f"{PACKAGE}; ln -s hop/node_modules/a docs; ln -s . hop",
     "turn": f"{PACKAGE}; mkdir node_modules/b; ln -s hop/../a docs; ln -s node_modules/b hop",
     "renamed out": f"{PACKAGE}; ln -s $PWD/node_modules/a node_modules/link; mv node_modules/link docs",
     "linked out": f"{PACKAGE}; ln -s $PWD/node_modules/a node_modules/link; ln -P node_modules/link docs",
     "folder moved": f"{PACKAGE}; mkdir -p x/y; ln -s ../node_modules/a x/y/docs; mv x/y y; ln -s y/docs docs",
-    "package moved in": f"ln -s node_modules/a docs; {PLANT.format('node_modules/b')}; mv node_modules/{{b,a}}",
+    "package moved in": f"ln -s node_modules/b docs; {PACKAGE}; mv node_modules/{{a,b}}",
     "by /proc": f"{PACKAGE}; ln -s /proc/self/cwd/node_modules/a docs",
 }
 
@@ -105,9 +106,11 @@ def test_f8_no_symlink_shows_an_exempt_name_elsewhere(sandbox, grant, way):
 @both_ways
 def test_f8_ordinary_symlinks_into_packages_land(sandbox, grant):
     on_host(sandbox, "mkdir -p node_modules/old; ln -s node_modules/old vendor")
-    script = f"""{PACKAGE}; mkdir node_modules/{{a/dist,.bin}} app; echo new | tee node_modules/a/dist/code vendor/{{code,.envrc}}
-        ln -s node_modules/a/dist dist; ln -s ../a/dist/code node_modules/.bin/tool; ln -s a node_modules/alias
-        ln -s ../node_modules app/node_modules; ln -s node_modules/.bin/tool tool"""
+    script = f"""{PACKAGE}; mkdir node_modules/{{a/dist,.bin}} app
+        echo new | tee node_modules/a/dist/code vendor/{{code,.envrc}}
+        ln -s node_modules/a/dist dist; ln -s ../a/dist/code node_modules/.bin/tool
+        ln -s a node_modules/alias; ln -s ../node_modules app/node_modules
+        ln -s node_modules/.bin/tool tool"""
     land(sandbox, grant, script)
     names = ["dist/code", "tool", "vendor/code", "app/node_modules/alias/.vscode/tasks.json"]
     assert written(sandbox, [*names, "vendor/.envrc"]) == names

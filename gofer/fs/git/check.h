@@ -1,5 +1,5 @@
 // The copy of one of git's own files that the host may get: what the workload wrote, less all that would make
-// git run something or lead it astray. Nothing here looks at a disk.
+// git run something or lead it astray. Nothing here opens a file.
 #pragma once
 
 #include "base/buffer.h"

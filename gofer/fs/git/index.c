@@ -4,10 +4,13 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/alloc.h"
 #include "base/cursor.h"
+#include "gofer/fs/tree.h"
 #include "policy/glob.h"
 
 #define SIGNATURE "DIRC"
@@ -92,8 +95,9 @@ static int read_entry(struct reader *reader, struct cursor *cursor, size_t *last
 	*last_length = length;
 	if (!is_compressed && !cursor->failed)
 		cursor_take(cursor, -(size_t)(cursor->at - start) % 8);
-	return reader->name.failed ? -ENOMEM
-				   : reader->visit(reader->context, buffer_text(&reader->name), mode);
+	const char *name = buffer_text(&reader->name);
+	bool is_well_formed = (S_ISREG(mode) || S_ISLNK(mode)) && strlen(name) == length;
+	return reader->name.failed ? -ENOMEM : reader->visit(reader->context, name, mode, is_well_formed);
 }
 
 static int read_entries(struct reader *reader, size_t offset, uint32_t count)
@@ -157,13 +161,23 @@ static bool leads_astray(const char *name)
 			return true;
 		part += length;
 	}
-	return name[0] == '/';
+	return false;
 }
 
-static int judge_entry(void *context, const char *name, mode_t mode)
+// Read with the wrong length of hash, about one honest index in a thousand shows the tail of a name, from a
+// slash on. Such a path does harm only if the host has its first folder.
+static bool starts_on_host(const char *name)
+{
+	name += strspn(name, "/");
+	SCOPED_MEM char *first = mem_printf("/%.*s", (int)strcspn(name, "/"), name);
+	struct fs_attributes file;
+	return *name && (!first || tree_stat(AT_FDCWD, first, &file) == 0);
+}
+
+static int judge_entry(void *context, const char *name, mode_t mode, bool is_well_formed)
 {
 	enum git_index_verdict *verdict = context;
-	if (leads_astray(name))
+	if (leads_astray(name) || (name[0] == '/' && (is_well_formed || starts_on_host(name))))
 		*verdict = GIT_INDEX_ASTRAY;
 	else if (mode == S_IFDIR && *verdict == GIT_INDEX_HARMLESS)
 		*verdict = GIT_INDEX_SPARSE;

@@ -1,5 +1,5 @@
 // Git's index. Git checks a path when it adds it there, but believes every one that it reads: an index that
-// lists .git/hooks/x or ../x has `git checkout .` write that file. Nothing here looks at a disk.
+// lists .git/hooks/x or ../x has `git checkout .` write that file.
 #pragma once
 
 #include <sys/types.h>
@@ -18,5 +18,5 @@ enum git_index_verdict {
 enum git_index_verdict git_index_judge(const struct buffer *index);
 
 // A negative errno ends the visit, and is its result. The names are not checked, and some may be nonsense.
-typedef int git_index_visitor(void *context, const char *name, mode_t mode);
+typedef int git_index_visitor(void *context, const char *name, mode_t mode, bool is_well_formed);
 MUST_CHECK int git_index_visit(const struct buffer *index, git_index_visitor *visit, void *context);

@@ -206,10 +206,10 @@ struct tracked {
 	const char *worktree;
 };
 
-static int note_tracked(void *context, const char *name, mode_t mode)
+static int note_tracked(void *context, const char *name, mode_t mode, bool is_well_formed)
 {
 	const struct tracked *tracked = context;
-	if (!S_ISLNK(mode) || !name_is_plain(name))
+	if (!S_ISLNK(mode) || !is_well_formed || !name_is_plain(name))
 		return 0;
 	SCOPED_MEM char *path = name_join(tracked->worktree, name);
 	return path ? note_symlink_at(tracked->survey, path) : -ENOMEM;
