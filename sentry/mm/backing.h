@@ -12,6 +12,7 @@ struct backing {
 	struct file *file; // owned; may be NULL
 	int host_fd;       // borrowed, unless `owns_memory`
 	bool owns_memory;
+	bool has_moved;       // `host_fd` is not the first that it had (moved.h)
 	struct pager *pager;  // owned; NULL if the host pages `host_fd` by itself
 	const void *identity; // equal for mappings of the same bytes
 	int forbidden;        // PROT_* bits that mprotect may not add

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "sentry/mm/mm.h"
+#include "sentry/mm/moved.h"
 #include "sentry/shortcut/shortcut.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/signal_deliver.h"
@@ -114,6 +115,7 @@ void task_loop(void *argument)
 {
 	SCOPED_TASK struct task *task = argument;
 	bool interrupted = false;
+	uint64_t moves = 0;
 	for (;;) {
 		if (interrupted || task->signals.alerted || task->signals.restore_mask) {
 			late_change_finish(task);
@@ -121,7 +123,13 @@ void task_loop(void *argument)
 		}
 		if (task_is_killed(task))
 			break;
-		interrupted = run_once(task);
+		if (moves == mm_moves) {
+			interrupted = run_once(task);
+			continue;
+		}
+		moves = mm_moves;
+		interrupted = false;
+		mm_follow_moves(task);
 	}
 	task_finish(task);
 }

@@ -18,7 +18,7 @@ struct running_task {
 	uint64_t runs;
 };
 
-// Those that use `mm`, or all if that is NULL.
+// Those that use `mm`, or all if that is NULL. `out` may be NULL too.
 static size_t interrupt_running(const struct mm *mm, struct running_task *out)
 {
 	size_t count = 0;
@@ -27,12 +27,14 @@ static size_t interrupt_running(const struct mm *mm, struct running_task *out)
 			if (!thread->in_workload || (mm && thread->mm != mm))
 				continue;
 			context_interrupt(thread->context);
-			out[count++] = (struct running_task){task_get(thread), thread->runs};
+			if (out)
+				out[count++] = (struct running_task){task_get(thread), thread->runs};
 		}
 	}
 	return count;
 }
 
+// With no caller to be killed, it waits as long as the other task lives.
 static int barrier(struct task *caller, const struct mm *mm)
 {
 	SCOPED_MEM struct running_task *running = mem_alloc_array(task_statistics()->tasks, sizeof *running);
@@ -41,10 +43,19 @@ static int barrier(struct task *caller, const struct mm *mm)
 	size_t count = interrupt_running(mm, running);
 	for (size_t i = 0; i < count; i++) {
 		SCOPED_TASK struct task *task = running[i].task;
-		while (task->in_workload && task->runs == running[i].runs && !task_is_killed(caller))
+		while (task->in_workload && task->runs == running[i].runs &&
+		       !(caller && task_is_killed(caller)))
 			fiber_sleep(deadline_after(POLL_INTERVAL));
 	}
 	return 0;
+}
+
+void task_interrupt_all(void)
+{
+	if (barrier(NULL, NULL) == 0)
+		return;
+	// Without the memory to wait for them, they still stop in a moment.
+	interrupt_running(NULL, NULL);
 }
 
 int task_membarrier(struct task *task, int command)

@@ -5,3 +5,5 @@
 
 // `command` is a MEMBARRIER_CMD_* value. Sleeps.
 MUST_CHECK int task_membarrier(struct task *task, int command);
+// Returns once every task that was running has left the workload. Sleeps.
+void task_interrupt_all(void);

@@ -126,6 +126,38 @@ def test_a_file_stays_itself_when_it_is_copied(sandbox):
     assert snapshot(sandbox.work) == before
 
 
+@pytest.mark.variants("seccomp", "ptrace", "asan")
+def test_a_shared_mapping_of_any_size_copies_nothing_and_sees_later_writes(sandbox):
+    for name in ("huge", "unchanged"):
+        (sandbox.work / name).write_text("old")
+    os.truncate(sandbox.work / "huge", 1 << 30)
+    script = """
+        import mmap, os
+        def mapped(name):
+            with open(name) as file:
+                return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+
+        huge, unchanged = mapped('huge'), mapped('unchanged')
+        assert huge[:3] == b'old'
+        (ready, say_ready), (written, say_written) = os.pipe(), os.pipe()
+        for spins in (True, False):
+            if os.fork() == 0:
+                os.write(say_ready, b'.')
+                while spins and huge[:3] == b'old':
+                    pass
+                if not spins:
+                    os.read(written, 1)
+                os._exit(huge[:3] != b'new')
+            os.read(ready, 1)
+        os.write(os.open('huge', os.O_WRONLY), b'new')
+        os.write(say_written, b'.')
+        print(huge[:3], unchanged[:], os.wait()[1], os.wait()[1])"""
+    changes = sandbox.outside / "changes"
+    done = sandbox.python(textwrap.dedent(script), (*STAGE, "--changes", changes), check=True)
+    assert done.stdout == "b'new' b'old' 0 0\n"
+    assert [path.stat().st_size for path in (changes / "objects").iterdir()] == [1 << 30]
+
+
 @pytest.mark.variants("user", "asan")
 def test_a_lost_hard_link_lowers_the_count_of_the_others(sandbox):
     (sandbox.work / "kept").write_text("old")

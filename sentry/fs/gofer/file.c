@@ -180,8 +180,6 @@ static bool host_can_map(struct host_file *host, int protection)
 static int map_file(struct file *file, int protection, bool shared, struct mapping_source *out)
 {
 	struct gofer_file *self = gofer_file_of(file);
-	if (shared && file->path.dentry)
-		follow_before_sharing(file->path.dentry);
 	struct host_file *host = host_of(file);
 	if (host->content) {
 		out->may_write_shared = file_is_writable(file);

@@ -1,8 +1,7 @@
 #include "sentry/fs/gofer/follow.h"
 
 #include "sentry/fs/gofer/cache/cache.h"
-
-#define MAX_COPY_FOR_SHARING (256 * MIB)
+#include "sentry/mm/moved.h"
 
 static bool awaits_successor(const struct host_file *file, uint32_t access)
 {
@@ -18,12 +17,11 @@ static bool any_awaits_successor(const struct gofer_node *node, uint32_t access)
 	return false;
 }
 
-// `extra_flags` are for the gofer's open.
 static void open_successor(struct gofer_node *node, const struct dentry *dentry, struct name leaf,
-			   uint32_t access, uint32_t extra_flags)
+			   uint32_t access)
 {
 	struct host_opening opening;
-	if (host_file_open(dentry, leaf, access | extra_flags, 0, &opening) < 0)
+	if (host_file_open(dentry, leaf, access, 0, &opening) < 0)
 		return;
 	SCOPED_HOST_FILE struct host_file *successor = opening.file;
 	node_become(node, &opening.attributes);
@@ -32,6 +30,8 @@ static void open_successor(struct gofer_node *node, const struct dentry *dentry,
 		if (file != successor && awaits_successor(file, access))
 			file->successor = host_file_get(successor);
 	}
+	if (access == FS_OPEN_READ && successor->fd >= 0)
+		mm_announce_move();
 }
 
 void follow_open_files(struct gofer_node *node, const struct dentry *dentry, struct name leaf)
@@ -40,7 +40,7 @@ void follow_open_files(struct gofer_node *node, const struct dentry *dentry, str
 	static const uint32_t accesses[] = {FS_OPEN_READ | FS_OPEN_WRITE, FS_OPEN_WRITE, FS_OPEN_READ};
 	for (size_t i = 0; i < ARRAY_SIZE(accesses) && node->generation && node->open_count; i++) {
 		if (any_awaits_successor(node, accesses[i]))
-			open_successor(node, dentry, leaf, accesses[i], 0);
+			open_successor(node, dentry, leaf, accesses[i]);
 	}
 	if (node->generation)
 		cache_follow(node);
@@ -51,14 +51,6 @@ void follow_result(struct gofer_node *node, const struct dentry *dentry, struct 
 {
 	node_become(node, host);
 	follow_open_files(node, dentry, leaf);
-}
-
-void follow_before_sharing(struct dentry *dentry)
-{
-	struct gofer_node *node = node_of(dentry->inode);
-	if (grant_of(dentry->inode)->is_staged && !node->object && !node->unnamed_handle &&
-	    node->inode.attributes.size <= (int64_t)MAX_COPY_FOR_SHARING)
-		open_successor(node, dentry, NO_LEAF, FS_OPEN_READ, FS_OPEN_COPY);
 }
 
 void follow_last_write(struct dentry *dentry)

@@ -1,6 +1,6 @@
 // Following a file that the gofer has copied. The first change to a staged or held file goes to a copy, and
 // so can a rename or a link. The node then stands for the copy, and what is open is opened again there, so
-// that a reader sees later writes as on any disk.
+// that a reader or a shared mapping sees later writes as on any disk.
 #pragma once
 
 #include "sentry/fs/gofer/host_file.h"
@@ -12,8 +12,5 @@ void follow_open_files(struct gofer_node *node, const struct dentry *dentry, str
 void follow_result(struct gofer_node *node, const struct dentry *dentry, struct name leaf,
 		   const struct fs_attributes *host);
 
-// Has a staged file copied now, unless it is huge. A shared mapping needs that, since it cannot be moved to a
-// later copy. Sleeps.
-void follow_before_sharing(struct dentry *dentry);
 // The last writer has closed the file. If it is held, the gofer may now give the host a checked copy. Sleeps.
 void follow_last_write(struct dentry *dentry);
