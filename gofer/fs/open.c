@@ -9,7 +9,7 @@
 #include "gofer/fs/requests.h"
 #include "gofer/fs/state.h"
 
-#define FLAGS_THAT_CHANGE (FS_OPEN_WRITE | FS_OPEN_CREATE | FS_OPEN_TRUNCATE | FS_OPEN_UNNAMED | FS_OPEN_COPY)
+#define FLAGS_THAT_CHANGE (FS_OPEN_WRITE | FS_OPEN_CREATE | FS_OPEN_TRUNCATE | FS_OPEN_UNNAMED)
 
 struct opening {
 	struct object object;

@@ -103,10 +103,9 @@ enum fs_open_flag {
 	FS_OPEN_CREATE = 1 << 3,     // a new file; EEXIST if the name is taken
 	FS_OPEN_UNNAMED = 1 << 4,    // a new file with no name, in the named folder
 	FS_OPEN_FOLDER = 1 << 5,     // to lock or sync it; gives a handle only
-	FS_OPEN_COPY = 1 << 6,       // to read the staged copy, which later writes will go to
-	FS_OPEN_ON_HOST = 1 << 7,    // EROFS rather than a staged or held copy
-	FS_OPEN_WITH_START = 1 << 8, // send its first bytes, if no descriptor can pass
-	FS_OPEN_ALL = (1 << 9) - 1,
+	FS_OPEN_ON_HOST = 1 << 6,    // EROFS rather than a staged or held copy
+	FS_OPEN_WITH_START = 1 << 7, // send its first bytes, if no descriptor can pass
+	FS_OPEN_ALL = (1 << 8) - 1,
 };
 
 // None of these structs has padding. They travel as they are.
