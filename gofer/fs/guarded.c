@@ -9,8 +9,6 @@
 #include "gofer/fs/rules.h"
 #include "policy/path.h"
 
-#define SURVEY_FOLDERS 1024
-
 int guarded_open(const struct guards *guards, const char *path, int flags)
 {
 	struct file_name name = name_of_host_path(container_of(guards, struct fs_gofer, guards), path);

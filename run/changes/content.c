@@ -43,7 +43,7 @@ static int open_content(const struct change_set *set, const struct change *chang
 			   : disk_open(place.folder, place.path, O_PATH);
 }
 
-int content_read(const struct change_set *set, const struct change *change, uint64_t limit,
+int content_load(const struct change_set *set, const struct change *change, uint64_t limit,
 		 struct buffer *out)
 {
 	struct place place;
@@ -90,7 +90,7 @@ static bool has_same_target(const struct change_set *set, const struct change *c
 {
 	SCOPED_BUFFER struct buffer wanted = {0};
 	SCOPED_BUFFER struct buffer present = {0};
-	return content_read(set, change, PATH_MAX, &wanted) == 0 &&
+	return content_load(set, change, PATH_MAX, &wanted) == 0 &&
 	       disk_read(AT_FDCWD, change->path, PATH_MAX, &present) == 0 && buffer_equal(&wanted, &present);
 }
 
@@ -207,7 +207,7 @@ int content_copy(const struct change_set *set, const struct change *change, int 
 	if (S_ISREG(change->after.mode))
 		return copy_file(set, change, folder, name);
 	SCOPED_BUFFER struct buffer target = {0};
-	int error = content_read(set, change, PATH_MAX, &target);
+	int error = content_load(set, change, PATH_MAX, &target);
 	if (error == 0)
 		error = (int)host_result(symlinkat(buffer_text(&target), folder, name));
 	return error < 0 ? error : set_time(change, folder, name, AT_SYMLINK_NOFOLLOW);

@@ -10,7 +10,7 @@ bool content_is_on_host(const struct change_set *set, const struct change *chang
 bool content_has_same_attributes(const struct change_set *set, const struct change *change);
 
 // Adds a file's bytes or a symlink's target. -EFBIG past `limit`.
-MUST_CHECK int content_read(const struct change_set *set, const struct change *change, uint64_t limit,
+MUST_CHECK int content_load(const struct change_set *set, const struct change *change, uint64_t limit,
 			    struct buffer *out);
 // Makes it under a new name. A folder comes out empty, and open to its owner.
 MUST_CHECK int content_copy(const struct change_set *set, const struct change *change, int folder,

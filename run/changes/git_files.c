@@ -108,7 +108,7 @@ static int check(struct change_set *set, const struct change *change, enum git_r
 	struct pointer pointer = {set, change->path};
 	if (role == GIT_HOOK || !S_ISREG(change->after.mode) ||
 	    (change->current.mode && !S_ISREG(change->current.mode)) ||
-	    content_read(set, change, git_checked_limit(role), &wanted) < 0 ||
+	    content_load(set, change, git_checked_limit(role), &wanted) < 0 ||
 	    (change->current.mode &&
 	     disk_read(AT_FDCWD, change->path, git_checked_limit(role), present) < 0) ||
 	    !git_checked_copy(&(struct git_check){role, may_point_to, &pointer}, &wanted, present, out) ||

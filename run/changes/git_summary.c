@@ -26,7 +26,7 @@ static bool read_file(const struct refs *refs, const char *name, uint64_t limit,
 	SCOPED_MEM char *path = path_clean(refs->folder, name);
 	const struct change *change = path && refs->is_after ? change_find(refs->set, path) : NULL;
 	if (change)
-		return S_ISREG(change->after.mode) && content_read(refs->set, change, limit, out) == 0;
+		return S_ISREG(change->after.mode) && content_load(refs->set, change, limit, out) == 0;
 	return path && disk_read(AT_FDCWD, path, limit, out) == 0;
 }
 

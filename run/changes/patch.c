@@ -146,7 +146,7 @@ int patch_make(const struct change_set *set, const struct change *change, bool e
 		    new = {.mode = git_mode(change->after.mode)};
 	int error = old.mode ? disk_read(AT_FDCWD, change->path, MAX_FILE_SIZE, &old.bytes) : 0;
 	if (error == 0 && new.mode)
-		error = content_read(set, change, MAX_FILE_SIZE, &new.bytes);
+		error = content_load(set, change, MAX_FILE_SIZE, &new.bytes);
 	out->is_unread = error < 0;
 	error = out->is_unread ? 0 : add_sides(change_name(change), &old, &new, encodes_binary, out);
 	buffer_free(&old.bytes);

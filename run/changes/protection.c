@@ -52,6 +52,11 @@ static int open_on_host(const struct guards *guards, const char *path, int flags
 	return disk_open(AT_FDCWD, path, flags);
 }
 
+struct guards protection_guards(const struct file_policy *policy)
+{
+	return (struct guards){policy, .open = open_on_host};
+}
+
 int protection_load(struct change_set *set)
 {
 	struct file_policy *rules = &set->rules;
@@ -68,7 +73,7 @@ int protection_load(struct change_set *set)
 	list_for_each(grant, &set->grants, struct replayed_grant, node)
 		if (file_policy_add(rules, grant->path, GRANT_STAGE, grant->is_folder) < 0)
 			return -ENOMEM;
-	set->guards = (struct guards){rules, .open = open_on_host};
+	set->guards = protection_guards(rules);
 	rules->changes = mem_strdup(set->path);
 	return rules->changes ? protect_credentials(rules) : -ENOMEM;
 }
@@ -95,7 +100,7 @@ static int survey_grants(struct change_set *set)
 static int judge_symlink(struct change_set *set, struct change *change, bool is_last_round)
 {
 	SCOPED_BUFFER struct buffer text = {0};
-	if (content_read(set, change, PATH_MAX, &text) < 0)
+	if (content_load(set, change, PATH_MAX, &text) < 0)
 		return 1;
 	return is_last_round ? links_may_matter(&set->guards, change->path, buffer_text(&text))
 			     : links_judge(&set->guards, change->path, buffer_text(&text));

@@ -4,6 +4,9 @@
 
 #include "run/changes/change_set.h"
 
+// An empty list that looks at the whole host.
+struct guards protection_guards(const struct file_policy *policy);
+
 // Each gives 0 or a negative errno.
 MUST_CHECK int protection_save(int folder, const struct file_policy *files);
 MUST_CHECK int protection_load(struct change_set *set);

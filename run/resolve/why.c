@@ -6,8 +6,11 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/text.h"
+#include "gofer/fs/guard/look.h"
+#include "gofer/fs/guard/survey.h"
 #include "policy/file_rules.h"
 #include "policy/path.h"
+#include "run/changes/protection.h"
 #include "run/resolve/walk.h"
 
 static void name_grant(const struct question *question, const struct grant *grant, struct buffer *out)
@@ -55,13 +58,37 @@ static bool explain_rule(const struct file_policy *files, const char *host, bool
 	return true;
 }
 
+// Whether the change would be held for git's sake, or for that of something that leads there.
+static bool explain_guard(const struct question *question, const struct grant *grant, const char *host,
+			  struct buffer *out)
+{
+	struct file_policy files = question->policy->files;
+	files.home = (char *)question->caller->home;
+	__attribute__((cleanup(guards_free))) struct guards guards = protection_guards(&files);
+	out->failed |= survey_above(&guards, host) < 0 ||
+		       survey_tree(&guards, grant->path, (struct survey_plan){.folders = SURVEY_FOLDERS}) < 0;
+	bool is_folder = S_ISDIR(look_type(&guards, host));
+	enum git_role role = is_folder ? GIT_PLAIN : look_git_role(&guards, host);
+	if (role != GIT_HOOK && !guards_cover(&guards, host, is_folder ? S_IFDIR : S_IFREG)) {
+		buffer_add_text(out, role ? "as far as it makes git run nothing, " : "");
+		return false;
+	}
+	buffer_printf(out, "held for review, since %s; add --unprotect %s",
+		      role == GIT_HOOK ? "git would run or obey it"
+				       : "a symlink or a setting of git's leads there",
+		      escaped(host).text);
+	return true;
+}
+
 static bool explain_grant(const struct question *question, const struct view_entry *entry, const char *host,
 			  bool write, struct buffer *out)
 {
 	const struct file_policy *files = &question->policy->files;
 	const struct grant *grant = &files->grants[entry->grant];
 	enum grant_access access = entry->writable ? file_policy_access(files, grant, host) : GRANT_READ;
-	if (explain_rule(files, host, write && access == GRANT_WRITE, out))
+	bool reaches_host = write && access == GRANT_WRITE;
+	if (explain_rule(files, host, reaches_host, out) ||
+	    (reaches_host && explain_guard(question, grant, host, out)))
 		return false;
 	bool allowed = !write || access != GRANT_READ;
 	buffer_add_text(out, allowed ? "granted by " : "read-only under ");

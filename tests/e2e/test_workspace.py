@@ -67,6 +67,16 @@ def test_why_knows_denials_and_protections(sandbox):
     assert [question for question in refused + allowed if allows(sandbox, options, question)] == allowed
 
 
+def test_why_knows_what_git_and_symlinks_lead_to(sandbox):
+    build(sandbox.work, {".git/config": "[core]\nhooksPath = tools\n"})
+    (sandbox.work / ".envrc").symlink_to("shared/env")
+    refused = ["write .git/hooks/pre-commit", "write tools/pre-push", "write shared/env"]
+    allowed = ["write .git/hooks/a.sample", "write .git/config", "write shared/other", "read tools/pre-push"]
+    assert [
+        question for question in refused + allowed if allows(sandbox, ["--write", "."], question)
+    ] == allowed
+
+
 TOOLS = {
     "node": ".nvm/versions/node/v22/bin",
     "python": ".pyenv/shims",

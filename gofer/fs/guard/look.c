@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "policy/file_rules.h"
 #include "policy/path.h"
 
 #define MAX_LINKS 40
@@ -34,6 +35,22 @@ int look_file(const struct guards *guards, const char *path, size_t limit, struc
 	if (room && host_read_all(fd, room, file.size) < 0)
 		buffer_truncate(out, length);
 	return out->failed ? -ENOMEM : 0;
+}
+
+static bool has_markers(void *guards, const char *path, size_t length)
+{
+	unsigned markers = 0;
+	for (unsigned i = 0; i < GIT_MARKER_COUNT; i++) {
+		SCOPED_MEM char *marker = mem_printf("%.*s/%s", (int)length, path, git_marker_names[i]);
+		markers |= !marker || look_type(guards, marker) ? 1U << i : 0;
+	}
+	return git_markers_suffice(markers);
+}
+
+enum git_role look_git_role(const struct guards *guards, const char *path)
+{
+	enum git_role role = git_name_of(path, S_IFREG, has_markers, (void *)guards).role;
+	return role && file_rules_unprotect(guards->policy, path, false) ? GIT_PLAIN : role;
 }
 
 struct listing {

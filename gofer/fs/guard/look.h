@@ -2,6 +2,7 @@
 // Whatever cannot be seen counts as absent, so the only error of the functions that add something is -ENOMEM.
 #pragma once
 
+#include "gofer/fs/git/names.h"
 #include "gofer/fs/guard/guards.h"
 #include "gofer/fs/tree.h"
 
@@ -11,6 +12,8 @@ mode_t look_type(const struct guards *guards, const char *path);
 MUST_CHECK bool look_link(const struct guards *guards, const char *path, struct link_target *out);
 // Adds the bytes of a regular file of at most that size.
 MUST_CHECK int look_file(const struct guards *guards, const char *path, size_t limit, struct buffer *out);
+// What a regular file there would be to git, unless files.unprotect covers it.
+enum git_role look_git_role(const struct guards *guards, const char *path);
 // A negative errno ends the listing, and is its result.
 typedef int look_visitor(void *context, const char *folder, const char *leaf, mode_t type);
 // Gives 1 if the folder is there but cannot be listed.

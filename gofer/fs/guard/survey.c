@@ -98,22 +98,6 @@ static int note_git_file(struct survey *survey, const char *path)
 	return error || !folder ? error : enqueue_git_folder(survey, folder, worktree);
 }
 
-static bool has_markers(void *guards, const char *path, size_t length)
-{
-	unsigned markers = 0;
-	for (unsigned i = 0; i < GIT_MARKER_COUNT; i++) {
-		SCOPED_MEM char *marker = mem_printf("%.*s/%s", (int)length, path, git_marker_names[i]);
-		markers |= !marker || look_type(guards, marker) ? 1U << i : 0;
-	}
-	return git_markers_suffice(markers);
-}
-
-static bool is_git_name(const struct survey *survey, const char *path)
-{
-	return git_name_of(path, S_IFREG, has_markers, survey->guards).role &&
-	       !file_rules_unprotect(survey->guards->policy, path, false);
-}
-
 static bool lies_in_target(const struct guards *guards, const char *path)
 {
 	for (const struct guard *each = guards->first; each; each = each->next) {
@@ -136,7 +120,7 @@ static int note_symlink(struct survey *survey, const char *path, const char *tex
 	SCOPED_MEM char *folder = name_parent(path), *end = NULL;
 	if (!folder)
 		return -ENOMEM;
-	if (is_protected(survey, path) || is_git_name(survey, path))
+	if (is_protected(survey, path) || look_git_role(survey->guards, path))
 		return guard_target(survey, folder, text);
 	// A symlink that stands for git's data is a pointer like any other.
 	return survey->lists_git_folder ? pin(survey, path, &end) : links_note(survey->guards, path, text);

@@ -4,6 +4,9 @@
 
 #include "gofer/fs/guard/guards.h"
 
+// How many a run looks through at its first change.
+#define SURVEY_FOLDERS 1024
+
 struct survey_plan {
 	size_t folders;       // how many ordinary ones to list, breadth first; protected ones come on top
 	bool reads_index;     // of each repository that it finds, for the symlinks that git tracks
