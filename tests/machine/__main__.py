@@ -21,6 +21,7 @@ from machine.share import shared
 MODULES = ("virtio_mmio", "virtio_blk", "virtio_console", "virtiofs", "ext4", "crc32c_generic")
 DISK_BYTES = 16 << 30
 PYTEST = ["/usr/bin/python3", "-m", "pytest", "-m", "not long"]
+NO_NESTED_GUESTS = ["--ignore=tests/machine", "--ignore-glob=*/test_vm*"]
 NOTHING_COLLECTED = 5
 
 
@@ -56,7 +57,7 @@ def outcomes(results: Path) -> dict[str, str]:
 def guest_command(options: argparse.Namespace) -> list[str]:
     if options.shell:
         return ["/bin/bash", "-c", options.shell]
-    selection = [*PYTEST, f"--variants={options.variants}", "--ignore=tests/machine", *options.pytest]
+    selection = [*PYTEST, f"--variants={options.variants}", *NO_NESTED_GUESTS, *options.pytest]
     # This finds a mistake in the arguments at once, and compiles the tests far faster than the guest could.
     trial = subprocess.run([*selection, "--collect-only"], cwd=REPOSITORY, capture_output=True, text=True)
     if trial.returncode not in (0, NOTHING_COLLECTED):
