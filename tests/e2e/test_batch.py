@@ -227,7 +227,7 @@ def sandbox_processes(process):
     def has_two():
         try:
             found[:] = descendants(process.pid)
-            return [name_of(pid) for pid in found].count("sr-sentry") == 2
+            return [name_of(pid) for pid in found].count(sandbox.variant.on_host("sr-sentry")) == 2
         except OSError:
             return False
 

@@ -64,7 +64,8 @@ def test_s2_every_helper_runs_filtered_and_without_privileges(sandbox, netns):
     process = sandbox.start("sh", "-c", script, options=options, stdin=subprocess.PIPE)
     assert process.stdout.readline() == "ready\n"
     statuses = [status_of(pid) for pid in helpers_of(process.pid)]
-    assert {status["Name"] for status in statuses} == {"sr-sentry", "sr-gofer", "sr-net", "sr-stub"}
+    names = ("sr-sentry", "sr-gofer", "sr-net", "sr-stub")
+    assert {status["Name"] for status in statuses} == set(map(sandbox.variant.on_host, names))
     for status in statuses:
         assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1"), status["Name"]
         # Root's file gofer keeps what it needs to reach the files that root granted.

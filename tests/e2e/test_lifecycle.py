@@ -112,7 +112,8 @@ def test_f2_the_callers_descriptors_and_variables_reach_no_helper(sandbox):
 def test_all_that_the_command_started_is_gone_when_the_run_ends(sandbox):
     process = start_ready(sandbox, STUBBORN, WITH_NETWORK)
     watched = Watched(process.pid)
-    assert {"sentryrun", "sr-sentry", "sr-gofer", "sr-net", "sr-stub"} == set(watched.names.values())
+    names = ("sentryrun", "sr-sentry", "sr-gofer", "sr-net", "sr-stub")
+    assert set(map(sandbox.variant.on_host, names)) == set(watched.names.values())
     assert process.communicate("\n") == ("", "") and process.returncode == 0
     assert watched.survivors(patience=0) == []
 
@@ -126,6 +127,7 @@ def test_there_is_no_net_gofer_without_a_network(sandbox):
 def test_s4_the_death_of_a_helper_ends_the_run(sandbox, helper):
     process = start_ready(sandbox, STUBBORN, WITH_NETWORK)
     watched = Watched(process.pid)
+    helper = sandbox.variant.on_host(helper)
     watched.kill(helper)
     assert process.wait() == 125
     assert watched.survivors(patience=0) == []

@@ -71,7 +71,9 @@ def test_memory_that_is_shared_counts_once(sandbox, sharers):
     command = [sandbox.program("glutton"), "memory", "3", sharers, "12", "sleep", "0.5"]
     done, result = run_for_result(sandbox, *command, options=["--memory", "80M"])
     assert (done.returncode, done.stdout) == (0, "3 done\n12 done\n")
-    assert 48 * MIB <= result["peak_memory_bytes"] <= 80 * MIB
+    assert result["peak_memory_bytes"] >= 48 * MIB
+    # A virtual machine counts toward the peak, but not toward the limit.
+    assert result["peak_memory_bytes"] <= 80 * MIB or sandbox.variant.in_vm
 
 
 def test_cpu_time_counts_processes_that_have_ended(sandbox):

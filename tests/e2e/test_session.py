@@ -146,6 +146,7 @@ def test_a_dead_one_is_cleaned_up(session, victim):
     session.start()
     waiting = session.begin("echo up; read line")
     processes = session.processes()
+    victim = session.sandbox.variant.on_host(victim)
     os.kill(next(pid for pid in processes if name_of(pid) == victim), signal.SIGKILL)
     assert waiting.wait() == 125
     wait_until(lambda: not any(map(is_running, processes)))
@@ -243,7 +244,7 @@ def footprint(session):
     pids = [pid for pid in session.processes() if is_running(pid)]
     statuses = [Path(f"/proc/{pid}/status").read_text() for pid in pids]
     memory = sum(int(status.partition("RssAnon:")[2].split()[0]) for status in statuses)
-    sentry = next(pid for pid in pids if name_of(pid) == "sr-sentry")
+    sentry = next(pid for pid in pids if name_of(pid) == session.sandbox.variant.on_host("sr-sentry"))
     return len(pids), len(list(Path(f"/proc/{sentry}/fd").iterdir())), memory
 
 

@@ -7,15 +7,27 @@ import json
 import os
 import signal
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from harness import vm
-from harness.processes import descendants, is_running, name_of
+from harness.processes import descendants, helpers_of, is_running, name_of
 from harness.reports import read_audit, run_for_result
 from harness.terminal import Terminal
+from harness.variants import BUILD, REPOSITORY
 
 pytestmark = pytest.mark.variants("vm")
+
+
+def holds(pid, text):
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(bound, 16) for bound in line.split()[0].split("-"))
+            if line.split()[1] == "rw-p" and text in os.pread(memory.fileno(), end - start, start):
+                return True
+    return False
 
 
 def test_files_stdio_result_and_audit(sandbox):
@@ -58,10 +70,15 @@ def test_egress_secrets_and_published_ports(sandbox, outside):
         : 3<>/dev/tcp/other.example.com/80 || echo refused
         perl -MSocket -e '$| = 1; socket(S, AF_INET, SOCK_STREAM, 0); bind(S, sockaddr_in(7000, INADDR_ANY));
             listen(S, 1); print "listening\n"; accept(C, S); syswrite(C, uc <C>)'"""
-    options = [*outside.policy(secrets={"KEY": secret}), "--publish", "8080:7000"]
+    options = [*outside.policy(secrets={"KEY": secret}), "--publish", "8080:7000", "--memory", "64M"]
     run = sandbox.start("bash", "-c", script, options=options, env={"REAL": "the-real-value"})
     assert [run.stdout.readline() for _ in range(3)] == ["stand-in 1000000\n", "refused\n", "listening\n"]
     assert [seen.headers["Key"] for seen in server.requests] == ["the-real-value"]
+    # Only root may read the memory of all, and the gofer's is the twin which shows that the search works.
+    for pid in helpers_of(run.pid):
+        if os.geteuid() == 0 or name_of(pid) == "qemu-system-x86":
+            assert holds(pid, b"the-real-value") == (name_of(pid) == "sr-net"), name_of(pid)
+            assert name_of(pid) != "qemu-system-x86" or holds(pid, b"KEY=stand-in")
     client = "exec 3<>/dev/tcp/127.0.0.1/8080; echo hello >&3; cat <&3"
     assert sandbox.host("bash", "-c", client).stdout == "HELLO\n"
     assert run.wait() == 0
@@ -107,6 +124,29 @@ def test_a_batch_job_brings_and_collects_files_and_another_times_out(sandbox):
     assert results["files"]["collected"] == {"made": "typed" + "x" * 200_000}
     assert (results["files"]["stderr"], results["files"]["vm"]) == ("said\n", vm.accelerator())
     assert (results["slow"]["exit_code"], results["slow"]["limit"]) == (124, "timeout")
+
+
+def test_the_library_and_a_mapping_of_stdin(sandbox):
+    library = sandbox.stage.copy(BUILD / "libsentryrun.so.1")
+    (sandbox.work / "embed.py").write_text((REPOSITORY / "examples/embed.py").read_text())
+    (sandbox.outside / "input").write_text("mapped")
+    script = """
+import ctypes, sys, embed
+library = embed.load(sys.argv[1])
+policy, run = ctypes.c_void_p(library.sentryrun_policy_new()), ctypes.c_void_p()
+assert library.sentryrun_policy_add_json(policy, b'{"version": 1, "isolation": {"vm": true}}') == 0
+assert library.sentryrun_policy_add_flag(policy, b"--vm-accel", sys.argv[2].encode()) == 0
+job = b'print unpack("P6", pack("Q", syscall(9, 0, 6, 1, 2, 0, 0))), "\\n"'
+words = (ctypes.c_char_p * 4)(b"perl", b"-e", job, None)
+assert library.sentryrun_spawn(policy, words, (ctypes.c_int * 3)(0, 1, 2), ctypes.byref(run)) == 0
+assert library.sentryrun_wait(run, -1) == 0
+print(library.sentryrun_result(run).decode())
+"""
+    cache = {"XDG_CACHE_HOME": str(vm.cache_beside(sandbox.sentryrun, sandbox.uid))}
+    with open(sandbox.outside / "input") as stdin:
+        command = [sys.executable, "-B", "-c", script, library, vm.accelerator()]
+        said, result = sandbox.host(*command, stdin=stdin, env=cache, check=True).stdout.splitlines()
+    assert (said, json.loads(result)["vm"]) == ("mapped", vm.accelerator())
 
 
 def test_a_session_with_signals_pipes_and_statuses(sandbox):

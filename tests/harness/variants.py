@@ -24,6 +24,11 @@ class Variant:
     def build(self) -> Path:
         return BUILD / "asan" if self.sanitized else BUILD
 
+    def on_host(self, name: str) -> str:
+        """The name of the host's process that stands where the one of this name would."""
+        stand_ins = {"sr-sentry": "sr-vm", "sr-stub": "qemu-system-x86"}
+        return stand_ins.get(name, name) if self.in_vm else name
+
     @property
     def changes_user(self) -> bool:
         return self.unprivileged and os.geteuid() == 0

@@ -18,6 +18,24 @@ SLOWNESS = 10
 # Globs over FILE::TEST, and why those say nothing about --vm.
 NOT_APPLICABLE = {
     "test_c_programs.py::test_unit": "starts no sandbox",
+    "test_cli.py::*": "is about the command line, which the wrapper changes",
+    "test_completion.py::*": "the same",
+    "test_docs.py::*": "the same",
+    "test_schema.py::*": "starts no sandbox",
+    "test_install.py::*": "runs another copy of the command",
+    "test_static.py::*": "the same",
+    "test_fresh_debian.py::*": "the same",
+    "test_lifecycle.py::test_the_command_is_built_on_the_library": "looks into the command's own file",
+    "test_secrets.py::test_only_the_net_gofer_loads_*": "the same",
+    "test_library.py::*": "does not go through the command; test_vm.py covers the library",
+    "test_oci*::*": "containers take no --vm",
+    "test_container_*::*": "the same",
+    "test_vm_launch.py::*": "chooses its own flags",
+    "test_taken_over.py::*": "the same",
+    "test_platform_choice.py::*": "is about what the host's kernel offers the Sentry",
+    "test_lifecycle.py::test_a_hard_limit_that_leaves_*": "the same",
+    "test_limits.py::test_an_idle_sandbox_is_left_alone": "a guest's kernel has timers of its own",
+    "test_secrets.py::test_n6_the_server_gets_*": "reads the Sentry's memory; test_vm.py reads the guest's",
 }
 
 WRAPPER = """#!/bin/sh
