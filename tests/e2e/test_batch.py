@@ -220,7 +220,7 @@ def start_two_that_wait(sandbox, **how):
     return sandbox.start_on_host(sandbox.sentryrun, "batch", "jobs", "-j2", **how)
 
 
-def sandbox_processes(process):
+def sandbox_processes(sandbox, process):
     """Once two sandboxes run."""
     found = []
 
@@ -238,7 +238,7 @@ def sandbox_processes(process):
 def test_nothing_is_lost_or_repeated_across_an_interruption(sandbox):
     process = start_two_that_wait(sandbox)
     earlier = process.stdout.readline() + process.stdout.readline()
-    running = sandbox_processes(process)
+    running = sandbox_processes(sandbox, process)
     process.send_signal(signal.SIGINT)
     rest, errors = process.communicate()
     assert (process.returncode, rest) == (125, "")
@@ -254,7 +254,7 @@ def test_nothing_is_lost_or_repeated_across_an_interruption(sandbox):
 def test_the_jobs_die_with_the_batch(sandbox):
     process = start_two_that_wait(sandbox)
     process.stdout.readline(), process.stdout.readline()
-    running = sandbox_processes(process)
+    running = sandbox_processes(sandbox, process)
     process.kill()
     wait_until(lambda: not any(map(is_running, running)))
 
