@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/checked.h"
@@ -100,6 +101,8 @@ static int open_both(struct guest_image *image, struct sources *sources, const c
 	if (kernel_is_packed(&sources->kernel))
 		image->kernel =
 			cache_get(cache, "kernel", (const char *[]){path, NULL}, write_kernel, sources);
+	if (image->kernel >= 0 && lseek(image->kernel, 0, SEEK_END) == 0)
+		host_close(&image->kernel);
 	if (image->kernel < 0)
 		image->kernel = take_fd(&sources->kernel.fd);
 	return 0;

@@ -22,8 +22,8 @@ MUST_CHECK int kernel_open(struct kernel *kernel, const char *path, struct failu
 void kernel_close(struct kernel *kernel);
 
 bool kernel_is_packed(const struct kernel *kernel);
-// Writes the uncompressed form of a packed one to the empty file `out`. Fails if this host has no program for
-// its compression, or if that form has no PVH entry by which to boot it.
+// Writes the uncompressed form of a packed one to the empty file `out`, or leaves that empty if this form has
+// no PVH entry by which to boot it. -ENOPKG if this host has no program for its compression.
 MUST_CHECK int kernel_unpack(const struct kernel *kernel, int out);
 
 // Adds the uncompressed content of the module `name`, such as "drivers/char/virtio_console", to `out`. Adds

@@ -99,7 +99,7 @@ int kernel_unpack(const struct kernel *kernel, int out)
 	bool is_gzip = payload[0] == 0x1f;
 	int error = decompress(cursor_over(payload, setup.payload_length - (is_gzip ? 0 : sizeof(uint32_t))),
 			       out);
-	return error < 0 ? error : has_pvh_entry(out) ? 0 : -ENOEXEC;
+	return error < 0 || has_pvh_entry(out) ? error : (int)host_result(ftruncate(out, 0));
 }
 
 // Empty if it does not say.

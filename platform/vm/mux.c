@@ -1,5 +1,6 @@
 // The line of a mux: frames in and out.
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -160,4 +161,15 @@ int mux_turn(struct mux *mux)
 	if (!mux->error)
 		keep_error(mux, write_line(mux));
 	return mux->error ? mux->error : !list_is_empty(&mux->ready) && !mux_is_congested(mux);
+}
+
+void mux_drain(struct mux *mux, nanos patience, nanos longest)
+{
+	struct pollfd events = {mux->events, POLLIN, 0};
+	for (nanos deadline = deadline_after(longest); clock_now() < deadline;) {
+		int more = mux_turn(mux);
+		if (more < 0 || mux_is_drained(mux) ||
+		    (!more && poll(&events, 1, (int)(patience / MILLISECOND)) == 0))
+			return;
+	}
 }

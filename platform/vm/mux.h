@@ -4,10 +4,11 @@
 // one that is not read holds up no other.
 //
 // The host's side believes nothing: a guest can make no socket, name none that it was not given, and fill no
-// more than the windows. Whatever else it sends ends the whole with -EPROTO. No call here waits.
+// more than the windows. Whatever else it sends ends the whole with -EPROTO. Only mux_drain waits.
 #pragma once
 
 #include "base/byte_queue.h"
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/hash.h"
 
@@ -59,3 +60,5 @@ bool mux_is_congested(const struct mux *mux);
 MUST_CHECK int mux_turn(struct mux *mux);
 // Whether each joined socket has been closed, and all that it carried has been passed on.
 bool mux_is_drained(const struct mux *mux);
+// Turns until it is drained or fails, nothing has moved for `patience`, or `longest` has passed.
+void mux_drain(struct mux *mux, nanos patience, nanos longest);

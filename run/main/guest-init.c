@@ -149,11 +149,10 @@ static void relay_once(struct guest *guest)
 	guest->has_ended |= watched[4].revents != 0;
 }
 
-static void turn_until(struct guest *guest, bool (*is_done)(const struct guest *), nanos deadline)
+static void turn_until(struct guest *guest, bool (*is_done)(const struct guest *))
 {
-	for (int more = turn_mux(guest); !is_done(guest) && clock_now() < deadline; more = turn_mux(guest))
-		poll(&(struct pollfd){guest->mux.events, POLLIN, 0}, 1,
-		     more ? 0 : milliseconds_until(deadline));
+	for (int more = turn_mux(guest); !is_done(guest); more = turn_mux(guest))
+		poll(&(struct pollfd){guest->mux.events, POLLIN, 0}, 1, more ? 0 : -1);
 }
 
 static bool has_started(const struct guest *guest)
@@ -164,11 +163,6 @@ static bool has_started(const struct guest *guest)
 static bool has_room(const struct guest *guest)
 {
 	return !mux_is_congested(&guest->mux);
-}
-
-static bool is_drained(const struct guest *guest)
-{
-	return mux_is_drained(&guest->mux);
 }
 
 static bool never(const struct guest *guest)
@@ -186,9 +180,9 @@ static void conclude(struct guest *guest)
 	while (pass_report(guest) || pass_output(guest, &sentry->errors, STDERR_FILENO) ||
 	       pass_output(guest, &sentry->collection, HELPER_COLLECTION_FD))
 		continue;
-	turn_until(guest, has_room, NEVER);
+	turn_until(guest, has_room);
 	pass_tallies(guest);
-	turn_until(guest, is_drained, deadline_after(VM_DRAIN_TIME));
+	mux_drain(&guest->mux, VM_DRAIN_PATIENCE, VM_DRAIN_TIME);
 	SCOPED_BUFFER struct buffer end = {0};
 	buffer_add_u32(&end, (uint32_t)sentry->child.status);
 	buffer_add_u8(&end, cgroup_ran_out_of_memory(&sentry->cgroup));
@@ -209,9 +203,9 @@ int main(void)
 		give_up("its init cannot start the relay");
 
 	guest_clock_check(&guest.clock, &guest.mux);
-	turn_until(&guest, has_started, NEVER);
+	turn_until(&guest, has_started);
 	while (!guest.has_ended)
 		relay_once(&guest);
 	conclude(&guest);
-	turn_until(&guest, never, NEVER);
+	turn_until(&guest, never);
 }

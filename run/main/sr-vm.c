@@ -89,11 +89,19 @@ static _Noreturn void explain_lateness(struct host *host, int seconds)
 	explain_loss(host, what ? what : "did not boot in time");
 }
 
+// For poll.
+static int milliseconds_until(nanos deadline)
+{
+	if (deadline == NEVER)
+		return -1;
+	return (int)(max_i64(deadline - clock_now() + MILLISECOND - 1, 0) / MILLISECOND);
+}
+
 // Gives false at the deadline.
 static bool take_turn(struct host *host, nanos deadline)
 {
 	struct relay *relay = &host->relay;
-	bool had_booted = relay->has_booted, was_gone = relay->is_gone;
+	bool had_booted = relay->has_booted;
 	int more = mux_turn(&relay->mux);
 	if (more == -EPIPE)
 		explain_loss(host,
@@ -101,8 +109,7 @@ static bool take_turn(struct host *host, nanos deadline)
 	if (more == -EPROTO)
 		give_up("--vm: the guest broke the protocol, so the run was ended");
 	require(more, "relay for the virtual machine");
-	more |= had_booted != relay->has_booted || was_gone != relay->is_gone ||
-		(was_gone && mux_is_drained(&relay->mux));
+	more |= had_booted != relay->has_booted || relay->is_gone;
 
 	bool takes_notes = relay->has_booted && !mux_is_congested(&relay->mux);
 	struct pollfd watched[] = {{takes_notes ? HELPER_CONTROL_FD : -1, POLLIN, 0},
@@ -158,8 +165,6 @@ int main(void)
 			explain_lateness(&host, seconds);
 	while (!relay->is_gone)
 		take_turn(&host, NEVER);
-	for (nanos deadline = deadline_after(VM_DRAIN_TIME);
-	     !mux_is_drained(&relay->mux) && take_turn(&host, deadline);)
-		continue;
+	mux_drain(&relay->mux, VM_DRAIN_PATIENCE, VM_DRAIN_TIME);
 	_exit(conclude(relay));
 }

@@ -33,19 +33,13 @@ struct guest_terms {
 	bool collects;
 };
 
-// How long each side waits, once the Sentry is gone, for what it had sent to the network to be passed on.
-#define VM_DRAIN_TIME SECOND
+// Once the Sentry is gone, each side passes on what it had sent to the network: for as long as something
+// moves within the first of these times, and no longer than the second.
+#define VM_DRAIN_PATIENCE SECOND
+#define VM_DRAIN_TIME (10 * SECOND)
 
 static inline void message_say(struct mux *mux, enum message_kind kind, const void *body, size_t size)
 {
 	mux_say(mux, cursor_over(&(uint32_t){kind}, sizeof(uint32_t)), cursor_over(body, size),
 		MUX_NO_SOCKET);
-}
-
-// For poll.
-static inline int milliseconds_until(nanos deadline)
-{
-	if (deadline == NEVER)
-		return -1;
-	return (int)(max_i64(deadline - clock_now() + MILLISECOND - 1, 0) / MILLISECOND);
 }

@@ -45,7 +45,7 @@ static int check_programs(const struct caller *caller, struct failure *failure)
 		return out_of_memory(failure);
 	if (access(init, R_OK) < 0)
 		return refuse(failure,
-			      "%s is missing; build sentryrun where the static libraries are installed",
+			      "%s is missing; `make` builds it where the static libraries are installed",
 			      escaped(init).text);
 	return 0;
 }
