@@ -129,6 +129,7 @@ void task_loop(void *argument)
 		}
 		moves = mm_moves;
 		interrupted = false;
+		late_change_finish(task);
 		mm_follow_moves(task);
 	}
 	task_finish(task);
