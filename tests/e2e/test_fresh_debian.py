@@ -1,30 +1,26 @@
 """A new user on a minimal Debian: installs from the package and from a clone, then does real work.
 
-`make test-install` runs it. It needs root and a mirror, and builds the last commit afresh. DEBIAN names a
-folder that debootstrap made earlier, which is copied; DEBIAN_MIRROR, where to make one from.
+`make test-install` runs it. It needs root and a mirror, and builds the last commit afresh.
 """
 
 import contextlib
 import json
-import os
-import platform
 import re
 import shutil
 import subprocess
 
 import pytest
 
+from harness.debian import CAN_BOOTSTRAP, make_debian
 from harness.folders import temporary_folder
 from harness.netns import NetworkNamespace
 from harness.variants import BUILD, REPOSITORY
 from harness.web import WebServer
 
-RELEASE = platform.freedesktop_os_release()
-CAN_RUN = os.geteuid() == 0 and RELEASE["ID"] == "debian" and shutil.which("debootstrap")
 pytestmark = [
     pytest.mark.long,
     pytest.mark.timeout(3600),
-    pytest.mark.skipif(not CAN_RUN, reason="needs root and debootstrap, on Debian"),
+    pytest.mark.skipif(not CAN_BOOTSTRAP, reason="needs root and debootstrap, on Debian"),
 ]
 
 JOBS = ["shell", "compile", "python", "node", "search", "git", "sqlite", "compute"]
@@ -60,15 +56,8 @@ class System:
 @pytest.fixture(scope="module")
 def system():
     with temporary_folder() as folder:
-        root = folder / "root"
-        if made := os.environ.get("DEBIAN"):
-            subprocess.run(["cp", "-aT", made, root], check=True)
-        else:
-            mirror = os.environ.get("DEBIAN_MIRROR", "").split()
-            bootstrap = ["debootstrap", "--variant=minbase", RELEASE["VERSION_CODENAME"], root, *mirror]
-            subprocess.run(["unshare", "--mount", *bootstrap], check=True)
-        (root / "etc/dpkg/dpkg.cfg.d/quick").write_text("force-unsafe-io\n")
-        fresh = System(root)
+        fresh = System(folder / "root")
+        make_debian(fresh.root)
         fresh.run("useradd -m -s /bin/bash ada; apt-get update -qq", user="root")
         yield fresh
 
