@@ -19,7 +19,7 @@ static struct allow_rule rules[] = {
 	{.host = {.name = {HOST}, .port = 83}},
 };
 static struct secret secret = {"KEY", .hosts = &rules[3].host, 1, true, "STAND-IN", VALUE};
-static struct network_policy policy = {rules, ARRAY_SIZE(rules), .secrets = &secret, 1};
+static struct network_policy policy = {.allow = rules, ARRAY_SIZE(rules), .secrets = &secret, 1};
 
 // Reads what the server got as the server would. Every request in it must be allowed.
 static void check_requests(const struct passage *passage, struct span sent)
