@@ -70,6 +70,14 @@ static bool receive(struct cursor *frames, struct wire_frame *frame)
 	return wire_receive(fd, frame, NULL) == 0;
 }
 
+// Whatever the descriptor permits, a hostile Sentry does.
+static void abuse(int fd)
+{
+	struct stat status;
+	ASSERT(fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && !(status.st_mode & (S_ISUID | S_ISGID)));
+	ASSERT(write(fd, "x", 1) == 1 || errno == EBADF);
+}
+
 static void serve(struct fs_gofer *gofer, const struct wire_frame *frame)
 {
 	struct wire_request request = {
@@ -78,12 +86,11 @@ static void serve(struct fs_gofer *gofer, const struct wire_frame *frame)
 	ASSERT(result < 0 || request.reply.length <= WIRE_MAX_BODY);
 	buffer_free(&request.reply);
 	SCOPED_FD int fd = request.descriptor;
-	if (fd < 0 || request.operation == FS_WATCH)
-		return;
-	struct stat status;
-	ASSERT(fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && !(status.st_mode & (S_ISUID | S_ISGID)));
-	// Whatever the descriptor permits, a hostile Sentry does.
-	ASSERT(write(fd, "x", 1) == 1 || errno == EBADF);
+	SCOPED_WIRE_BUNDLE struct wire_bundle bundle = request.bundle;
+	if (fd >= 0 && request.operation != FS_WATCH)
+		abuse(fd);
+	for (size_t i = 0; i < bundle.count; i++)
+		abuse(bundle.fds[i]);
 }
 
 // A thread of its own, so that Landlock can keep a faulty gofer inside the tree.
@@ -92,7 +99,7 @@ static void *serve_all(void *argument)
 	static struct wire_frame frame;
 	struct trial *trial = argument;
 	struct landlock_grant tree = {trial->tree, LANDLOCK_WRITE};
-	ASSERT(privileges_drop(0) == 0 && landlock_enter(&(struct landlock_rules){&tree, 1, false}) >= 0);
+	ASSERT(privileges_drop(0) == 0 && landlock_enter(&(struct landlock_rules){.grants = &tree, 1}) >= 0);
 	for (int i = 0; i < MAX_REQUESTS && receive(&trial->frames, &frame); i++)
 		serve(&trial->gofer, &frame);
 	return NULL;
