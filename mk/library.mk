@@ -1,7 +1,7 @@
 # libsentryrun.so and its header. Its sources are compiled a second time, as position-independent code.
 
 LIBRARY_SONAME := libsentryrun.so.1
-LIBRARY_SOURCES := $(wildcard run/library/*.c) run/control.c run/supervisor/spawn.c \
+LIBRARY_SOURCES := $(wildcard run/library/*.c) run/control.c run/helper/spawn.c \
 	$(addprefix base/,alloc.c array.c buffer.c cursor.c host.c log.c passing.c strings.c)
 
 all: $(BUILD)/libsentryrun.so $(BUILD)/include/sentryrun.h

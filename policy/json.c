@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "base/json.h"
+
 static json_t *member_of(json_t *object, const char *key, json_t *(*make)(void))
 {
 	json_t *member = json_object_get(object, key);
@@ -22,15 +24,9 @@ int policy_json_append(json_t *policy, const char *section, const char *key, jso
 	return json_array_append_new(list, item) < 0 ? -ENOMEM : 0;
 }
 
-static int add_chunk(const char *chunk, size_t size, void *out)
-{
-	buffer_add(out, chunk, size);
-	return 0;
-}
-
 int policy_json_print(const json_t *policy, struct buffer *out)
 {
-	int result = json_dump_callback(policy, add_chunk, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+	json_add_text(policy, JSON_INDENT(2) | JSON_REAL_PRECISION(15), out);
 	buffer_add_text(out, "\n");
-	return result < 0 || out->failed ? -ENOMEM : 0;
+	return out->failed ? -ENOMEM : 0;
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "policy/json_builders.h"
+#include "base/json.h"
 #include "policy/quantity.h"
 
 static json_t *sorted_copy(const struct strings *texts)

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/json.h"
 #include "policy/json.h"
-#include "policy/json_builders.h"
 #include "policy/network_print.h"
 #include "policy/variables.h"
 

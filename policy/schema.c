@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/json.h"
 #include "policy/json.h"
-#include "policy/json_builders.h"
 #include "policy/options.h"
 #include "policy/parse.h"
 

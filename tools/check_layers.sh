@@ -1,9 +1,14 @@
 #!/bin/sh
+# Holds that includes point one way. docs/architecture.md says what each folder is for.
+#
+#   tools/check_layers.sh FOLDER...
+#
 # Each folder named may include headers only from itself and from those before it, by their path from the root.
+# Below them, no folder may include one that leads back to it.
 set -eu
 
-allowed=
 status=0
+allowed=
 for layer; do
 	allowed="${allowed:+$allowed|}$layer"
 	# A generated file has no folder in its name.
@@ -12,4 +17,10 @@ for layer; do
 		status=1
 	fi
 done
+
+# Folders whose parts need each other, and so count as one.
+WHOLES='gofer/fs|sentry'
+
+grep -roE '^#\s*include "[^"]*/' "$@" | sed -E "s,/[^/]*:#.*\", ,; s,/$,,; s,\b($WHOLES)/[^ ]*,\1,g" | sort -u |
+	tsort >/dev/null || status=1
 exit $status

@@ -4,22 +4,17 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "base/json.h"
 #include "policy/glob.h"
 #include "policy/spelling.h"
 #include "run/batch/content.h"
 
 #define CONTENT_FORMS "expected a string, or {\"base64\": \"...\"} with valid base64"
 
-static int add_chunk(const char *text, size_t size, void *out)
-{
-	buffer_add(out, text, size);
-	return 0;
-}
-
 void json_add_to(struct buffer *out, const json_t *value)
 {
-	size_t flags = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
-	out->failed |= !value || json_dump_callback(value, add_chunk, out, flags) < 0;
+	json_add_text(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15),
+		      out);
 }
 
 // NULL unless it is a string that C can hold.

@@ -6,9 +6,9 @@
 
 #include "base/escape.h"
 #include "base/host.h"
+#include "base/json.h"
 #include "run/changes/git_summary.h"
 #include "run/changes/patch.h"
-#include "run/record/wording.h"
 
 #define BOLD "\033[1m"
 #define RED "\033[31m"

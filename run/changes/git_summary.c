@@ -5,10 +5,10 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "base/json.h"
 #include "policy/path.h"
 #include "run/changes/content.h"
 #include "run/changes/disk.h"
-#include "run/record/wording.h"
 
 #define MAX_REF_SIZE KIB
 #define MAX_PACKED_SIZE (16 * MIB)

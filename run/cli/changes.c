@@ -6,7 +6,7 @@
 #include "base/escape.h"
 #include "base/log.h"
 #include "run/cli/commands.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 
 int changes_command(const struct invocation *invocation)
 {

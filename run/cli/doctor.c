@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/escape.h"
+#include "base/json.h"
 #include "run/cli/commands.h"
 #include "run/doctor/checks.h"
-#include "run/record/wording.h"
 
 static const char *const health_names[] = {
 	[HEALTH_OK] = "ok", [HEALTH_MISSING] = "missing", [HEALTH_FAILED] = "failed"};

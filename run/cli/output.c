@@ -4,7 +4,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "run/cli/commands.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 
 int report_failure(const struct failure *failure)
 {

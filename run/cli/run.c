@@ -11,7 +11,7 @@
 #include "platform/lockdown/privileges.h"
 #include "policy/flags.h"
 #include "run/cli/commands.h"
-#include "run/cli/foreground.h"
+#include "run/foreground/foreground.h"
 #include "run/library/request.h"
 #include "run/library/sentryrun.h"
 #include "run/supervisor/service.h"

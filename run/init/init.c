@@ -14,7 +14,7 @@
 #include "base/escape.h"
 #include "base/host.h"
 #include "base/log.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 #include "run/init/machine.h"
 #include "run/init/orders.h"
 #include "run/limits/kernel_text.h"

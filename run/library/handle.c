@@ -14,9 +14,9 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/pidfd.h"
+#include "run/helper/spawn.h"
 #include "run/library/request.h"
 #include "run/library/sentryrun.h"
-#include "run/supervisor/spawn.h"
 
 static const char lost_result[] =
 	"{\"version\":1,\"status\":\"error\",\"exit_code\":125,\"signal\":null,\"limit\":null,"

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "run/control.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 
 // It has HELPER_STDIO_FD and HELPER_COLLECTION_FD as the Sentry does, and these.
 enum {

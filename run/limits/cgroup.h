@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "policy/limits.h"
-#include "run/janitor.h"
+#include "run/helper/janitor.h"
 
 // Zeroed, there is none, and every call does nothing.
 struct cgroup {

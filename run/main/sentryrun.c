@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "platform/debug/crash.h"
 #include "run/cli/commands.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 #include "run/init/init.h"
 #include "run/resolve/caller.h"
 

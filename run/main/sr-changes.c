@@ -17,8 +17,8 @@
 #include "run/changes/git_index.h"
 #include "run/changes/selection.h"
 #include "run/changes/store.h"
-#include "run/changes/workspace.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
+#include "run/supervisor/workspace.h"
 
 #define EXIT_CONFLICT 1
 #define USAGE "usage: sentryrun changes diff DIR [--json|--stat] | apply DIR [PATH...] | discard DIR"

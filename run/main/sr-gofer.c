@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "gofer/fs/gofer.h"
 #include "platform/debug/crash.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 
 // For a virtual machine, whose own memory is all that it should be able to use up. It is enough for millions
 // of staged names.

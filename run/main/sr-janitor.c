@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "run/changes/workspace.h"
-#include "run/janitor.h"
+#include "run/helper/janitor.h"
 #include "run/limits/cgroup.h"
 #include "run/session/registry.h"
+#include "run/supervisor/workspace.h"
 
 static bool await(int fd, short events)
 {

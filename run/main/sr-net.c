@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "gofer/net/server.h"
 #include "platform/debug/crash.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 
 int main(void)
 {

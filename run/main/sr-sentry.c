@@ -9,7 +9,7 @@
 #include "gofer/wire/report.h"
 #include "platform/debug/crash.h"
 #include "platform/lockdown/sentry.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 #include "run/sentry/command.h"
 #include "run/sentry/mounts.h"
 #include "run/sentry/session.h"

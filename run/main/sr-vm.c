@@ -16,7 +16,7 @@
 #include "platform/lockdown/privileges.h"
 #include "platform/lockdown/sentry.h"
 #include "platform/vm/image.h"
-#include "run/supervisor/child.h"
+#include "run/helper/child.h"
 #include "run/vm/console.h"
 #include "run/vm/plan.h"
 #include "run/vm/relay.h"

@@ -9,13 +9,13 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/host.h"
+#include "base/json.h"
 #include "policy/text_file.h"
 #include "run/oci/cgroups.h"
 #include "run/oci/commands.h"
 #include "run/oci/journal.h"
 #include "run/oci/mounts.h"
 #include "run/oci/supervisor.h"
-#include "run/record/wording.h"
 #include "run/session/registry.h"
 
 struct creation {

@@ -9,8 +9,8 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/host.h"
+#include "base/json.h"
 #include "base/log.h"
-#include "run/record/wording.h"
 
 static struct {
 	int file;

@@ -15,7 +15,7 @@
 #include "base/escape.h"
 #include "base/host.h"
 #include "base/text.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 #include "run/limits/tripwire.h"
 #include "run/oci/journal.h"
 #include "run/oci/waiting.h"

@@ -7,8 +7,8 @@
 // nothing running.
 #pragma once
 
+#include "run/foreground/terminal.h"
 #include "run/oci/console.h"
-#include "run/terminal.h"
 
 // As the stand-in sees itself.
 struct stand_in {

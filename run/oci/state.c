@@ -15,8 +15,8 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/host.h"
+#include "base/json.h"
 #include "run/changes/disk.h"
-#include "run/record/wording.h"
 
 #define RECORD_NAME "state.json"
 #define DRAFT_NAME "state.new"

@@ -4,8 +4,8 @@
 
 #include "policy/policy.h"
 #include "policy/settings.h"
+#include "run/helper/inbox.h"
 #include "run/record/audit.h"
-#include "run/record/inbox.h"
 
 #define RECORD_MAX_UNSUPPORTED 64
 

@@ -2,30 +2,9 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/escape.h"
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:=@+,"
-
-static json_t *json_of_buffer(const struct buffer *text)
-{
-	return text->failed ? NULL : json_string(buffer_text(text));
-}
-
-json_t *json_escaped(const char *text)
-{
-	SCOPED_BUFFER struct buffer out = {0};
-	escape_add(&out, text, strlen(text));
-	return json_of_buffer(&out);
-}
-
-json_t *json_time_now(void)
-{
-	struct timespec now = nanos_to_timespec(clock_read(CLOCK_REALTIME));
-	char seconds[32];
-	strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &(struct tm){0}));
-	return json_sprintf("%s.%06ldZ", seconds, now.tv_nsec / MICROSECOND);
-}
 
 // The escapes are those that a shell reads between $' and '.
 static void add_shell_word(struct buffer *out, const char *word, size_t length)
@@ -63,22 +42,11 @@ static void add_fix(struct buffer *out, const char *op, const char *fix)
 
 json_t *json_fix(const char *op, const char *fix)
 {
+	if (!*fix)
+		return json_null();
 	SCOPED_BUFFER struct buffer out = {0};
 	add_fix(&out, op, fix);
-	return *fix ? json_of_buffer(&out) : json_null();
-}
-
-static int add_chunk(const char *chunk, size_t size, void *out)
-{
-	buffer_add(out, chunk, size);
-	return 0;
-}
-
-void json_add_line(json_t *value, struct buffer *out)
-{
-	out->failed |= json_dump_callback(value, add_chunk, out, JSON_REAL_PRECISION(9)) < 0;
-	buffer_add_text(out, "\n");
-	json_decref(value);
+	return out.failed ? NULL : json_string(buffer_text(&out));
 }
 
 void denial_describe(const struct denial *denial, struct buffer *out)

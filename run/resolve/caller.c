@@ -8,8 +8,8 @@
 #include "base/alloc.h"
 #include "policy/path.h"
 #include "policy/variables.h"
+#include "run/helper/child.h"
 #include "run/resolve/defaults.h"
-#include "run/supervisor/child.h"
 
 // It will stand in a line of /etc/passwd.
 static bool is_usable_name(const char *name)

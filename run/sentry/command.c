@@ -10,7 +10,7 @@
 #include "base/host.h"
 #include "policy/path.h"
 #include "policy/variables.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 #include "run/search_path.h"
 #include "run/sentry/parcels.h"
 #include "run/sentry/persona.h"

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "platform/fiber.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 #include "sentry/task/init.h"
 
 // Well above what execve takes.

@@ -6,7 +6,7 @@
 
 #include "base/host.h"
 #include "base/log.h"
-#include "run/cli/foreground.h"
+#include "run/foreground/foreground.h"
 
 #define DESCRIBE_SECONDS 2
 

@@ -15,7 +15,7 @@
 #include "base/host.h"
 #include "base/list.h"
 #include "base/log.h"
-#include "run/janitor.h"
+#include "run/helper/janitor.h"
 #include "run/session/registry.h"
 #include "run/supervisor/process.h"
 

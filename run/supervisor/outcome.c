@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/escape.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 
 struct outcome outcome_of_wait_status(int status)
 {

@@ -7,11 +7,11 @@
 #pragma once
 
 #include "policy/settings.h"
-#include "run/changes/workspace.h"
 #include "run/resolve/command.h"
 #include "run/supervisor/outcome.h"
 #include "run/supervisor/oversight.h"
 #include "run/supervisor/sandbox.h"
+#include "run/supervisor/workspace.h"
 #include "run/vm/plan.h"
 
 struct run {

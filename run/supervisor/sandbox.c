@@ -9,9 +9,9 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/host.h"
+#include "run/helper/child.h"
 #include "run/limits/watchdog.h"
 #include "run/record/record.h"
-#include "run/supervisor/child.h"
 #include "run/vm/plan.h"
 
 // How long the net gofer may take to deliver what the workload had already sent when it ended.

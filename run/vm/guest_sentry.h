@@ -1,9 +1,9 @@
 // In the guest: the Sentry, started and ended as the supervisor would on the host.
 #pragma once
 
+#include "run/helper/child.h"
+#include "run/helper/inbox.h"
 #include "run/limits/cgroup.h"
-#include "run/record/inbox.h"
-#include "run/supervisor/child.h"
 #include "run/vm/messages.h"
 
 // In the Sentry: where it asks what a stub has used, since the file gofer cannot see those.

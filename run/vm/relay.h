@@ -3,7 +3,7 @@
 #pragma once
 
 #include "run/control.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 #include "run/vm/messages.h"
 
 // Zero it, fill in the first five, and give mux.line.

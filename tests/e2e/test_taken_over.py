@@ -17,7 +17,7 @@ from harness.variants import BUILD, REPOSITORY
 pytestmark = pytest.mark.variants("user", "asan")
 
 HEADERS = """gofer/wire/frame.h gofer/fs/protocol.h gofer/fs/io.h gofer/net/protocol.h platform/vm/mux_frame.h
-    run/vm/messages.h run/control.h run/helper.h"""
+    run/vm/messages.h run/control.h run/helper/helper.h"""
 CANARY = secrets.token_hex(16)
 
 

@@ -4,7 +4,7 @@
 
 #include "base/failure.h"
 #include "run/control.h"
-#include "run/terminal.h"
+#include "run/foreground/terminal.h"
 
 // The command, wherever it runs.
 struct foreground_command {

@@ -1,4 +1,4 @@
-#include "run/supervisor/spawn.h"
+#include "run/helper/spawn.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "run/record/inbox.h"
+#include "run/helper/inbox.h"
 
 #include <errno.h>
 #include <fcntl.h>

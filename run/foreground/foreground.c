@@ -1,4 +1,4 @@
-#include "run/cli/foreground.h"
+#include "run/foreground/foreground.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-#include "run/helper.h"
+#include "run/helper/helper.h"
 
 struct child {
 	const char *name;

@@ -1,4 +1,4 @@
-#include "run/helper.h"
+#include "run/helper/helper.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -8,7 +8,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/passing.h"
-#include "run/record/inbox.h"
+#include "run/helper/inbox.h"
 
 struct launch_header {
 	uint32_t size;

@@ -1,4 +1,4 @@
-#include "run/janitor.h"
+#include "run/helper/janitor.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -9,8 +9,8 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "base/passing.h"
-#include "run/supervisor/child.h"
-#include "run/supervisor/spawn.h"
+#include "run/helper/child.h"
+#include "run/helper/spawn.h"
 
 static int open_pidfd(pid_t pid)
 {

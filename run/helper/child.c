@@ -1,4 +1,4 @@
-#include "run/supervisor/child.h"
+#include "run/helper/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "policy/path.h"
-#include "run/supervisor/spawn.h"
+#include "run/helper/spawn.h"
 
 char *child_find_folder(void)
 {

@@ -1,4 +1,4 @@
-#include "run/terminal.h"
+#include "run/foreground/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>

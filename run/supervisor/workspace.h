@@ -5,7 +5,7 @@
 
 #include "policy/policy.h"
 #include "policy/settings.h"
-#include "run/janitor.h"
+#include "run/helper/janitor.h"
 
 // A zeroed workspace has no folder.
 struct workspace {

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "base/failure.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 
 #define JANITOR_NAME "sr-janitor"
 

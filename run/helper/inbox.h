@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gofer/wire/report.h"
-#include "run/helper.h"
+#include "run/helper/helper.h"
 
 struct inbox {
 	int events; // an epoll descriptor, to which the channels are added

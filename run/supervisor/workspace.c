@@ -1,4 +1,4 @@
-#include "run/changes/workspace.h"
+#include "run/supervisor/workspace.h"
 
 #include <fcntl.h>
 #include <stdio.h>

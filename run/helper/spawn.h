@@ -1,10 +1,10 @@
-// Executes one of the programs in libexec, in the state that run/helper.h describes. It changes nothing about
-// the calling process, and is safe from any thread.
+// Executes one of the programs in libexec, in the state that run/helper/helper.h describes. It changes
+// nothing about the calling process, and is safe from any thread.
 #pragma once
 
 #include <sys/types.h>
 
-#include "run/helper.h"
+#include "run/helper/helper.h"
 
 // descriptors[n] becomes its descriptor n, for those after the control channel; -1 leaves one closed.
 // `control` gets the other end of that channel.
