@@ -10,7 +10,7 @@
 #include "gofer/fs/rules.h"
 
 // Leaves room for one more listing, and for saying that the remaining items were left out.
-#define REPLY_GOAL (WIRE_MAX_BODY / 2 - 8 * TREE_LIST_BATCH)
+#define REPLY_GOAL (WIRE_MAX_BODY - 8 * TREE_LIST_BATCH)
 
 struct item {
 	bool is_folder;
@@ -30,7 +30,7 @@ static bool add_item(struct fs_gofer *gofer, const struct item *item, struct wir
 	buffer_add(&request->reply, &found.attributes, sizeof found.attributes);
 	if (item->is_folder)
 		return list_small_folder(gofer, &found, &request->reply);
-	int fd = tree_open_found(gofer, &found, O_RDONLY);
+	int fd = tree_open_found(gofer, &found, O_RDONLY | O_NONBLOCK);
 	if (fd >= 0)
 		request->bundle.fds[request->bundle.count++] = fd;
 	return fd >= 0;

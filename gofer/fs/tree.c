@@ -224,15 +224,16 @@ int tree_find_opened(struct file_name name, uint64_t inode, mode_t type, struct 
 	static atomic_bool lacks_regular;
 	if (!*name.path || (type == S_IFREG && lacks_regular))
 		return tree_find_name(name, inode, out);
-	int fd = open_resolving(name.root->folder, name.path, type == S_IFREG ? OPENAT2_REGULAR : O_DIRECTORY,
-				0, RESOLVE_BENEATH | RESOLVE_NO_XDEV);
+	// Whether to wait for a lease is for the open that follows to decide.
+	uint64_t flags = type == S_IFREG ? OPENAT2_REGULAR | O_NONBLOCK : O_DIRECTORY;
+	int fd = open_resolving(name.root->folder, name.path, flags, 0, RESOLVE_BENEATH | RESOLVE_NO_XDEV);
 	if (fd == -EINVAL && type == S_IFREG)
 		lacks_regular = true;
 	if (fd < 0)
 		return fd == -ENOENT ? fd : tree_find_name(name, inode, out);
 	int error = examine(name.root, fd, inode, out);
 	if (!error)
-		out->is_readable = true;
+		out->is_readable = (out->attributes.mode & S_IFMT) == type;
 	return error;
 }
 
@@ -294,6 +295,7 @@ int tree_reopen(const struct fs_gofer *gofer, const struct found *found, int fla
 
 int tree_open_found(const struct fs_gofer *gofer, struct found *found, int flags)
 {
-	bool suits = flags == (S_ISDIR(found->attributes.mode) ? O_RDONLY | O_DIRECTORY : O_RDONLY);
+	bool suits = (flags & ~O_NONBLOCK) ==
+		     (S_ISDIR(found->attributes.mode) ? O_RDONLY | O_DIRECTORY : O_RDONLY);
 	return found->is_readable && suits ? take_fd(&found->fd) : tree_reopen(gofer, found, flags);
 }

@@ -55,6 +55,7 @@ FILTER_RULES(
 
 	// Files that it was handed, and memory files.
 	ALLOW_IF(memfd_create, ARG_LACKS(1, MFD_HUGETLB)),
+	ALLOW_IF(close_range, ARG_IS(2, 0)),
 	ALLOW(readv),
 	ALLOW(writev),
 	ALLOW(pread64),

@@ -1,7 +1,11 @@
 """A scan of a tree has files and listings fetched before it asks for them. It must not be able to tell."""
 
+import fcntl
 import json
 import os
+import signal
+import time
+from subprocess import PIPE
 
 FOLDERS, FILES = 40, 6
 SCAN = """
@@ -77,3 +81,47 @@ for at, folder in enumerate(folders):
 print(at)
 """
     assert sandbox.python(script, options=["--write", tree], check=True).stdout == f"{FOLDERS - 1}\n"
+
+
+def make_files(folder):
+    """Gives their names in the order of a listing."""
+    folder.mkdir()
+    for number in range(60):
+        (folder / f"f{number}").write_text("old")
+    return os.listdir(folder)
+
+
+def test_the_host_replaces_files_in_the_middle_of_a_scan(sandbox):
+    tree = sandbox.outside / "tree"
+    names = make_files(tree)
+    script = f"""
+import os
+os.chdir("{tree}")
+names = os.listdir()
+for name in names[:8]: open(name).read()
+print(flush=True)
+input()
+print([open(name).read() for name in names[8:]].count("new"))
+"""
+    run = sandbox.start("/usr/bin/python3", "-c", script, options=["--read", tree], stdin=PIPE)
+    run.stdout.readline()
+    for name in names[28:]:
+        (tree / "next").write_text("new")
+        (tree / "next").rename(tree / name)
+    time.sleep(0.1)
+    assert run.communicate("\n")[0] == "32\n" and run.returncode == 0
+
+
+def test_a_scan_does_not_wait_for_a_lease_on_a_file_that_it_passes_over(sandbox):
+    tree = sandbox.outside / "tree"
+    leased = make_files(tree)[30]
+    script = f"""
+import os
+os.chdir("{tree}")
+print(sum(open(name).read() == "old" for name in os.listdir() if name != "{leased}"))
+"""
+    with open(tree / leased, "r+") as file:
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        assert sandbox.python(script, options=["--read", tree], check=True).stdout == "59\n"
+        assert fcntl.fcntl(file, fcntl.F_GETLEASE) in (fcntl.F_WRLCK, fcntl.F_RDLCK)

@@ -133,6 +133,8 @@ void gofer_call_add_name(struct gofer_call *call, const struct dentry *dentry, s
 int gofer_call_run(struct gofer_call *call)
 {
 	int result = call->wire.request.failed ? -ENOMEM : call->error;
+	if (!result && call->wire.request.length > WIRE_MAX_BODY)
+		result = -EMSGSIZE;
 	call->asked_at = clock_now();
 	if (!result) {
 		buffer_truncate(&released_handles,
