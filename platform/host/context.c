@@ -220,13 +220,13 @@ void context_interrupt(struct context *context)
 	if (context->running && !context->interrupted)
 		stub_signal(context, STUB_INTERRUPT_SIGNAL);
 	context->interrupted = true;
+	context_stir(context);
 }
 
 void context_kill(struct context *context)
 {
 	context->doomed = true;
 	context_interrupt(context);
-	context_stir(context);
 }
 
 void context_set_result(struct context *context, int64_t result)

@@ -189,20 +189,28 @@ static void attend(struct seated_context *stub)
 	atomic_store(&mailbox->watched, 0);
 }
 
+// Before Linux 5.19, an interrupt can restart a call that has been let through.
+static bool may_call(const struct seated_context *stub)
+{
+	return stub->orders.passed < stub->orders.count || (stub->orders.count && stub->context.interrupted);
+}
+
 bool gate_serve(struct seated_context *stub)
 {
 	if (stub->orders.count) {
 		stop_watching();
 		attend(stub);
 	}
-	bool needs_watch = !turn_is_ours(stub) && stub->orders.passed < stub->orders.count;
-	if (needs_watch) {
-		watch_users++;
-		start_watching(NULL);
-	}
-	while (!turn_is_ours(stub) && !stub->context.dead)
+	bool is_watched = false;
+	while (!turn_is_ours(stub) && !stub->context.dead) {
+		if (!is_watched && may_call(stub)) {
+			is_watched = true;
+			watch_users++;
+			start_watching(NULL);
+		}
 		context_wait(&stub->context);
-	watch_users -= needs_watch;
+	}
+	watch_users -= is_watched;
 	// A killed stub's last notification may still be on its way, so its orders stand until it is reaped.
 	if (stub->context.dead)
 		return false;

@@ -110,7 +110,9 @@ void answers_lend(struct task *task, long result)
 		return;
 	}
 	const struct file *file = fd_table_peek(task->files, own->fd);
-	own->offers = file && is_quiet_host_file(file) ? (own->offers & OFFER_STATUS) | OFFER_CLOSE : 0;
+	// Another descriptor's holder could lock the file, and the lock would outlast the last close.
+	bool is_offered = file && file->descriptors == 1 && is_quiet_host_file(file);
+	own->offers = is_offered ? (own->offers & OFFER_STATUS) | OFFER_CLOSE : 0;
 	own->offers |= offer_signals(task, answers);
 	answers->offers = own->offers;
 	answers->fd = own->fd;

@@ -72,6 +72,8 @@ static int inherit_process(struct process *child, const struct process *parent,
 		flags & CLONE_SIGHAND ? signal_handlers_get(handlers) : signal_handlers_copy(handlers);
 	if (!child->signals.handlers)
 		return -ENOMEM;
+	if (flags & CLONE_SIGHAND)
+		answers_recall_actions(parent);
 	if (flags & CLONE_CLEAR_SIGHAND)
 		signal_handlers_reset(child->signals.handlers);
 	memcpy(child->limits, parent->limits, sizeof child->limits);

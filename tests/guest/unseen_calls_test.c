@@ -1,9 +1,11 @@
 // Calls that a sandbox may answer without its kernel hearing of them at once. The two processes of each test
 // take turns through shared memory alone, so that no other call brings the kernel up to date.
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -100,6 +102,21 @@ static void actions_read_back_as_the_kernel_keeps_them(void **state)
 	assert_int_equal(outcome_of(child_running(change_many_actions)), 0);
 }
 
+static int ignore_and_execute(void *unused)
+{
+	signal(SIGUSR1, SIG_IGN);
+	return execl("/bin/true", "true", NULL);
+}
+
+static void share_actions_with_a_child(void)
+{
+	static char stack[64 * 1024];
+	struct sigaction action;
+	CHECK(clone(ignore_and_execute, stack + sizeof stack,
+		    CLONE_VM | CLONE_VFORK | CLONE_SIGHAND | SIGCHLD, NULL) > 0);
+	CHECK(sigaction(SIGUSR1, NULL, &action) == 0 && action.sa_handler == SIG_IGN);
+}
+
 #define UNUSED_FD 50
 
 static void open_and_close(void)
@@ -118,6 +135,34 @@ static void a_closed_descriptor_is_gone_for_others(void **state)
 	char path[64];
 	snprintf(path, sizeof path, "/proc/%d/fd/%d", child, UNUSED_FD);
 	assert_fails(access(path, F_OK), ENOENT);
+	finish(child);
+}
+
+static void close_last(void)
+{
+	int shared_fd = open("file", O_RDONLY);
+	pid_t locker = fork();
+	if (!locker) {
+		await_step(2);
+		CHECK(flock(shared_fd, LOCK_EX) == 0 && close(shared_fd) == 0);
+		++*step;
+		_exit(0);
+	}
+	*step = 1;
+	await_step(3);
+	CHECK(close(shared_fd) == 0);
+	pass_turn();
+}
+
+static void a_lock_ends_with_the_last_close(void **state)
+{
+	make_file("file", "text");
+	pid_t child = start(close_last);
+	++*step;
+	await_step(4);
+	int fd = open("file", O_RDONLY);
+	assert_int_equal(flock(fd, LOCK_EX | LOCK_NB), 0);
+	close(fd);
 	finish(child);
 }
 
@@ -198,7 +243,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		file_test(a_sender_sees_the_latest_mask_and_actions),
 		file_test(actions_read_back_as_the_kernel_keeps_them),
+		SCENARIO(share_actions_with_a_child),
 		file_test(a_closed_descriptor_is_gone_for_others),
+		file_test(a_lock_ends_with_the_last_close),
 		file_test(the_status_shows_a_write_since_the_open),
 		file_test(a_failure_ends_with_its_cause),
 		file_test(refused_memory_leaves_no_trace),
