@@ -78,6 +78,7 @@ void view_encode(const struct view *view, struct buffer *out)
 		buffer_add_u64(out, entry->size);
 		buffer_add_u8(out, entry->copies_up);
 		buffer_add_u8(out, entry->obeys_set_id);
+		buffer_add_u8(out, entry->is_system);
 		buffer_add_u8(out, entry->is_folder);
 		buffer_add_u8(out, entry->writable);
 		buffer_add_u8(out, entry->noexec);
@@ -97,6 +98,7 @@ static int decode_entry(struct cursor *cursor, struct view *view)
 	entry.size = cursor_u64(cursor);
 	entry.copies_up = cursor_u8(cursor);
 	entry.obeys_set_id = cursor_u8(cursor);
+	entry.is_system = cursor_u8(cursor);
 	entry.is_folder = cursor_u8(cursor);
 	entry.writable = cursor_u8(cursor);
 	entry.noexec = cursor_u8(cursor);

@@ -29,6 +29,7 @@ struct view_entry {
 	uint64_t size;     // the same; 0 for no bound of its own
 	bool copies_up;    // the same: it starts with what it hides
 	bool obeys_set_id;
+	bool is_system; // a grant of the default view, which the user did not name
 	bool is_folder;
 	bool writable;
 	bool noexec;

@@ -76,6 +76,20 @@ static int walk_step(struct walk *walk, const char *leaf)
 	return 0;
 }
 
+// Nothing is walked on from the last part, so unless it is a symlink it need not be opened.
+static int walk_last_step(struct walk *walk, const char *leaf)
+{
+	struct fs_attributes attributes;
+	if (layer_is_in_use(walk->current.root))
+		return walk_step(walk, leaf);
+	int error = tree_stat(walk->current.fd, leaf, &attributes);
+	if (!error && S_ISLNK(attributes.mode))
+		return walk_step(walk, leaf);
+	if (!error)
+		buffer_add(walk->reply, &attributes, sizeof attributes);
+	return error;
+}
+
 int serve_walk(struct fs_gofer *gofer, struct wire_request *request)
 {
 	struct object start = {.name = name_read(gofer, &request->body)};
@@ -94,7 +108,7 @@ int serve_walk(struct fs_gofer *gofer, struct wire_request *request)
 		size_t length = strcspn(path, "/");
 		*(char *)mempcpy(leaf, path, length) = '\0';
 		path += length + (path[length] == '/');
-		error = walk_step(&walk, leaf);
+		error = *path ? walk_step(&walk, leaf) : walk_last_step(&walk, leaf);
 		if (S_ISLNK(walk.current.attributes.mode))
 			break;
 	}

@@ -148,6 +148,9 @@ int default_view_add_system(struct policy *policy)
 						     : add_system_path(policy, system_paths[i]);
 	for (size_t i = 0; i < policy->files.count; i++)
 		policy->files.grants[i].role = GRANT_SYSTEM;
+	struct view *view = &policy->workload.view;
+	for (size_t i = 0; i < view->count; i++)
+		view->entries[i].is_system = view->entries[i].kind == VIEW_GRANT;
 	return error;
 }
 

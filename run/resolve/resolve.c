@@ -257,8 +257,17 @@ static enum path_use requested_use(const struct settings *settings, const char *
 	return use;
 }
 
+// A project may lie among the system's files, as in /usr/src/app, and edits there must show as in any grant.
+static void expect_edits_in(struct view *view, const char *folder)
+{
+	const struct view_entry *around = folder ? view_find(view, folder) : NULL;
+	if (around)
+		view->entries[around - view->entries].is_system = false;
+}
+
 static int grant_current_folder(struct resolver *resolver)
 {
+	expect_edits_in(&resolver->policy->workload.view, resolver->caller->folder);
 	if (!may_grant_current_folder(resolver))
 		return 0;
 	const char *folder = resolver->caller->folder;

@@ -55,7 +55,7 @@ static int add_entry(const struct workload_policy *policy, const struct view_ent
 			 (entry->obeys_set_id ? MOUNT_SET_ID : 0);
 	switch (entry->kind) {
 	case VIEW_GRANT:
-		return gofer_mount(entry->grant, entry->at, flags);
+		return gofer_mount(entry->grant, entry->at, flags | (entry->is_system ? MOUNT_SYSTEM : 0));
 	case VIEW_SCRATCH:
 		return mount_scratch(policy, entry, flags);
 	case VIEW_SYMLINK:

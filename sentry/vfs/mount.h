@@ -11,6 +11,7 @@ enum {
 	MOUNT_NO_EXEC = 1 << 1,
 	MOUNT_DEVICES = 1 << 2, // without it, device nodes cannot be opened
 	MOUNT_SET_ID = 1 << 3,  // without it, a program's set-id bits count for nothing
+	MOUNT_SYSTEM = 1 << 4,  // the host's programs and libraries
 };
 
 struct mount {

@@ -7,8 +7,6 @@
 
 // Visits that lie further apart are no scan.
 #define SCAN_GAP (20 * MILLISECOND)
-// A fetched listing shows the folder as it was then.
-#define LISTING_LIFETIME (GOFER_LIFETIME / 2)
 
 enum {
 	STREAK_TO_START = 3,
@@ -51,7 +49,8 @@ static struct kept_listing *listing_of(const struct gofer_node *node)
 {
 	struct kept_listing *kept = &listings[node->listing_ticket % KEPT_LISTINGS];
 	bool holds = node->listing_ticket && kept->ticket == node->listing_ticket && !node->watch_count &&
-		     kept->asked_at > node->outdated_at && clock_now() - kept->asked_at < LISTING_LIFETIME;
+		     kept->asked_at > node->outdated_at &&
+		     clock_now() - kept->asked_at < node_lifetime(node) / 2;
 	return holds ? kept : NULL;
 }
 

@@ -102,8 +102,11 @@ int gofer_mount(uint32_t index, const char *at, unsigned flags)
 	struct gofer_grant *grant = mem_alloc(sizeof *grant);
 	if (!grant)
 		return -ENOMEM;
-	grant->filesystem = (struct filesystem){
-		.type = "gofer", .magic = V9FS_MAGIC, .name_lifetime = GOFER_LIFETIME, .usage = gofer_usage};
+	grant->filesystem =
+		(struct filesystem){.type = "gofer",
+				    .magic = V9FS_MAGIC,
+				    .name_lifetime = flags & MOUNT_SYSTEM ? SYSTEM_LIFETIME : GOFER_LIFETIME,
+				    .usage = gofer_usage};
 	grant->index = index;
 	grant->writable = !(flags & MOUNT_READ_ONLY);
 

@@ -1,6 +1,6 @@
 // Host files and folders in the Sentry, served by the file gofer. Names and attributes are believed for less
-// than 100 ms, which is how soon a change on the host shows. What the gofer will not let reach the host, a
-// file's owner and its set-id bits, is kept here.
+// than 100 ms, which is how soon a change on the host shows; under MOUNT_SYSTEM, less than a second. What the
+// gofer will not let reach the host, a file's owner and its set-id bits, is kept here.
 #pragma once
 
 #include "gofer/wire/frame.h"

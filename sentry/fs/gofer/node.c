@@ -144,7 +144,7 @@ void node_outdate(struct gofer_node *node)
 
 bool node_is_fresh(const struct gofer_node *node)
 {
-	return node->known_at > node->outdated_at && clock_now() - node->known_at < GOFER_LIFETIME;
+	return node->known_at > node->outdated_at && clock_now() - node->known_at < node_lifetime(node);
 }
 
 void node_unlinked(struct gofer_node *node)

@@ -6,6 +6,8 @@
 
 // Leaves time for the call itself within the 100 ms in which a host edit shows.
 #define GOFER_LIFETIME (80 * MILLISECOND)
+// The host's own programs and libraries, which every process reads, change only when a package is installed.
+#define SYSTEM_LIFETIME (900 * MILLISECOND)
 
 struct host_file;
 
@@ -55,6 +57,12 @@ static inline struct gofer_node *node_of(const struct inode *inode)
 static inline struct gofer_grant *grant_of(const struct inode *inode)
 {
 	return container_of(inode->filesystem, struct gofer_grant, filesystem);
+}
+
+// How long what the host said of it is believed.
+static inline nanos node_lifetime(const struct gofer_node *node)
+{
+	return node->inode.filesystem->name_lifetime;
 }
 
 // Whether its names are the gofer's business alone, so that the host's link count and locks mean nothing.

@@ -12,7 +12,7 @@
 static size_t choose(struct dentry *folder, size_t most, struct dentry **chosen)
 {
 	size_t count = 0, seen = 0;
-	nanos soon = clock_now() + GOFER_LIFETIME / 4;
+	nanos soon = clock_now() + node_lifetime(node_of(folder->inode)) / 4;
 	list_for_each(child, &folder->children, struct dentry, sibling) {
 		if (++seen > 4 * most)
 			return 0;
@@ -54,7 +54,7 @@ bool renew_with_siblings(struct dentry *dentry)
 	SCOPED_DENTRY struct dentry *held = dentry_get(dentry), *folder = dentry_get(dentry->parent);
 	struct gofer_node *node = node_of(folder->inode);
 	nanos now = clock_now();
-	if (now - node->first_stale_at > GOFER_LIFETIME) {
+	if (now - node->first_stale_at > node_lifetime(node)) {
 		node->first_stale_at = now;
 		node->stale_names = 0;
 	}

@@ -182,7 +182,7 @@ bool content_is_believed(const struct host_file *file)
 		if (!content->is_recent && node_is_fresh(node))
 			return true;
 	}
-	return content->asked_at > node->outdated_at && clock_now() - content->asked_at < GOFER_LIFETIME;
+	return content->asked_at > node->outdated_at && clock_now() - content->asked_at < node_lifetime(node);
 }
 
 long content_call(struct host_file *file, struct fs_io *io, const void *data, struct buffer *reply)
