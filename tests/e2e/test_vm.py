@@ -3,6 +3,7 @@
 `make test-vm` runs all the other tests there too.
 """
 
+import contextlib
 import json
 import os
 import signal
@@ -25,8 +26,9 @@ def holds(pid, text):
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             start, end = (int(bound, 16) for bound in line.split()[0].split("-"))
-            if line.split()[1] == "rw-p" and text in os.pread(memory.fileno(), end - start, start):
-                return True
+            with contextlib.suppress(OSError):  # it has just been unmapped
+                if line.split()[1] == "rw-p" and text in os.pread(memory.fileno(), end - start, start):
+                    return True
     return False
 
 
@@ -84,6 +86,14 @@ def test_egress_secrets_and_published_ports(sandbox, outside):
     assert run.wait() == 0
 
 
+def test_f8_a_guest_cannot_change_what_the_next_one_boots(sandbox):
+    cache = vm.cache_beside(sandbox.sentryrun, sandbox.uid)
+    planted = cache / "sentryrun/vm/planted"
+    done = sandbox.shell(f": > {planted}; : > {cache}/free", ["--write", cache], check=True)
+    assert (cache / "free").exists() and not planted.exists()
+    assert "held" in done.stderr
+
+
 def test_a_terminal_with_its_keys_size_and_modes(sandbox):
     terminal = Terminal(sandbox)
     before = terminal.modes()
@@ -101,7 +111,7 @@ def test_a_terminal_with_its_keys_size_and_modes(sandbox):
 
 
 def test_limits_size_the_machine_and_memory_ends_the_run(sandbox):
-    script = "nproc; head -n 1 /proc/meminfo; head -c 200M /dev/zero > /tmp/full; echo survived"
+    script = "nproc; head -n 1 /proc/meminfo; dd if=/dev/zero of=/tmp/full bs=1M count=200; echo survived"
     done, result = run_for_result(sandbox, "sh", "-c", script, options=["--memory", "48M", "--cpus", "1"])
     assert done.stdout.split() == ["1", "MemTotal:", str(48 * 1024), "kB"]
     assert (done.returncode, result["limit"]) == (137, "memory")
