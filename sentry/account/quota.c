@@ -24,6 +24,11 @@ uint64_t quota_limit(enum limit limit)
 	return limits ? limits->value[limit] : UNLIMITED;
 }
 
+bool quota_is_chosen(enum limit limit)
+{
+	return quota_limit(limit) != UNLIMITED && limits->is_given[limit];
+}
+
 void quota_report(enum limit limit)
 {
 	if (!is_reported[limit])
@@ -93,6 +98,19 @@ long quota_pace(struct io *io, io_mover *move, void *context)
 	return total;
 }
 
+static void end_at_output_limit(void)
+{
+	quota_report(LIMIT_OUTPUT);
+	report_halt();
+}
+
+void quota_output_hole(uint64_t size)
+{
+	if (size > quota_limit(LIMIT_OUTPUT) - output_written - output_under_way)
+		end_at_output_limit();
+	output_written += size;
+}
+
 long quota_output(struct io *io, io_mover *move, void *context)
 {
 	uint64_t limit = quota_limit(LIMIT_OUTPUT);
@@ -106,9 +124,7 @@ long quota_output(struct io *io, io_mover *move, void *context)
 	long moved = share ? move_at_most(share, io, move, context) : 0;
 	output_under_way -= share;
 	output_written += (uint64_t)max_i64(moved, 0);
-	if (wanted > share && output_written == limit) {
-		quota_report(LIMIT_OUTPUT);
-		report_halt();
-	}
+	if (wanted > share && output_written == limit)
+		end_at_output_limit();
 	return moved;
 }

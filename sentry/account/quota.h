@@ -7,6 +7,8 @@
 
 void quota_start(const struct limits *limits);
 uint64_t quota_limit(enum limit limit);
+// Whether the policy sets it to a number, rather than leave it at its default or lift it.
+bool quota_is_chosen(enum limit limit);
 // Tells the supervisor, the first time, that something was refused for this limit.
 void quota_report(enum limit limit);
 
@@ -31,3 +33,5 @@ MUST_CHECK long quota_pace(struct io *io, io_mover *move, void *context);
 // For a write to the caller's stdout or stderr. What fits is written; at the first byte too many, the run
 // ends.
 MUST_CHECK long quota_output(struct io *io, io_mover *move, void *context);
+// Before a hole is left in a file that is the caller's stdout or stderr. If it is too long, the run ends.
+void quota_output_hole(uint64_t size);

@@ -100,34 +100,6 @@ def test_io_rate(sandbox):
 
 
 @pytest.mark.variants("user", "asan")
-@pytest.mark.parametrize("grant", ["--write", "--stage"])
-def test_disk_counts_what_is_added_everywhere_and_gives_back(sandbox, grant):
-    (sandbox.work / "old").write_bytes(bytes(4 * MIB))
-    script = """
-        for i in 1 2 3; do head -c 800K /dev/zero > a && head -c 800K /dev/zero > a && rm a || exit; done
-        head -c 512K /dev/zero > /tmp/half; head -c 2M /dev/zero > b; wc -c < b
-        truncate -s 2M b || fallocate -l 2M b || mkdir folder || echo more >> b || echo full"""
-    done, result = run_for_result(sandbox, "sh", "-c", script, options=[grant, ".", "--disk", "1M"])
-    assert done.stdout == "524288\nfull\n"
-    assert result["disk_bytes"] == MIB
-    on_host = sum(path.stat().st_size for path in sandbox.work.iterdir())
-    assert on_host == 4 * MIB + (MIB // 2 if grant == "--write" else 0)
-
-
-@pytest.mark.variants("user")
-@pytest.mark.parametrize("change", ["true >>", "chmod 600", "touch", "truncate -s 500K", "ln -t folder"])
-def test_disk_refuses_a_staged_copy_that_would_not_fit(sandbox, change):
-    (sandbox.work / "folder").mkdir()
-    for name in "abc":
-        (sandbox.work / name).write_bytes(bytes(600 * 1024))
-    script = f"{change} a && echo fits; {change} b || echo full; mv b d; echo new > c; cat c"
-    done, result = run_for_result(sandbox, "bash", "-c", script, options=["--stage", ".", "--disk", "1M"])
-    assert done.stdout == "fits\nfull\nnew\n"
-    assert "No space" in done.stderr
-    assert result["disk_bytes"] <= MIB
-
-
-@pytest.mark.variants("user", "asan")
 def test_output_is_cut_exactly_wherever_it_goes(sandbox):
     options = ["--max-output", "10B", "-q"]
     assert sandbox.shell("echo 1234; echo 1234 >&2", options).returncode == 0

@@ -1,8 +1,10 @@
 // Reading and changing the attributes of a host file.
 #include <errno.h>
+#include <string.h>
 
 #include "sentry/account/quota.h"
 #include "sentry/fs/gofer/cache/cache.h"
+#include "sentry/fs/gofer/copy_room.h"
 #include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/identity.h"
 #include "sentry/fs/gofer/operations.h"
@@ -45,7 +47,8 @@ static int change_on_host(struct dentry *dentry, const struct attribute_change *
 	};
 	if (!request.what)
 		return 0;
-	if (space_allow_copy(node_of(dentry->inode)) < 0)
+	SCOPED_COPY_ROOM struct copy_room room = {0};
+	if (copy_room_hold(&room, dentry, true) < 0)
 		return -ENOSPC;
 	SCOPED_GOFER_CALL struct gofer_call call = node_call_begin(FS_CHANGE, dentry);
 	buffer_add(&call.wire.request, &request, sizeof request);
@@ -114,9 +117,13 @@ int gofer_change(struct task *task, struct dentry *dentry, const struct attribut
 	off_t old_size = node->counted_size;
 	if (change->size > space_furthest_end(node))
 		return quota_disk_refuse();
-	space_settle(node, change->size);
+	// What fallocate has set aside past the end is sure to go only when the file is emptied.
+	off_t size = node->has_room_past_end && change->size ? max_i64(old_size, change->size) : change->size;
+	space_settle(node, size);
 	int error = apply_change(task, dentry, change);
-	if (error && node->counted_size == change->size)
+	if (!error)
+		space_reach(node, change->size);
+	else if (node->counted_size == size)
 		space_settle(node, old_size);
 	return error;
 }
@@ -176,7 +183,8 @@ int gofer_set_xattr(struct dentry *dentry, const char *name, const void *value, 
 {
 	if (!fs_xattr_is_served(name) || !node_has_name(dentry))
 		return -EOPNOTSUPP;
-	if (space_allow_copy(node_of(dentry->inode)) < 0)
+	SCOPED_COPY_ROOM struct copy_room room = {0};
+	if (copy_room_hold(&room, dentry, true) < 0 || (value && space_take_bytes(strlen(name) + size) < 0))
 		return -ENOSPC;
 	SCOPED_GOFER_CALL struct gofer_call call =
 		node_call_begin(value ? FS_SET_XATTR : FS_REMOVE_XATTR, dentry);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "sentry/fs/gofer/copy_room.h"
 #include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/identity.h"
 #include "sentry/fs/gofer/operations.h"
@@ -84,16 +85,21 @@ int gofer_create(struct creation *creation)
 	if (result < 0)
 		return result;
 	result = S_ISREG(creation->mode) ? create_file(creation) : create_other(creation);
-	if (result < 0)
+	if (result < 0) {
 		space_return_name();
-	else if (!creation->name.length)
-		node_of(creation->inode)->has_lost_a_name = true;
+	} else if (!creation->name.length) {
+		struct gofer_node *node = node_of(creation->inode);
+		node->has_lost_a_name = node->was_made_unnamed = true;
+	}
 	return finish_naming(creation->folder, creation->name, result);
 }
 
 int gofer_link(struct dentry *source, struct dentry *folder, struct name name)
 {
-	if (space_allow_copy(node_of(source->inode)) < 0)
+	// A file's first name is paid for with the file.
+	bool is_further_name = source->inode->attributes.links;
+	SCOPED_COPY_ROOM struct copy_room room = {0};
+	if (copy_room_hold(&room, source, true) < 0 || (is_further_name && space_take_name() < 0))
 		return -ENOSPC;
 	SCOPED_GOFER_CALL struct gofer_call call = node_call_begin(FS_LINK, source);
 	gofer_call_add_name(&call, folder, name);
@@ -105,6 +111,8 @@ int gofer_link(struct dentry *source, struct dentry *folder, struct name name)
 		node_outdate(node);
 		follow_result(node, folder, name, &host);
 		node_remember_link(node, folder, name);
+	} else if (is_further_name) {
+		space_return_name();
 	}
 	if (result == -ESTALE)
 		result = node_call_result(source, result);
@@ -132,12 +140,30 @@ static struct gofer_node *host_node_at(const struct dentry *dentry)
 										 : NULL;
 }
 
+// Every open file has a name in the cache.
+static void leave_originals_behind(const struct dentry *top)
+{
+	for (const struct dentry *at = top; at;) {
+		struct gofer_node *node = host_node_at(at);
+		if (node) {
+			host_files_uncache(node);
+			space_leave_behind(node);
+		}
+		const struct dentry *next = list_first(&at->children, struct dentry, sibling);
+		for (; !next && at != top; at = at->parent)
+			next = list_next(at, struct dentry, sibling);
+		at = next;
+	}
+}
+
 // The move was held. What was known of the other names that it touched is no longer true.
 static void follow_copied_move(const struct renaming *renaming, struct gofer_call *call)
 {
-	struct gofer_node *target = host_node_at(renaming->target);
-	if (target && (renaming->flags & RENAME_EXCHANGE))
+	leave_originals_behind(renaming->source);
+	if (host_node_at(renaming->target) && (renaming->flags & RENAME_EXCHANGE)) {
+		leave_originals_behind(renaming->target);
 		dentry_expire(renaming->target);
+	}
 	struct fs_attributes host;
 	gofer_call_read_attributes(call, &host);
 	if (!call->wire.reply.failed)
@@ -146,6 +172,8 @@ static void follow_copied_move(const struct renaming *renaming, struct gofer_cal
 
 int gofer_rename(const struct renaming *renaming)
 {
+	if (space_allow_move() < 0)
+		return -ENOSPC;
 	struct dentry *source = renaming->source;
 	struct gofer_node *target = host_node_at(renaming->target);
 	if (target) {

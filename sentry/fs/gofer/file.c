@@ -8,6 +8,7 @@
 #include "base/host.h"
 #include "sentry/fs/gofer/ahead.h"
 #include "sentry/fs/gofer/cache/cache.h"
+#include "sentry/fs/gofer/copy_room.h"
 #include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/operations.h"
 #include "sentry/fs/gofer/space.h"
@@ -84,7 +85,9 @@ static long write_chunk(struct host_file *host, void *chunk, long size, bool app
 	struct fs_io io = {append ? FS_IO_APPEND : FS_IO_WRITE, 0, append ? 0 : *position, size};
 	long put = host_file_io(host, &io, chunk);
 	if (put < size && node->counted_size == start + size)
-		space_settle(node, put > 0 ? max_i64(old_size, start + put) : old_size);
+		space_settle(node, old_size);
+	if (put > 0)
+		space_reach(node, start + put);
 	// A reply from the gofer has told of the new size and times.
 	if (!host->content)
 		node_outdate(host->node);
@@ -136,11 +139,15 @@ static int allocate_file(struct file *file, int mode, off_t offset, off_t length
 	struct host_file *host = host_of(file);
 	off_t old_size = host->node->counted_size;
 	off_t end = (mode & FALLOC_FL_INSERT_RANGE ? old_size : offset) + length;
-	int error = mode & FALLOC_FL_PUNCH_HOLE ? 0 : space_extend(host->node, end);
+	bool adds = !(mode & FALLOC_FL_PUNCH_HOLE);
+	int error = adds ? space_extend(host->node, end) : 0;
 	if (error)
 		return error;
+	host->node->has_room_past_end |= adds && (mode & FALLOC_FL_KEEP_SIZE);
 	error = (int)host_file_io(host, &(struct fs_io){FS_IO_ALLOCATE, mode, offset, length}, NULL);
-	if (error && host->node->counted_size == end)
+	if (!error && adds)
+		space_reach(host->node, end);
+	else if (adds && host->node->counted_size == end)
 		space_settle(host->node, old_size);
 	node_outdate(host->node);
 	return error;
@@ -214,6 +221,7 @@ static void release_file(struct file *file)
 	bool was_last_writer = file_is_writable(file) && --node->writer_count == 0;
 	if (--node->open_count == 0) {
 		struct host_file *range_locks = TAKE(node->range_locks), *whole_lock = TAKE(node->whole_lock);
+		space_close(node);
 		node_forget_link(node);
 		host_file_close(range_locks);
 		host_file_close(whole_lock);
@@ -263,18 +271,23 @@ struct host_file *gofer_file_host(const struct file *file)
 static int open_on_host(struct dentry *dentry, int flags, struct file **out)
 {
 	struct gofer_node *node = node_of(dentry->inode);
-	bool takes_copy = (host_file_flags(flags) & FS_OPEN_WRITE) && !(flags & O_TRUNC);
-	if (takes_copy && space_allow_copy(node) < 0)
+	// The gofer leaves the content behind only where truncating is sure to be allowed.
+	bool is_emptied = (flags & O_TRUNC) && (node->inode.attributes.mode & S_IWUSR);
+	SCOPED_COPY_ROOM struct copy_room room = {0};
+	if (host_file_flags(flags) != FS_OPEN_READ && copy_room_hold(&room, dentry, !is_emptied) < 0)
 		return -ENOSPC;
+	off_t old_size = node->counted_size;
+	if (flags & O_TRUNC)
+		space_settle(node, 0);
 	struct host_opening opening;
 	int result = host_file_open(dentry, NO_LEAF, host_file_flags(flags), 0, &opening);
+	if (result < 0 && (flags & O_TRUNC))
+		space_reach(node, old_size);
 	if (result < 0)
 		return node_call_result(dentry, result == -EISDIR || result == -ENXIO ? -ESTALE : result);
 	SCOPED_HOST_FILE struct host_file *host = opening.file;
 	if (!node_is(node, &opening.attributes))
 		return node_call_result(dentry, -ESTALE);
-	if (flags & O_TRUNC)
-		space_settle(node, 0);
 	node_update(node, &opening.attributes, flags & O_TRUNC ? clock_now() : opening.asked_at);
 	host_file_attach(host, node);
 	follow_open_files(node, dentry, NO_LEAF);

@@ -95,7 +95,7 @@ void node_update(struct gofer_node *node, const struct fs_attributes *host, nano
 	if (!node_is(node, host) || host->object < node->object)
 		return;
 	if (host->object > node->object) {
-		space_count_copy((off_t)host->size);
+		space_count_copy(node, (off_t)host->size);
 		node->object = host->object;
 		node->generation++;
 		forget_content(node);
@@ -156,6 +156,8 @@ void node_unlinked(struct gofer_node *node)
 		known->links = 0;
 	else if (known->links && !counted)
 		known->links--;
+	if (known->links && !node_awaits_copy(node))
+		space_return_name();
 	node->has_lost_a_name = true;
 	node_outdate(node);
 	host_files_uncache(node);

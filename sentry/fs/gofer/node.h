@@ -24,8 +24,11 @@ struct gofer_node {
 			     // host's
 	char *target;        // of a symlink, once known
 
-	off_t counted_size;   // against the disk limit
+	// For the disk limit (space.h).
+	off_t counted_size, held_for_copy, left_behind;
+	unsigned copiers;
 	bool has_lost_a_name; // or never had one
+	bool was_made_unnamed, has_room_past_end;
 
 	struct list host_files;
 	unsigned open_count, writer_count;
@@ -69,6 +72,12 @@ static inline nanos node_lifetime(const struct gofer_node *node)
 static inline bool node_is_layered(const struct gofer_node *node)
 {
 	return node->object || grant_of(&node->inode)->is_staged;
+}
+
+// Whether it is still the host's own in a staged grant, so that no change or removal frees any of it.
+static inline bool node_awaits_copy(const struct gofer_node *node)
+{
+	return grant_of(&node->inode)->is_staged && !node->object && !node->was_made_unnamed;
 }
 
 // A reference to the node of the file that has these attributes, or NULL if there is no memory.

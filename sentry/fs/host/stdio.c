@@ -105,8 +105,12 @@ static const struct file_ops stream_ops = {
 
 // ---- Files and devices. Without a position, the host uses the offset that it shares with the caller.
 
+// Stdout and stderr may share their offset, so this is not kept for each.
+static bool has_sought;
+
 static off_t plain_seek(struct file *file, struct task *task, off_t offset, int whence)
 {
+	has_sought |= file_is_writable(file) && (offset || whence != SEEK_CUR);
 	return call(file, (struct lent_request){LENT_SEEK, whence, .offset = offset}, NULL, false);
 }
 
@@ -174,15 +178,31 @@ static long write_chunks(void *context, struct io *io)
 	return move_chunks(to->file, io, to->position, write_chunk);
 }
 
-static long plain_write(struct file *file, struct io *io, off_t *position)
-{
-	return quota_output(io, write_chunks, &(struct destination){file, position});
-}
-
 // Then every byte has to pass through plain_write.
 static bool output_is_counted(void)
 {
 	return quota_limit(LIMIT_OUTPUT) != UNLIMITED;
+}
+
+// Whoever reads the file gets a hole's zeros like any other output.
+static int count_hole_up_to(struct inode *inode, off_t end)
+{
+	if (!output_is_counted() || !inode_is_regular(inode))
+		return 0;
+	struct lent_description description;
+	int error = describe(&shared_of(inode)->stream, &description);
+	if (!error && end > description.status.st_size)
+		quota_output_hole(end - description.status.st_size);
+	return error;
+}
+
+static long plain_write(struct file *file, struct io *io, off_t *position)
+{
+	int error = 0;
+	if (output_is_counted() && (position || has_sought) && !(file->flags & O_APPEND) && io_left(io))
+		error = count_hole_up_to(file_inode(file),
+					 position ? *position : plain_seek(file, io->task, 0, SEEK_CUR));
+	return error ? error : quota_output(io, write_chunks, &(struct destination){file, position});
 }
 
 // Gives a memory file with the content.
@@ -300,7 +320,9 @@ static int shared_change(struct task *task, struct dentry *dentry, const struct 
 	if (shared_of(dentry->inode)->is_stream)
 		return -EINVAL;
 	struct lent_request request = {LENT_TRUNCATE, .offset = change->size};
-	long result = host_stream_call(&shared_of(dentry->inode)->stream, request, NULL, true);
+	long result = count_hole_up_to(dentry->inode, change->size);
+	if (result == 0)
+		result = host_stream_call(&shared_of(dentry->inode)->stream, request, NULL, true);
 	return result ? (int)result : shared_refresh(task, dentry);
 }
 

@@ -41,7 +41,24 @@ uint64_t content_budget_room(const struct content_budget *budget)
 static uint64_t bytes_free(const struct content *content)
 {
 	uint64_t room = min_size(capacity - min_size(used, capacity), content_budget_room(content->budget));
-	return align_down(content->is_disk ? min_size(room, quota_disk_room()) : room, GUEST_PAGE_SIZE);
+	bool is_limited = content->is_disk && !content->counts_holes;
+	return align_down(is_limited ? min_size(room, quota_disk_room()) : room, GUEST_PAGE_SIZE);
+}
+
+static uint64_t extent_of(const struct content *content)
+{
+	return align_up(max_i64(content->size, content->reserved_end), GUEST_PAGE_SIZE);
+}
+
+// How long the file may be while its holes count.
+static uint64_t furthest_end(const struct content *content)
+{
+	return content->charged_to_disk + align_down(quota_disk_room(), GUEST_PAGE_SIZE);
+}
+
+static bool may_reach(const struct content *content, uint64_t end)
+{
+	return !content->counts_holes || end <= furthest_end(content);
 }
 
 static int refuse_growth(const struct content *content)
@@ -65,9 +82,22 @@ void content_recount(struct content *content)
 							     : content->charged;
 	used += held - content->charged;
 	content->budget->used += held - content->charged;
-	if (content->is_disk)
-		quota_disk_change(DISK_SCRATCH, (int64_t)(held - content->charged));
 	content->charged = held;
+	uint64_t on_disk = content->counts_holes ? extent_of(content) : content->is_disk ? held : 0;
+	quota_disk_change(DISK_SCRATCH, (int64_t)(on_disk - content->charged_to_disk));
+	content->charged_to_disk = on_disk;
+}
+
+// Under the default limit, programs may map files that are far larger than they will ever fill.
+int content_expose(struct content *content)
+{
+	if (!content->is_disk || !quota_is_chosen(LIMIT_DISK))
+		return 0;
+	if (extent_of(content) > furthest_end(content))
+		return quota_disk_refuse();
+	content->counts_holes = true;
+	content_recount(content);
+	return 0;
 }
 
 static void drop_bytes(struct content *content)
@@ -78,6 +108,7 @@ static void drop_bytes(struct content *content)
 
 void content_free(struct content *content)
 {
+	content->counts_holes = false;
 	host_close(&content->host_fd);
 	drop_bytes(content);
 	content_recount(content);
@@ -99,9 +130,10 @@ int content_move_to_host(struct content *content)
 void content_move_to_heap(struct content *content)
 {
 	size_t size = content->size;
+	content->counts_holes = false;
+	content_recount(content);
 	if (!is_on_host(content) || size > MAX_ON_HEAP)
 		return;
-	content_recount(content);
 	// Its holes would be filled in, and what was reserved past its end would be lost.
 	uint64_t needed = align_up(size, GUEST_PAGE_SIZE);
 	if (needed < content->charged || needed - content->charged > bytes_free(content))
@@ -189,6 +221,10 @@ long content_write(struct content *content, struct io *io, off_t offset)
 	size_t size = min_size(io_left(io), writable_from(content, offset));
 	if (size == 0)
 		return refuse_growth(content);
+	if (!may_reach(content, (uint64_t)offset + 1))
+		return quota_disk_refuse();
+	if (content->counts_holes)
+		size = min_size(size, furthest_end(content) - offset);
 	long written = fits_on_heap(content, offset, size) ? write_to_heap(content, io, offset, size)
 							   : write_to_host(content, io, offset, size);
 	if (written > 0) {
@@ -200,8 +236,12 @@ long content_write(struct content *content, struct io *io, off_t offset)
 
 int content_resize(struct content *content, off_t size)
 {
+	if (!may_reach(content, size))
+		return quota_disk_refuse();
 	if (is_on_host(content) && ftruncate(content->host_fd, size) != 0)
 		return host_error();
+	if (size <= content->size)
+		content->reserved_end = 0;
 	content->size = size;
 	content->stored = min_size(content->stored, size);
 	// What is no longer charged must no longer be held.
@@ -229,6 +269,9 @@ int content_reserve(struct content *content, off_t offset, off_t length)
 {
 	if ((uint64_t)length > writable_from(content, offset))
 		return refuse_growth(content);
+	if (!may_reach(content, offset + length))
+		return quota_disk_refuse();
+	content->reserved_end = max_i64(content->reserved_end, offset + length);
 	return allocate_on_host(content, 0, offset, length);
 }
 

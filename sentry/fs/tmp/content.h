@@ -14,12 +14,15 @@ struct content_budget {
 struct content {
 	struct content_budget *budget;
 	off_t size;
-	int host_fd; // -1 while it is on the heap
+	off_t reserved_end; // pages may have been set aside up to here, past the end too
+	int host_fd;        // -1 while it is on the heap
 	// On the heap, the first `stored` bytes; the rest of the file is a hole.
 	char *bytes;
 	size_t stored, room;
-	uint64_t charged; // whole pages, in bytes
-	bool is_disk;     // it lies in a scratch folder, so the disk limit counts it too
+	uint64_t charged;  // whole pages, in bytes
+	bool is_disk;      // it lies in a scratch folder, so the disk limit counts it too
+	bool counts_holes; // for the disk limit, since a mapping could fill them unseen
+	uint64_t charged_to_disk;
 };
 
 #define CONTENT_EMPTY ((struct content){.host_fd = -1})
@@ -40,7 +43,9 @@ off_t content_seek(const struct content *content, off_t offset, int whence);
 
 // Makes `host_fd` valid.
 MUST_CHECK int content_move_to_host(struct content *content);
-// Frees the descriptor of a small file, if it can. Only for one that nothing maps.
+// Before a mapping that can store to it: 0 or -ENOSPC.
+MUST_CHECK int content_expose(struct content *content);
+// Frees the descriptor of a small file, if it can, and the room of its holes. Only for one that nothing maps.
 void content_move_to_heap(struct content *content);
 // Charges what was written through a mapping.
 void content_recount(struct content *content);

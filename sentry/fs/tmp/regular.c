@@ -144,6 +144,8 @@ static int map(struct file *file, int protection, bool shared, struct mapping_so
 	bool sealed = node->seals & WRITE_SEALS;
 	if (sealed && shared && (protection & PROT_WRITE))
 		return -EPERM;
+	if (shared && file_is_writable(file) && content_expose(&node->content) < 0)
+		return -ENOSPC;
 	if (content_move_to_host(&node->content) != 0 || seal_on_host(node, node->seals) != 0)
 		return -ENOMEM;
 	note_access(file);
