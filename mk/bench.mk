@@ -4,7 +4,9 @@ BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard bench/programs/*.c))
 
 $(BENCH_PROGRAMS): $(BUILD)/%: %.c bench/programs/common.h
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) -O2 -pthread $(WARNINGS) $< -o $@
+	$(CC) $(LANGUAGE) -O2 -pthread $(WARNINGS) $(BENCH_LDFLAGS) $< -o $@
+
+$(BUILD)/bench/programs/bare-init: BENCH_LDFLAGS := -static
 
 .PHONY: bench bench-programs
 bench-programs: all $(BENCH_PROGRAMS)
