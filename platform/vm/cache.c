@@ -14,9 +14,14 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/text.h"
 
 #define UNUSED_SECONDS (7 * 24 * 60 * 60)
-#define UNFINISHED "unfinished"
+// The folder may be a symlink to one that holds more, so only files with this ending are ever removed.
+#define ENDING ".sr-boot"
+#define UNFINISHED "unfinished" ENDING
+#define LOCK_TRIES 250
+#define LOCK_PAUSE_MICROSECONDS 20000
 #define FNV_START UINT64_C(0xcbf29ce484222325)
 #define FNV_PRIME UINT64_C(0x100000001b3)
 
@@ -72,7 +77,8 @@ static void remove_unused(int cache)
 	DIR *entries = fdopendir(openat(cache, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 	for (const struct dirent *entry; entries && (entry = readdir(entries));) {
 		struct stat status;
-		if (fstatat(cache, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		if (text_ends_with(entry->d_name, ENDING) &&
+		    fstatat(cache, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 		    S_ISREG(status.st_mode) && status.st_mtime < time(NULL) - UNUSED_SECONDS)
 			unlinkat(cache, entry->d_name, 0);
 	}
@@ -104,14 +110,25 @@ static int make_in_memory(const char *name, int (*make)(void *, int), void *cont
 	return error < 0 ? error : take_fd(&fd);
 }
 
-// The lock lets one of many sandboxes that start together do the work.
+// Lets one of many sandboxes that start together do the work. That one may be stopped meanwhile, and any job
+// that can read the folder can lock it, so the wait is bounded.
+static bool lock(int cache)
+{
+	for (int i = 0; flock(cache, LOCK_EX | LOCK_NB) < 0; i++) {
+		if (errno != EWOULDBLOCK || i == LOCK_TRIES)
+			return false;
+		usleep(LOCK_PAUSE_MICROSECONDS);
+	}
+	return true;
+}
+
 int cache_get(int cache, const char *kind, const char *const *sources, int (*make)(void *context, int out),
 	      void *context)
 {
 	char name[64];
-	snprintf(name, sizeof name, "%s-%016" PRIx64, kind, identify(sources));
+	snprintf(name, sizeof name, "%s-%016" PRIx64 ENDING, kind, identify(sources));
 	int fd = cache < 0 ? -EBADF : open_entry(cache, name);
-	if (fd == -ENOENT && flock(cache, LOCK_EX) == 0) {
+	if (fd == -ENOENT && lock(cache)) {
 		fd = open_entry(cache, name);
 		if (fd == -ENOENT)
 			fd = store(cache, name, make, context);

@@ -60,7 +60,7 @@ static int enter_domain(const char *program, const int *images, size_t image_cou
 // clang-format off
 static const char *const free_calls[] = {
 	"execve", "arch_prctl", "set_tid_address", "set_robust_list", "rseq", "exit", "exit_group", "prctl", "seccomp",
-	"brk", "mmap", "mprotect", "munmap", "mremap", "madvise", "msync", "mincore", "membarrier", "memfd_create",
+	"brk", "mmap", "mprotect", "munmap", "mremap", "madvise", "msync", "mincore", "membarrier",
 	"access", "faccessat", "faccessat2", "stat", "lstat", "fstat", "newfstatat", "statx",
 	"statfs", "fstatfs", "readlink", "readlinkat", "getdents64", "getcwd",
 	"read", "write", "readv", "writev", "pread64", "lseek", "close", "dup", "dup2", "dup3", "pipe", "pipe2",
@@ -93,7 +93,8 @@ static int add_rules(scmp_filter_ctx filter, bool uses_kvm)
 		error = allow_if(filter, SCMP_SYS(fcntl), 1, UINT32_MAX, (uint32_t)fcntls[i]);
 	// Landlock may be missing, and its early versions let a file be emptied. KVM's device is opened to
 	// write.
-	uint32_t changing = O_CREAT | O_TRUNC | O_WRONLY | (uses_kvm ? 0 : O_RDWR);
+	uint32_t changing =
+		O_CREAT | (O_TMPFILE & ~O_DIRECTORY) | O_TRUNC | O_WRONLY | (uses_kvm ? 0 : O_RDWR);
 	if (error == 0)
 		error = allow_if(filter, SCMP_SYS(open), 1, changing, 0);
 	if (error == 0)

@@ -84,18 +84,26 @@ static int write_kernel(void *context, int out)
 	return kernel_unpack(&((const struct sources *)context)->kernel, out);
 }
 
+static int open_initramfs(int cache, struct sources *sources)
+{
+	SCOPED_STRINGS struct strings paths = {0};
+	if (strings_add(&paths, sources->kernel.path) < 0 || strings_add(&paths, sources->init) < 0 ||
+	    strings_add(&paths, sources->sentry) < 0 ||
+	    kernel_list_module_folders(sources->kernel.path, &paths) < 0)
+		return out_of_memory(sources->failure);
+	failure_set(sources->failure, "%s", "");
+	int fd = cache_get(cache, "initramfs", (const char *const *)paths.items, write_initramfs, sources);
+	if (fd < 0 && !sources->failure->text[0])
+		failure_set(sources->failure, "cannot make the initramfs: %s", strerror(-fd));
+	return fd;
+}
+
 // A packed kernel boots too, only slower.
 static int open_both(struct guest_image *image, struct sources *sources, const char *folder)
 {
 	const char *path = sources->kernel.path;
 	SCOPED_FD int cache = cache_open(folder);
-	failure_set(sources->failure, "%s", "");
-	image->initramfs =
-		cache_get(cache, "initramfs",
-			  (const char *[]){path, KERNEL_MODULES_FOLDER, sources->init, sources->sentry, NULL},
-			  write_initramfs, sources);
-	if (image->initramfs < 0 && !sources->failure->text[0])
-		failure_set(sources->failure, "cannot make the initramfs: %s", strerror(-image->initramfs));
+	image->initramfs = open_initramfs(cache, sources);
 	if (image->initramfs < 0)
 		return image->initramfs;
 	if (kernel_is_packed(&sources->kernel))

@@ -3,11 +3,14 @@
 
 #include "base/buffer.h"
 #include "base/failure.h"
-
-#define KERNEL_MODULES_FOLDER "/lib/modules"
+#include "base/strings.h"
 
 // Gives the path of the best one that is installed and can be read, for the caller to free.
 MUST_CHECK int kernel_find(char **path, struct failure *failure);
+
+// Adds the folders in which the modules of the kernel at this absolute path are looked for, in order. They
+// need not exist. 0 or -ENOMEM.
+MUST_CHECK int kernel_list_module_folders(const char *path, struct strings *out);
 
 // A bzImage or an uncompressed kernel, mapped.
 struct kernel {
@@ -15,6 +18,7 @@ struct kernel {
 	int fd;
 	const uint8_t *bytes;
 	size_t size;
+	struct strings module_folders;
 };
 
 // Refuses a file that is neither. Close it either way.

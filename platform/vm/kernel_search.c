@@ -1,11 +1,15 @@
 // Where distributions install their kernels.
+#include <errno.h>
 #include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "base/text.h"
 #include "platform/vm/kernel.h"
+
+#define KERNEL_MODULES_FOLDER "/lib/modules"
 
 // Those for guests boot faster.
 static int rank(const char *path)
@@ -48,4 +52,18 @@ int kernel_find(char **path, struct failure *failure)
 		error = out_of_memory(failure);
 	globfree(&found);
 	return error;
+}
+
+// A package that was merely unpacked has them beside its boot folder. What lies beside any other folder, as
+// /tmp/lib does, may be anybody's.
+int kernel_list_module_folders(const char *path, struct strings *out)
+{
+	SCOPED_MEM char *folder = mem_strndup(path, (size_t)(strrchr(path, '/') - path));
+	if (!folder)
+		return -ENOMEM;
+	int root = text_ends_with(folder, "/boot") ? (int)(strlen(folder) - strlen("/boot")) : 0;
+	if (root && (strings_adopt(out, mem_printf("%.*s" KERNEL_MODULES_FOLDER, root, folder)) < 0 ||
+		     strings_adopt(out, mem_printf("%.*s/usr" KERNEL_MODULES_FOLDER, root, folder)) < 0))
+		return -ENOMEM;
+	return strings_add(out, KERNEL_MODULES_FOLDER);
 }

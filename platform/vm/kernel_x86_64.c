@@ -77,11 +77,12 @@ int kernel_open(struct kernel *kernel, const char *path, struct failure *failure
 		return refuse(failure,
 			      "%s is neither a bzImage nor an uncompressed kernel built with CONFIG_PVH",
 			      escaped(path).text);
-	return 0;
+	return kernel_list_module_folders(path, &kernel->module_folders) < 0 ? out_of_memory(failure) : 0;
 }
 
 void kernel_close(struct kernel *kernel)
 {
+	strings_free(&kernel->module_folders);
 	if (kernel->bytes)
 		munmap((void *)TAKE(kernel->bytes), kernel->size);
 	host_close(&kernel->fd);
@@ -115,21 +116,15 @@ static void read_release(const struct kernel *kernel, char release[RELEASE_SIZE]
 	release[length] = '\0';
 }
 
-// A package that was merely unpacked somewhere has them beside its boot folder.
 static char *find_module(const struct kernel *kernel, const char *name)
 {
 	static const char *const endings[] = {".ko", ".ko.xz", ".ko.zst", ".ko.gz"};
-	static const char *const beside[] = {"/.." KERNEL_MODULES_FOLDER, "/../usr" KERNEL_MODULES_FOLDER,
-					     NULL};
 	char release[RELEASE_SIZE];
 	read_release(kernel, release);
-	int folder_length = (int)(strrchr(kernel->path, '/') - kernel->path);
-	for (size_t place = 0; place < ARRAY_SIZE(beside); place++) {
+	for (char **folder = kernel->module_folders.items; *folder; folder++) {
 		for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
-			SCOPED_MEM char *path = mem_printf(
-				"%.*s%s/%s/kernel/%s%s", beside[place] ? folder_length : 0, kernel->path,
-				beside[place] ? beside[place] : KERNEL_MODULES_FOLDER, release, name,
-				endings[i]);
+			SCOPED_MEM char *path =
+				mem_printf("%s/%s/kernel/%s%s", *folder, release, name, endings[i]);
 			if (path && access(path, F_OK) == 0)
 				return TAKE(path);
 		}

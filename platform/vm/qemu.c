@@ -114,7 +114,8 @@ static int execute(const char *path, const struct machine *machine)
 		NULL,
 	};
 	// clang-format on
-	int error = place_descriptors(machine);
+	// It looks for its firmware in the current folder first, where the job may write.
+	int error = chdir("/") < 0 ? host_error() : place_descriptors(machine);
 	if (error == 0)
 		error = vmm_confine(path, (int[]){KERNEL_FD, INITRAMFS_FD}, 2, !shape->is_emulated);
 	return error < 0 ? error : (int)host_result(execve(path, (char **)arguments, (char *[]){NULL}));

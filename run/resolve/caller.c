@@ -52,3 +52,10 @@ void caller_free(struct caller *caller)
 	mem_free(caller->helper_folder);
 	*caller = (struct caller){0};
 }
+
+char *caller_boot_cache(const char *home, char *const *environment)
+{
+	const char *named = environment ? variables_get(environment, "XDG_CACHE_HOME") : NULL;
+	return is_absolute(named) ? path_clean(named, "sentryrun/vm")
+				  : path_clean(home, ".cache/sentryrun/vm");
+}

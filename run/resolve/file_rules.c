@@ -8,6 +8,7 @@
 #include "policy/file_rules.h"
 #include "policy/glob.h"
 #include "policy/path.h"
+#include "run/resolve/caller.h"
 #include "run/resolve/walk.h"
 
 // Whether a grant with at least this access lies at, above or below the path.
@@ -118,7 +119,13 @@ static int add_own_programs(const char *helper_folder, struct file_policy *files
 static int add_own_files(const struct settings *settings, const struct caller *caller,
 			 struct file_policy *files)
 {
-	const char *paths[] = {settings->files.learn, settings->result_path, settings->audit_path};
+	// A later run may boot from either, whether or not this one has a machine.
+	SCOPED_MEM char *cache = caller_boot_cache(caller->home, caller->environment);
+	SCOPED_MEM char *default_cache = caller_boot_cache(caller->home, NULL);
+	if (!cache || !default_cache)
+		return -ENOMEM;
+	const char *paths[] = {settings->files.learn, settings->result_path, settings->audit_path, cache,
+			       strcmp(cache, default_cache) != 0 ? default_cache : NULL};
 	int error = caller->helper_folder ? add_own_programs(caller->helper_folder, files) : 0;
 	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(paths); i++)
 		error = paths[i] ? file_rules_add_own(files, paths[i]) : 0;

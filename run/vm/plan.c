@@ -13,6 +13,7 @@
 #include "platform/vm/kernel.h"
 #include "policy/variables.h"
 #include "run/limits/host_size.h"
+#include "run/resolve/caller.h"
 #include "run/search_path.h"
 
 // What the guest needs beside the sandbox: its kernel and initramfs, and its records of the pages.
@@ -50,15 +51,22 @@ static int check_programs(const struct caller *caller, struct failure *failure)
 	return 0;
 }
 
-// A relative entry of PATH could lead into the very folder that is not trusted.
-static int find_monitor(const struct caller *caller, char **path, struct failure *failure)
+// A relative entry of PATH could lead into the very folder that is not trusted. So can an absolute one, as
+// for a virtual environment, so each place that is tried becomes one of the run's own files.
+static int find_monitor(const struct caller *caller, char **path, struct strings *own,
+			struct failure *failure)
 {
 	char candidate[PATH_MAX], real[PATH_MAX];
 	struct search_path search =
 		search_path_of(VM_MONITOR->program, variables_get(caller->environment, "PATH"));
-	while (search_path_next(&search, candidate))
-		if (candidate[0] == '/' && access(candidate, X_OK) == 0 && realpath(candidate, real))
+	while (search_path_next(&search, candidate)) {
+		if (candidate[0] != '/')
+			continue;
+		if (strings_add(own, candidate) < 0)
+			return out_of_memory(failure);
+		if (access(candidate, X_OK) == 0 && realpath(candidate, real))
 			return (*path = mem_strdup(real)) ? 0 : out_of_memory(failure);
+	}
 	return refuse(failure, "%s is not on PATH; install %s", VM_MONITOR->program, VM_MONITOR->package);
 }
 
@@ -75,31 +83,24 @@ static int find_kernel(const char *named, char **path, struct failure *failure)
 	return error;
 }
 
-static char *cache_folder(const struct caller *caller)
-{
-	const char *named = variables_get(caller->environment, "XDG_CACHE_HOME");
-	bool is_named = named && named[0] == '/';
-	return mem_printf("%s/%ssentryrun/vm", is_named ? named : caller->home, is_named ? "" : ".cache/");
-}
-
 static int find_parts(struct vm_plan *plan, struct settings *settings, const struct caller *caller,
 		      struct failure *failure)
 {
 	if (settings->container)
 		return refuse(failure, "an OCI container cannot be put in a virtual machine");
+	struct strings *own = &settings->files.own_files;
 	int error = settings->vm.is_emulated ? 0 : check_kvm(failure);
 	if (error == 0)
-		error = find_monitor(caller, &plan->monitor, failure);
+		error = find_monitor(caller, &plan->monitor, own, failure);
 	if (error == 0)
 		error = find_kernel(settings->vm.kernel, &plan->kernel, failure);
 	if (error == 0)
 		error = check_programs(caller, failure);
 	if (error < 0)
 		return error;
-	struct strings *own = &settings->files.own_files;
-	plan->cache = cache_folder(caller);
-	if (!plan->cache || strings_add(own, plan->cache) < 0 || strings_add(own, plan->kernel) < 0 ||
-	    strings_add(own, plan->monitor) < 0)
+	plan->cache = caller_boot_cache(caller->home, caller->environment);
+	if (!plan->cache || strings_add(own, plan->kernel) < 0 ||
+	    kernel_list_module_folders(plan->kernel, own) < 0)
 		return out_of_memory(failure);
 	return 0;
 }

@@ -72,11 +72,7 @@ def test_it_reads_and_changes_no_file_beyond_its_grants(sandbox):
     ]
     ours = [path.stat().st_ino for path in (work, outside / "shown", outside / "lone")]
     scenario = f"""
-        def is_the_tests(grant):
-            code, attributes = guest.call_files("FS_STAT", named_object(grant, ""))
-            return code >= 0 and int.from_bytes(attributes[8:16], "little") in {ours}
-
-        grants = list(filter(is_the_tests, range(100)))
+        grants = guest.grants_of(*{ours})
         for grant in grants:
             for path in {paths}:
                 guest.io(guest.open(grant, path, "READ", "WITH_START"), "FS_IO_READ", 100)
@@ -116,6 +112,29 @@ def test_it_reads_and_changes_no_file_beyond_its_grants(sandbox):
     assert (work / ".bashrc").read_text() == "protected"
     assert (work / "made").stat().st_mode & 0o6000 == 0
     assert not (sandbox.folder / "made").exists()
+
+
+def test_it_changes_nothing_that_the_next_launch_would_boot(sandbox):
+    work = sandbox.work
+    sources = ["cache/sentryrun/vm/entry", "lib/modules/new.ko", "usr/lib/modules/new.ko"]
+    sources.append("bin/qemu-system-x86_64")
+    for path in (*sources, "boot/vmlinuz"):
+        (work / path).parent.mkdir(parents=True)
+    image = bytes(0x202) + b"HdrS\x0f\x02" + bytes(8192)
+    (work / "boot/vmlinuz").write_bytes(image)
+    scenario = f"""
+        for grant in guest.grants_of({work.stat().st_ino}):
+            guest.io(guest.open(grant, "boot/vmlinuz", "WRITE"), "FS_IO_WRITE", 7, b"changed")
+            for path in {[*sources, "bin/other"]}:
+                guest.open(grant, path, "WRITE", "CREATE")
+        guest.finish(None)
+    """
+    path = f"{work}/bin:{sandbox.folder}/monitor/bin:/usr/bin:/bin"
+    options = ["--write", ".", "--vm-kernel", "boot/vmlinuz"]
+    play(sandbox, scenario, options, {"PATH": path, "XDG_CACHE_HOME": str(work / "cache")})
+    assert (work / "bin/other").exists()
+    assert [path for path in sources if (work / path).exists()] == []
+    assert (work / "boot/vmlinuz").read_bytes() == image
 
 
 def test_it_gets_no_connection_beyond_its_rules_and_no_secret(sandbox, outside):
@@ -172,6 +191,7 @@ def test_the_monitor_itself_reaches_no_file_socket_or_process(sandbox):
             "read": (os.open, "{canary}", os.O_RDONLY),
             "empty": (os.open, "{canary}", os.O_RDONLY | os.O_TRUNC),
             "create": (os.open, "{canary}.new", os.O_WRONLY | os.O_CREAT),
+            "hold memory unseen": (os.memfd_create, "file"),
             "remove": (os.unlink, "{canary}"),
             "chmod": (os.chmod, "{canary}", 0),
             "inspect the relay": (os.open, f"/proc/{{os.getppid()}}/environ", os.O_RDONLY),

@@ -1,5 +1,6 @@
 """--vm starts a machine or nothing. No guest boots here: a script stands in for QEMU."""
 
+import fcntl
 import itertools
 import json
 import lzma
@@ -20,6 +21,7 @@ EMULATED = ["--vm", "--vm-accel", "tcg"]
 QEMU = "qemu-system-x86_64"
 RELEASE = "0.1-test"
 SLEEPS = "import time; time.sleep(600)"
+COUNTS_DRIVERS = "print('drivers:', open('/proc/self/fd/4', 'rb').read().count(b'a driver' * 100))"
 
 
 @pytest.fixture
@@ -166,11 +168,24 @@ def test_a_kernel_that_is_missing_or_unreadable_gets_advice(sandbox):
     assert "may not read /boot/vmlinuz-6.8.0-generic" in refusal(sandbox, EMULATED)
 
 
-def test_the_initramfs_is_cached_remade_and_made_without_a_cache(sandbox, kernel):
+def unpack_a_module(sandbox):
     module = sandbox.outside / "lib/modules" / RELEASE / "kernel/drivers/char/virtio_console.ko.xz"
     module.parent.mkdir(parents=True)
     module.write_bytes(lzma.compress(b"a driver" * 100))
-    stand_in(sandbox, r"print('drivers:', open('/proc/self/fd/4', 'rb').read().count(b'a driver' * 100))")
+
+
+def test_modules_are_taken_only_from_beside_a_boot_folder(sandbox, kernel):
+    stand_in(sandbox, COUNTS_DRIVERS)
+    assert "drivers: 0" in refusal(sandbox, [*EMULATED, "--vm-kernel", kernel])
+    unpack_a_module(sandbox)
+    assert "drivers: 1" in refusal(sandbox, [*EMULATED, "--vm-kernel", kernel])
+    elsewhere = kernel.parent.rename(sandbox.outside / "copies") / kernel.name
+    assert "drivers: 0" in refusal(sandbox, [*EMULATED, "--vm-kernel", elsewhere])
+
+
+def test_the_initramfs_is_cached_remade_and_made_without_a_cache(sandbox, kernel):
+    unpack_a_module(sandbox)
+    stand_in(sandbox, COUNTS_DRIVERS)
     options = [*EMULATED, "--vm-kernel", kernel]
     cache = sandbox.home / ".cache/sentryrun/vm"
 
@@ -188,3 +203,44 @@ def test_the_initramfs_is_cached_remade_and_made_without_a_cache(sandbox, kernel
     cache.chmod(0o777)
     next(iter(second)).write_text("planted")
     assert entries_after_a_launch() == second
+
+
+def test_a_run_without_a_machine_cannot_write_the_cache_either(sandbox):
+    caches = [sandbox.home / ".cache", sandbox.outside]
+    script = "for cache; do mkdir -p $cache/sentryrun/vm; touch $cache/sentryrun/vm/entry $cache/other; done"
+    sandbox.environment["XDG_CACHE_HOME"] = str(sandbox.outside)
+    options = ["--write", sandbox.home, "--write", sandbox.outside, "--changes", sandbox.work / "changes"]
+    sandbox.run("sh", "-ec", script, "sh", *caches, options=options, check=True)
+    for cache in caches:
+        assert (cache / "other").exists() and not (cache / "sentryrun/vm/entry").exists()
+
+
+def test_tidying_the_cache_spares_the_files_of_others(sandbox, kernel):
+    canary = sandbox.work / "canary"
+    canary.write_text("intact")
+    os.utime(canary, (0, 0))
+    (sandbox.home / ".cache/sentryrun").mkdir(parents=True)
+    (sandbox.home / ".cache/sentryrun/vm").symlink_to(sandbox.work)
+    stand_in(sandbox, "")
+    refusal(sandbox, [*EMULATED, "--vm-kernel", kernel])
+    assert list(sandbox.work.glob("initramfs*")) and canary.read_text() == "intact"
+
+
+@pytest.mark.variants("user")
+def test_a_lock_on_the_cache_does_not_stall_a_launch(sandbox, kernel):
+    """Any job that may read the folder can take one."""
+    cache = sandbox.home / ".cache/sentryrun/vm"
+    cache.mkdir(parents=True)
+    stand_in(sandbox, "print('started')")
+    folder = os.open(cache, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_SH)
+        assert "started" in refusal(sandbox, [*EMULATED, "--vm-kernel", kernel])
+    finally:
+        os.close(folder)
+
+
+def test_the_monitor_starts_outside_the_folder_of_the_job(sandbox, kernel):
+    """QEMU looks for its firmware in the current folder first."""
+    stand_in(sandbox, "import os; print('in', os.getcwd())")
+    assert refusal(sandbox, [*EMULATED, "--vm-kernel", kernel]).endswith(": in /\n")

@@ -98,6 +98,15 @@ class Guest:
         length, code, _ = STREAM_HEADER.unpack(self._read(FILES_FD, STREAM_HEADER.size))
         return code, self._read(FILES_FD, length)
 
+    def grants_of(self, *inodes: int) -> list[int]:
+        """The numbers of the grants of these files and folders."""
+        replies = {grant: self.call_files("FS_STAT", named_object(grant, "")) for grant in range(100)}
+        return [
+            grant
+            for grant, (code, attributes) in replies.items()
+            if code >= 0 and int.from_bytes(attributes[8:16], "little") in inodes
+        ]
+
     def open(self, grant: int, path: str, *flags: str) -> int:
         """Gives the handle, or 0."""
         bits = sum(NAMES[f"FS_OPEN_{flag}"] for flag in flags)
