@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -17,6 +18,7 @@
 #include "platform/vm/image.h"
 #include "run/limits/kernel_text.h"
 
+#define CGROUPS "/cgroup"
 #define MAX_DESCRIPTORS (1 << 20)
 #define PORT_PAUSE_MICROSECONDS 1000
 // Counted in pauses, since the clock goes on while the host runs something else.
@@ -80,15 +82,27 @@ static void lift_limits(void)
 	kernel_text_write(AT_FDCWD, "/proc/sys/kernel/threads-max", "%d", MAX_DESCRIPTORS);
 }
 
+static void *prepare_limits(void *unused)
+{
+	mount_new("proc", "/proc", "CONFIG_PROC_FS");
+	mount_new("cgroup2", CGROUPS, "CONFIG_CGROUPS");
+	if (kernel_text_write(AT_FDCWD, CGROUPS "/cgroup.subtree_control", "+memory") < 0)
+		give_up("its kernel cannot limit memory; it needs CONFIG_MEMCG");
+	mkdir(GUEST_CGROUP, 0755);
+	lift_limits();
+	return NULL;
+}
+
+// The drivers take longest, so the rest is done beside them.
 void guest_machine_prepare(void)
 {
+	pthread_t thread;
+	int error = pthread_create(&thread, NULL, prepare_limits, NULL);
+	if (error)
+		give_up("its init cannot start a thread: %s", strerror(error));
 	mount_new("devtmpfs", "/dev", "CONFIG_DEVTMPFS");
-	mount_new("proc", "/proc", "CONFIG_PROC_FS");
 	load_modules();
-	mount_new("cgroup2", GUEST_CGROUPS, "CONFIG_CGROUPS");
-	if (kernel_text_write(AT_FDCWD, GUEST_CGROUPS "/cgroup.subtree_control", "+memory") < 0)
-		give_up("its kernel cannot limit memory; it needs CONFIG_MEMCG");
-	lift_limits();
+	pthread_join(thread, NULL);
 	kernel_text_write(AT_FDCWD, "/proc/sys/kernel/modules_disabled", "1");
 }
 

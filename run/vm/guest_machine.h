@@ -4,7 +4,8 @@
 
 #include "platform/vm/vmm.h"
 
-#define GUEST_CGROUPS "/cgroup"
+// An empty one, with the memory controller.
+#define GUEST_CGROUP "/cgroup/sandbox"
 
 // Mounts, drivers, and the kernel's settings.
 void guest_machine_prepare(void);

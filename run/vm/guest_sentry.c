@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -31,13 +30,12 @@ static int open_pipe(int *reading)
 	return ends[1];
 }
 
-static void create_cgroup(struct cgroup *cgroup, uint64_t memory_limit)
+static void limit_cgroup(struct cgroup *cgroup, uint64_t memory_limit)
 {
 	struct limits limits = {0};
 	for (size_t i = 0; i < LIMIT_COUNT; i++)
 		limits.value[i] = i == LIMIT_MEMORY ? memory_limit : UNLIMITED;
-	static char path[] = GUEST_CGROUPS "/sandbox";
-	mkdir(path, 0755);
+	static char path[] = GUEST_CGROUP;
 	*cgroup = (struct cgroup){path, .folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)};
 	require(cgroup_set_limits(cgroup, &limits) ? 0 : -ENOTSUP, "limit memory");
 }
@@ -69,7 +67,7 @@ void guest_sentry_start(struct guest_sentry *sentry, const struct guest_terms *t
 			int descriptors[HELPER_FD_COUNT], const struct buffer *launch)
 {
 	*sentry = (struct guest_sentry){child_named(GUEST_SENTRY), .collection = -1};
-	create_cgroup(&sentry->cgroup, terms->memory_limit);
+	limit_cgroup(&sentry->cgroup, terms->memory_limit);
 	sentry->inbox = inbox_create(require((int)host_result(epoll_create1(EPOLL_CLOEXEC)), "watch"));
 	require(sentry->inbox ? 0 : -ENOMEM, "take reports");
 	descriptors[HELPER_REPORT_FD] =
