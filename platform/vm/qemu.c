@@ -31,7 +31,8 @@
 #define UNUSED_BPF \
 	"cubictcp_register,bpf_tcp_ca_kfunc_init,bpf_key_sig_kfuncs_init,bpf_rstat_kfunc_init,bpf_prog_" \
 	"test_run_init,kfunc_init,btf_module_init"
-#define UNUSED_OTHERS "slab_sysfs_init,crypto_kdf108_init,blake2s_mod_init,init_ima,init_encrypted"
+#define UNUSED_OTHERS \
+	"tcp_congestion_default,slab_sysfs_init,crypto_kdf108_init,blake2s_mod_init,init_ima,init_encrypted"
 
 // What it is given, after stdin, stdout and stderr.
 enum {
@@ -59,13 +60,13 @@ struct accelerator {
 };
 
 // An emulated guest reads the host's cycle counter, and has no other clock by which to learn its rate. Five
-// levels of page tables, and copying by `rep movsb`, are slow to emulate.
+// levels of page tables, copying by `rep movsb`, and rewriting the kernel for one core are slow to emulate.
 static struct accelerator accelerator_of(const struct machine_shape *shape)
 {
 	if (!shape->is_emulated)
 		return (struct accelerator){{"kvm"}, {""}, "host"};
 	return (struct accelerator){WORD("tcg,tb-size=%d", TRANSLATION_CACHE_MIB),
-				    WORD(" tsc_early_khz=%" PRIu64, cycle_counter_khz()),
+				    WORD(" noreplace-smp tsc_early_khz=%" PRIu64, cycle_counter_khz()),
 				    "max,la57=off,erms=off"};
 }
 
