@@ -16,7 +16,6 @@ FILTER_RULES(
 	ALLOW_IF(socketpair, ARG_IS(0, AF_UNIX), ARG_IS(1, SOCK_SEQPACKET | SOCK_CLOEXEC)),
 	ALLOW(sendmsg),
 	ALLOW(close_range),
-	ALLOW(writev),
 
 	// Looking.
 	ALLOW(openat2),

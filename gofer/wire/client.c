@@ -107,7 +107,7 @@ static int exchange(struct channel *channel, struct wire_call *call)
 	if (call->request.failed)
 		return -ENOMEM;
 	host_call_begin();
-	int error = wire_send(channel->fd, WIRE_SOCKET, code, &call->request, -1);
+	int error = wire_send(channel->fd, code, &call->request, -1);
 	if (!error)
 		error = call->bundle ? wire_receive_bundle(channel->fd, frame, call->bundle)
 				     : wire_receive(channel->fd, frame, &call->descriptor);

@@ -25,7 +25,7 @@ static void skip_bytes(struct iovec *part, size_t *count)
 	*count -= step;
 }
 
-int wire_send(int fd, enum wire_transport transport, int32_t code, const struct buffer *body, int descriptor)
+int wire_send(int fd, int32_t code, const struct buffer *body, int descriptor)
 {
 	if (body->failed)
 		return -ENOMEM;
@@ -40,8 +40,7 @@ int wire_send(int fd, enum wire_transport transport, int32_t code, const struct 
 		attach_descriptor(&message, &control, descriptor);
 
 	while (parts[0].iov_len || parts[1].iov_len) {
-		long sent = host_result(transport == WIRE_SOCKET ? sendmsg(fd, &message, MSG_NOSIGNAL)
-								 : writev(fd, parts, ARRAY_SIZE(parts)));
+		long sent = host_result(sendmsg(fd, &message, MSG_NOSIGNAL));
 		if (sent == -EINTR)
 			continue;
 		if (sent < 0)

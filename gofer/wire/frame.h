@@ -39,8 +39,7 @@ MUST_CHECK int wire_connect(int ends[2]);
 
 // `descriptor` is lent, or -1. -EMSGSIZE for too long a body and -ENOMEM for a failed one; then nothing is
 // sent.
-MUST_CHECK int wire_send(int fd, enum wire_transport transport, int32_t code, const struct buffer *body,
-			 int descriptor);
+MUST_CHECK int wire_send(int fd, int32_t code, const struct buffer *body, int descriptor);
 // With `descriptor` NULL, one that was sent along is dropped unseen. Otherwise it gets a close-on-exec
 // descriptor, -1 if none was sent, or -EMFILE if there was no room for it. -EPIPE at the end of the
 // connection, -EPROTO for a bad frame.

@@ -8,10 +8,9 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/thread.h"
 #include "gofer/wire/report.h"
 #include "gofer/wire/stream.h"
-
-#define CHANNEL_STACK_SIZE (256 * KIB)
 
 struct channel {
 	int fd;
@@ -45,19 +44,6 @@ static void *run_channel(void *argument)
 	return NULL;
 }
 
-// It is detached unless it is to be `joined`.
-static int start_thread(void *(*body)(void *), void *argument, pthread_t *joined)
-{
-	pthread_attr_t attributes;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, CHANNEL_STACK_SIZE);
-	pthread_attr_setdetachstate(&attributes, joined ? PTHREAD_CREATE_JOINABLE : PTHREAD_CREATE_DETACHED);
-	pthread_t thread;
-	int error = -pthread_create(joined ? joined : &thread, &attributes, body, argument);
-	pthread_attr_destroy(&attributes);
-	return error;
-}
-
 // Gives the client's end.
 static int start_channel(const struct channel *parent, int cpu)
 {
@@ -70,7 +56,7 @@ static int start_channel(const struct channel *parent, int cpu)
 		channel->fd = ends[0];
 		channel->cpu = cpu;
 	}
-	error = channel ? start_thread(run_channel, channel, NULL) : -ENOMEM;
+	error = channel ? thread_start(run_channel, channel, NULL) : -ENOMEM;
 	if (!error)
 		return ends[1];
 	mem_free(channel);
@@ -102,13 +88,12 @@ static int answer(const struct channel *channel, struct wire_request *request)
 	request->bundle.count = 0;
 	if (result >= 0) {
 		int error = bundle.count ? wire_send_bundle(channel->fd, result, &request->reply, &bundle)
-					 : wire_send(channel->fd, WIRE_SOCKET, result, &request->reply,
-						     descriptor);
+					 : wire_send(channel->fd, result, &request->reply, descriptor);
 		if (error != -ENOMEM && error != -EMSGSIZE && error != -ETOOMANYREFS)
 			return error;
 		result = error;
 	}
-	return wire_send(channel->fd, WIRE_SOCKET, result, &(struct buffer){0}, -1);
+	return wire_send(channel->fd, result, &(struct buffer){0}, -1);
 }
 
 static void take_actor(struct wire_request *request)
@@ -161,7 +146,7 @@ static void *serve_stream(void *argument);
 static void add_stream_thread(struct stream *stream)
 {
 	if (stream->thread_count == ARRAY_SIZE(stream->threads) ||
-	    start_thread(serve_stream, stream, &stream->threads[stream->thread_count]) < 0)
+	    thread_start(serve_stream, stream, &stream->threads[stream->thread_count]) < 0)
 		return;
 	stream->thread_count++;
 	stream->free_threads++;

@@ -71,7 +71,7 @@ int inbox_connect(struct inbox *inbox, enum helper helper, struct report_wishes 
 		return page;
 
 	struct buffer greeting = {.data = (char *)&wishes, .length = sizeof wishes};
-	error = wire_send(channel->fd, WIRE_SOCKET, 0, &greeting, page);
+	error = wire_send(channel->fd, 0, &greeting, page);
 	if (error == 0)
 		error = (int)host_result(epoll_ctl(inbox->events, EPOLL_CTL_ADD, channel->fd,
 						   &(struct epoll_event){.events = EPOLLIN}));

@@ -2,16 +2,14 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/thread.h"
 #include "gofer/wire/frame.h"
 #include "sentry/fs/host/lent.h"
-
-#define STACK_SIZE (128 * KIB)
 
 struct loan {
 	int fd, channel;
@@ -78,13 +76,7 @@ static void *run_thread(void *argument)
 static int start_thread(struct loan loan)
 {
 	struct loan *copy = mem_copy(&loan, sizeof loan);
-	pthread_attr_t attributes;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	pthread_t thread;
-	int error = copy ? -pthread_create(&thread, &attributes, run_thread, copy) : -ENOMEM;
-	pthread_attr_destroy(&attributes);
+	int error = copy ? thread_start(run_thread, copy, NULL) : -ENOMEM;
 	if (error < 0)
 		mem_free(copy);
 	return error;

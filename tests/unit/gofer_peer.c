@@ -156,7 +156,7 @@ int peer_call(int operation)
 	if (peer.gofer.transport == WIRE_STREAM) {
 		call_on_stream(operation);
 	} else {
-		assert_int_equal(wire_send(peer.fd, WIRE_SOCKET, operation, &peer.request, -1), 0);
+		assert_int_equal(wire_send(peer.fd, operation, &peer.request, -1), 0);
 		assert_int_equal(wire_receive(peer.fd, &frame, &peer.descriptor), 0);
 	}
 	peer.reply = wire_body(&frame);

@@ -61,7 +61,7 @@ static int expect_clean_exit(void **state)
 
 static int ask(int operation, const struct buffer *request, int *descriptor)
 {
-	assert_int_equal(wire_send(channel, WIRE_SOCKET, operation, request, -1), 0);
+	assert_int_equal(wire_send(channel, operation, request, -1), 0);
 	assert_int_equal(wire_receive(channel, &reply, descriptor), 0);
 	return reply.header.code;
 }

@@ -73,7 +73,7 @@ static void a_descriptor_arrives_only_if_it_is_wanted(void **state)
 	char byte;
 	assert_int_equal(pipe2(pipe_ends, O_NONBLOCK), 0);
 	for (int i = 0; i < 2; i++)
-		assert_int_equal(wire_send(ends[0], WIRE_SOCKET, 1, &(struct buffer){0}, pipe_ends[1]), 0);
+		assert_int_equal(wire_send(ends[0], 1, &(struct buffer){0}, pipe_ends[1]), 0);
 	host_close(&pipe_ends[1]);
 	assert_int_equal(wire_receive(ends[1], &frame, NULL), 0);
 	assert_int_equal(wire_receive(ends[1], &frame, &received), 0);
