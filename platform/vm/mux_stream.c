@@ -186,13 +186,16 @@ static long send_parcel(const struct mux_stream *stream, struct parcel *parcel)
 	return host_result(sendmsg(stream->socket.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
-// What the socket will never take is dropped, so that its sender goes on to find the close.
+// What the socket refuses is dropped, so that its sender goes on to find the close. Nothing may follow such a
+// gap, so the reader finds the end there.
 static void deliver(struct mux *mux, struct mux_stream *stream)
 {
 	for (struct parcel *parcel; (parcel = list_first(&stream->parcels, struct parcel, link));) {
 		long sent = send_parcel(stream, parcel);
 		if (sent == -EAGAIN)
 			break;
+		if (sent < 0)
+			shutdown(stream->socket.fd, SHUT_WR);
 		host_close(&parcel->descriptor);
 		parcel->sent += (uint32_t)max_i64(sent, 0);
 		if (sent < 0 || parcel->sent == parcel->length)

@@ -118,6 +118,21 @@ static void an_unread_stream_is_bounded_loses_nothing_and_holds_up_no_other(void
 	assert_int_equal(total, 0);
 }
 
+static void nothing_follows_what_a_socket_has_refused(void **state)
+{
+	int ends[2];
+	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
+	assert_int_equal(setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){4 * KIB}, sizeof(int)), 0);
+	mux_say(&host, (struct cursor){0}, (struct cursor){0}, (struct mux_socket){.fd = ends[1]});
+	settle();
+	static const size_t sizes[] = {1, MUX_MAX_BODY, 7};
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+		assert_int_equal(write(received, bytes, sizes[i]), sizes[i]);
+	settle();
+	assert_int_equal(take(ends[0], sizeof bytes), 1);
+	assert_int_equal(take(ends[0], sizeof bytes), 0);
+}
+
 static void send_with(int fd, const char *text, int descriptor)
 {
 	struct iovec part = {(char *)text, strlen(text)};
@@ -191,6 +206,7 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_half_close_and_then_a_close_follow_the_data, start, stop),
 		cmocka_unit_test_setup_teardown(
 			an_unread_stream_is_bounded_loses_nothing_and_holds_up_no_other, start, stop),
+		cmocka_unit_test_setup_teardown(nothing_follows_what_a_socket_has_refused, start, stop),
 		cmocka_unit_test_setup_teardown(a_socket_travels_with_its_own_note_and_only_to_the_guest,
 						start, stop),
 		cmocka_unit_test_setup_teardown(a_guest_that_breaks_the_rules_ends_it, start, stop),
