@@ -22,6 +22,7 @@ NOT_APPLICABLE = {
     "test_completion.py::*": "the same",
     "test_docs.py::*": "the same",
     "test_schema.py::*": "starts no sandbox",
+    "test_change_format.py::*": "the same",
     "test_install.py::*": "runs another copy of the command",
     "test_static.py::*": "the same",
     "test_fresh_debian.py::*": "the same",
@@ -34,10 +35,14 @@ NOT_APPLICABLE = {
     "test_taken_over.py::*": "the same",
     "test_platform_choice.py::*": "is about what the host's kernel offers the Sentry",
     "test_lifecycle.py::test_a_hard_limit_that_leaves_*": "the same",
+    "test_file_stream.py::test_guest_tests_*": "test_c_programs.py runs the same programs",
     "test_limits.py::test_an_idle_sandbox_is_left_alone": "a guest's kernel has timers of its own",
     "test_read_ahead.py::test_a_scan_takes_fewer_*": "over a stream, only listings are fetched ahead",
     "test_secrets.py::test_n6_the_server_gets_*": "reads the Sentry's memory; test_vm.py reads the guest's",
 }
+
+# Elsewhere these need the debug build, to have what a guest always has.
+ALSO_APPLICABLE = "test_file_stream.py::*"
 
 WRAPPER = """#!/bin/sh
 export XDG_CACHE_HOME={cache}
@@ -55,7 +60,8 @@ exec {command} "$@"
 def applies_to(test: str, wanted: Set[str]) -> bool:
     """`wanted` are the variants that the test names."""
     name = test.rpartition("/")[2]
-    return bool(wanted & {"seccomp", "user"}) and not any(fnmatch(name, glob) for glob in NOT_APPLICABLE)
+    is_general = bool(wanted & {"seccomp", "user"}) or fnmatch(name, ALSO_APPLICABLE)
+    return is_general and not any(fnmatch(name, glob) for glob in NOT_APPLICABLE)
 
 
 @functools.cache
