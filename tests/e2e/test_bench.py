@@ -1,11 +1,14 @@
 """The benchmark harness: what it compares and reports. No figure is held to a target here."""
 
 import json
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from harness.manual import example
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,6 +34,17 @@ measure = printed
     assert results["triple"]["ratio"]["median"] == pytest.approx(3)
     assert results["seccomp"]["ratio"]["median"] == pytest.approx(1)
     assert "3.00× (3.00–3.00)" in done.stdout
+
+
+def test_the_manuals_example_works(tmp_path):
+    config = example("docs/performance.md", "ini").replace("my-sandbox --writable", "env -C")
+    make, target, arguments = shlex.split(example("docs/performance.md", "shell"))
+    flag, _, *chosen = arguments.removeprefix("ARGS=").split()
+    assert (make, target, flag) == ("make", "bench", "--config")
+    done = bench(tmp_path, config, *chosen, "--runners", "mine")
+    assert done.returncode == 0, done.stderr
+    results = json.loads((tmp_path / "results.json").read_text())["results"]
+    assert {row["runner"] for row in results} == {"native", "mine"}
 
 
 def test_a_runner_that_prints_something_else_gets_no_figure(tmp_path):

@@ -13,6 +13,7 @@ import pytest
 
 from harness.debian import CAN_BOOTSTRAP, make_debian
 from harness.folders import temporary_folder
+from harness.manual import example
 from harness.netns import NetworkNamespace
 from harness.variants import BUILD, REPOSITORY
 from harness.web import WebServer
@@ -77,8 +78,8 @@ def clone(system):
     )
     allow = "echo 'ada ALL=NOPASSWD: ALL' > /etc/sudoers.d/ada"
     system.run(f"{INSTALL} git make sudo; {allow}; chown -R ada /srv/git", user="root")
-    steps = re.search(r"```shell\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.S)[1]
-    steps = re.sub(r"^make test.*", "", steps, flags=re.M)
+    steps = re.sub(r"^make test.*", "", example("README.md", "shell"), flags=re.M)
+    steps += example("docs/install.md", "shell")
     system.run(f"git clone -q file:///srv/git checkout; cd checkout\n{steps}\ncd; rm -rf checkout")
     system.run("rm /etc/sudoers.d/ada", user="root")
     return "/usr/local"
