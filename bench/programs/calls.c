@@ -104,7 +104,7 @@ static void step_exchange(void)
 	MUST(write(out, buffer, 1) == 1 && read(in, buffer, 1) == 1);
 }
 
-static double ping_pong(int echo_in, int echo_out)
+static double ping_pong(int echo_in, int echo_out, long milliseconds)
 {
 	pid_t child = fork();
 	MUST(child >= 0);
@@ -114,34 +114,34 @@ static double ping_pong(int echo_in, int echo_out)
 			MUST(write(echo_out, buffer, 1) == 1);
 		_exit(0);
 	}
-	double cost = cost_of(step_exchange);
+	double cost = cost_of(step_exchange, milliseconds);
 	close(out);
 	await_success();
 	return cost;
 }
 
-static double load_pipe(long unused)
+static double load_pipe(long milliseconds)
 {
 	int there[2], back[2];
 	MUST(pipe(there) == 0 && pipe(back) == 0);
 	in = back[0];
 	out = there[1];
-	return ping_pong(there[0], back[1]);
+	return ping_pong(there[0], back[1], milliseconds);
 }
 
-static double load_tcp(long unused)
+static double load_tcp(long milliseconds)
 {
 	int ends[2];
 	tcp_pair(ends);
 	in = out = ends[1];
-	return ping_pong(ends[0], ends[0]);
+	return ping_pong(ends[0], ends[0], milliseconds);
 }
 
 static void (*chosen_step)(void);
 
-static double load_step(long unused)
+static double load_step(long milliseconds)
 {
-	return cost_of(chosen_step);
+	return cost_of(chosen_step, milliseconds);
 }
 
 int main(int argc, char **argv)

@@ -28,8 +28,8 @@ static inline double now(void)
 	return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 
-// Repeats a step for a fifth of a second and gives the cost of one.
-static inline double cost_of(void (*step)(void))
+// Repeats a step for so many milliseconds, or with 0 for 200, and gives the cost of one.
+static inline double cost_of(void (*step)(void), long milliseconds)
 {
 	double start = now(), elapsed;
 	long steps = 0;
@@ -37,7 +37,7 @@ static inline double cost_of(void (*step)(void))
 		for (int i = 0; i < 16; i++, steps++)
 			step();
 		elapsed = now() - start;
-	} while (elapsed < 2e8);
+	} while (elapsed < 1e6 * (double)(milliseconds ? milliseconds : 200));
 	return elapsed / (double)steps;
 }
 

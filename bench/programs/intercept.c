@@ -52,7 +52,7 @@ static int intercept_getppid(unsigned action, unsigned flags)
 
 static double load_none(long unused)
 {
-	return cost_of(step_call);
+	return cost_of(step_call, 0);
 }
 
 static void ignore(int number)
@@ -63,7 +63,7 @@ static double load_trap(long unused)
 {
 	signal(SIGSYS, ignore);
 	intercept_getppid(SECCOMP_RET_TRAP, 0);
-	return cost_of(step_call);
+	return cost_of(step_call, 0);
 }
 
 static void step_ptrace(void)
@@ -86,7 +86,7 @@ static double load_ptrace(long one_cpu)
 	}
 	MUST(waitpid(tracee, NULL, 0) == tracee &&
 	     ptrace(PTRACE_SETOPTIONS, tracee, 0, PTRACE_O_EXITKILL) == 0);
-	return cost_of(step_ptrace);
+	return cost_of(step_ptrace, 0);
 }
 
 static void *answer_notifications(void *unused)
@@ -104,7 +104,7 @@ static double load_notification(long one_cpu)
 	confine(one_cpu);
 	listener = intercept_getppid(SECCOMP_RET_USER_NOTIF, SECCOMP_FILTER_FLAG_NEW_LISTENER);
 	MUST(pthread_create(&(pthread_t){0}, NULL, answer_notifications, NULL) == 0);
-	return cost_of(step_call);
+	return cost_of(step_call, 0);
 }
 
 static void by_spinning(int other)
@@ -148,7 +148,7 @@ static double mailbox(long one_cpu, void (*how)(int))
 	confine(one_cpu);
 	wait_for_turn = how;
 	MUST(pthread_create(&(pthread_t){0}, NULL, answer_mailbox, NULL) == 0);
-	return cost_of(step_mailbox);
+	return cost_of(step_mailbox, 0);
 }
 
 static double load_spin(long unused)
