@@ -201,8 +201,22 @@ void fiber_leave_home(void)
 {
 	if (thread_self()->station)
 		return;
-	station_ring(station_here());
+	station_ring(station_on(cpu_number()));
 	requeue(&ready_for_worker);
+}
+
+bool fiber_is_at_home(void)
+{
+	return !thread_self()->station;
+}
+
+void fiber_go_to_cpu(int cpu)
+{
+	struct station *station = station_on((uint32_t)cpu);
+	if (station == thread_self()->station)
+		return;
+	station_ring(station);
+	requeue(&station->ready);
 }
 
 void fiber_offer_cpu(void)

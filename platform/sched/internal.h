@@ -70,8 +70,8 @@ void futex_wake_shared(_Atomic uint32_t *word);
 // ---- worker.c
 struct doorbells *doorbells(void);
 void workers_setup(void);
-// The station of the CPU that the caller is on, or of another if that cannot be staffed.
-struct station *station_here(void);
+// The station of this CPU, or of another if that cannot be staffed.
+struct station *station_on(uint32_t cpu);
 // A staffed station on another CPU, or NULL.
 struct station *station_elsewhere(const struct station *other_than);
 unsigned station_count(void);

@@ -22,6 +22,7 @@ static struct {
 
 static struct station *poller;
 static bool announced;
+static uint64_t suggested_at;
 static struct patience patience;
 static int running_contexts;
 
@@ -38,9 +39,11 @@ void sched_count_running(int change)
 void sched_suggest_polling(void)
 {
 	struct station *here = thread_self()->station;
+	uint64_t now = cpu_ticks();
 	if (poller || !here || running_contexts + 1 >= (int)station_count() ||
-	    !patience_allows(&patience, cpu_ticks()) || cpu_ticks() < account.rests_until)
+	    !patience_allows(&patience, now) || now < account.rests_until)
 		return;
+	suggested_at = now;
 	poller = station_elsewhere(here);
 	if (poller)
 		station_ring(poller);
@@ -104,6 +107,12 @@ bool polling_take_turn(struct thread *thread)
 		return false;
 	// A stub withdraws the announcement when it had to wait for us, or finds itself on our CPU.
 	if ((announced && !atomic_load(&doorbells()->polled)) || !cpu_to_spare()) {
+		stop_polling();
+		return false;
+	}
+	// An idle CPU would have answered the call to poll sooner.
+	if (!announced && cpu_ticks() - suggested_at > DELAY_TICKS) {
+		patience_setback(&patience, cpu_ticks());
 		stop_polling();
 		return false;
 	}

@@ -37,6 +37,9 @@ void fiber_park(void);
 void fiber_unpark(struct fiber *fiber);
 // Sleeps until this fiber runs on the home thread, where it stays until it next sleeps or makes a host call.
 void fiber_go_home(void);
+bool fiber_is_at_home(void);
+// The same for a worker on this CPU.
+void fiber_go_to_cpu(int cpu);
 // Sleeps until this CPU's worker has run out of work and yielded once, and goes on on the same CPU.
 void fiber_offer_cpu(void);
 // As host_call_begin, for a call that never blocks, but may wake a thread that takes this CPU. No other

@@ -199,9 +199,9 @@ void sched_staff_cpu(uint32_t cpu)
 	staffed_station(cpu);
 }
 
-struct station *station_here(void)
+struct station *station_on(uint32_t cpu)
 {
-	struct station *station = staffed_station(cpu_number());
+	struct station *station = staffed_station(cpu);
 	return station ? station : first_station;
 }
 

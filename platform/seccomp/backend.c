@@ -142,7 +142,8 @@ static void read_event(struct seated_context *stub, struct stop *stop)
 
 static void consider_polling(struct seated_context *stub)
 {
-	if (cpu_ticks() - stub->answered_at > QUICK_CALL_TICKS)
+	uint64_t now = cpu_ticks();
+	if (now - stub->answered_at > QUICK_CALL_TICKS || patience_is_crowded(&stub->mailbox->patience, now))
 		stub->quick_calls = 0;
 	else if (++stub->quick_calls >= QUICK_CALLS_BEFORE_POLLING)
 		sched_suggest_polling();
@@ -188,6 +189,8 @@ static void run(struct context *context, struct stop *stop)
 		return;
 	if (context->registers_loaded)
 		frame_prepare_resume(stub);
+	else if (context->has_result)
+		gather_near_waker(stub);
 	if (context->interrupted || context->dead)
 		return;
 

@@ -25,6 +25,7 @@
 #define POLL_STEP (100 * MICROSECOND)
 
 static int listener = -1;
+static bool wakes_here;
 static struct list standing;
 static struct host_watch watch;
 static struct alarm quiet;
@@ -33,7 +34,12 @@ static unsigned watch_users;
 void gate_open(int fd)
 {
 	listener = fd;
-	ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+	wakes_here = ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP) == 0;
+}
+
+bool gate_moves_stubs(void)
+{
+	return wakes_here;
 }
 
 void gate_post(struct orders *orders)
@@ -91,6 +97,8 @@ static bool answer_or_leave(const struct seccomp_notif *request)
 		orders->has_answer = orders->is_attended;
 		if (!orders->is_attended)
 			send_answer(&answer);
+		else
+			context_stir(&container_of(orders, struct seated_context, orders)->context);
 		return true;
 	}
 	return false;
@@ -155,6 +163,18 @@ static bool let_through(struct orders *orders)
 	return true;
 }
 
+// Sleeps until the stub's call has come, and then until this fiber is back on its present CPU.
+static void await_call(struct seated_context *stub)
+{
+	int cpu = fiber_cpu();
+	watch_users++;
+	start_watching(NULL);
+	while (!stub->orders.has_answer && !turn_is_ours(stub) && !stub->context.dead)
+		context_wait(&stub->context);
+	watch_users--;
+	fiber_go_to_cpu(cpu);
+}
+
 // Answers from this fiber for as long as the stub keeps up.
 static void attend(struct seated_context *stub)
 {
@@ -162,10 +182,12 @@ static void attend(struct seated_context *stub)
 	struct orders *orders = &stub->orders;
 	// The stub knows whether yielding is safe on its CPU. If it lies, it only slows itself.
 	bool may_yield = patience_allows(&mailbox->patience, cpu_ticks());
-	atomic_store(&mailbox->watched, may_yield);
 	orders->is_attended = true;
+	if (orders->draws_here)
+		await_call(stub);
+	atomic_store(&mailbox->watched, may_yield);
 	// A stub that was just given its orders has yet to run.
-	bool may_be_waiting = !stub->born;
+	bool may_be_waiting = !stub->born || orders->draws_here;
 	for (uint64_t progress_at = cpu_ticks(); !turn_is_ours(stub) && !stub->context.dead;
 	     may_be_waiting = true) {
 		if (may_be_waiting && let_through(orders))

@@ -18,6 +18,7 @@ struct orders {
 	size_t passed;
 	bool are_last;    // the stub then returns to the workload, and does not report
 	bool is_attended; // by its own fiber, which sends the answers
+	bool draws_here;  // from this CPU, however long that takes
 	bool has_answer;
 	struct seccomp_notif_resp answer;
 	bool clone_restarted; // and was failed for that reason
@@ -58,7 +59,7 @@ struct seated_context {
 	struct list_node in_writers;
 
 	uint64_t answered_at;
-	unsigned quick_calls;
+	unsigned quick_calls, far_wakes;
 };
 
 static inline struct seated_context *seated(struct context *context)
@@ -100,6 +101,8 @@ void turn_give_last_order(struct seated_context *stub, const struct host_call *c
 
 // ---- gate.c
 void gate_open(int fd);
+// Whether an answer moves the stub to the CPU that sends it.
+bool gate_moves_stubs(void);
 void gate_post(struct orders *orders);
 void gate_withdraw(struct orders *orders);
 // Lets the stub's ordered calls through until it posts. False if it is dead. Sleeps.
@@ -109,6 +112,10 @@ static inline bool turn_is_ours(const struct seated_context *stub)
 {
 	return atomic_load(&stub->mailbox->turn) != TURN_STUB;
 }
+
+// ---- gather.c
+// Before a syscall is answered. Sleeps.
+void gather_near_waker(struct seated_context *stub);
 
 // ---- riders.c
 void riders_take_windows(struct seated_context *stub);

@@ -11,7 +11,11 @@
 #define BLOCKED_TICKS (20 * TICKS_PER_MICROSECOND)
 
 enum {
-	MAX_YIELDS = 256
+	MAX_YIELDS = 256,
+	YIELDS_IN_A_SLICE = 16,
+	// The worker is on this CPU, so more would show that the host does not pass the CPU on. It does not
+	// to a gofer that has had its share.
+	MAX_NEARBY_YIELDS = 6,
 };
 
 static void futex(_Atomic uint32_t *word, int operation, uint32_t value)
@@ -84,13 +88,22 @@ static bool lost_to_neighbour(struct mailbox *mailbox, uint64_t now, uint64_t aw
 	return away > served + SETBACK_TICKS * (1 + other_calls);
 }
 
-static void yield_for_answer(struct mailbox *mailbox, const struct doorbell *bell, uint64_t start)
+// After a good run of yields it was only the end of our time slice, which sleeping would not put off.
+static void note_loss(struct patience *patience, uint64_t now)
+{
+	if (patience->successes < YIELDS_IN_A_SLICE)
+		patience_setback(patience, now);
+	else
+		patience->pause = patience->successes = 0;
+}
+
+static void yield_for_answer(struct mailbox *mailbox, const struct doorbell *bell, uint64_t start, int most)
 {
 	uint64_t now = cpu_ticks();
 	if (!patience_allows(&mailbox->patience, now))
 		return;
 	mailbox->patience.successes++;
-	for (int yields = 0; yields < MAX_YIELDS && !answered(mailbox); yields++) {
+	for (int yields = 0; yields < most && !answered(mailbox); yields++) {
 		if (now - start > (mailbox->blocked ? BLOCKED_TICKS : YIELD_TICKS))
 			return;
 		uint64_t before = now;
@@ -98,7 +111,7 @@ static void yield_for_answer(struct mailbox *mailbox, const struct doorbell *bel
 		stub_host_call(&(struct host_call){.number = SYS_sched_yield});
 		now = cpu_ticks();
 		if (lost_to_neighbour(mailbox, now, now - before, bell->calls - calls))
-			patience_setback(&mailbox->patience, now);
+			note_loss(&mailbox->patience, now);
 	}
 }
 
@@ -124,9 +137,14 @@ void hand_over(struct mailbox *mailbox, enum mailbox_message event, bool nearby)
 	atomic_store_explicit(&mailbox->blocked, 0, memory_order_relaxed);
 	atomic_store(&mailbox->turn, TURN_SENTRY);
 
-	if (!mailbox->watched && (nearby || !ask_poller(mailbox, cpu, start)))
+	bool is_watched = mailbox->watched,
+	     is_polled = !is_watched && !nearby && ask_poller(mailbox, cpu, start);
+	if (!is_watched && !is_polled)
 		ring_cpu(cpu, mailbox->slot);
 	if (!answered(mailbox))
-		yield_for_answer(mailbox, bell, start);
+		yield_for_answer(mailbox, bell, start, is_polled ? MAX_YIELDS : MAX_NEARBY_YIELDS);
 	sleep_for_answer(mailbox);
+	uint64_t end = cpu_ticks();
+	if (end - start > mailbox->answered_at - mailbox->taken_at + DELAY_TICKS)
+		patience_note_delay(&mailbox->patience, end);
 }
