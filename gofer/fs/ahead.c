@@ -13,7 +13,7 @@
 #define REPLY_GOAL (WIRE_MAX_BODY - 8 * TREE_LIST_BATCH)
 
 struct item {
-	bool is_folder;
+	bool is_folder, is_brief;
 	struct object object;
 };
 
@@ -29,7 +29,7 @@ static bool add_item(struct fs_gofer *gofer, const struct item *item, struct wir
 	buffer_add_u8(&request->reply, 1);
 	buffer_add(&request->reply, &found.attributes, sizeof found.attributes);
 	if (item->is_folder)
-		return list_small_folder(gofer, &found, &request->reply);
+		return list_small_folder(gofer, &found, item->is_brief, &request->reply);
 	int fd = tree_open_found(gofer, &found, O_RDONLY | O_NONBLOCK);
 	if (fd >= 0)
 		request->bundle.fds[request->bundle.count++] = fd;
@@ -41,7 +41,9 @@ int serve_ahead(struct fs_gofer *gofer, struct wire_request *request)
 	struct item items[FS_MAX_AHEAD];
 	size_t count = 0;
 	for (; request->body.left && !request->body.failed && count < FS_MAX_AHEAD; count++) {
-		items[count] = (struct item){.is_folder = cursor_u8(&request->body)};
+		uint8_t kind = cursor_u8(&request->body);
+		items[count] =
+			(struct item){kind != FS_AHEAD_FILE, .is_brief = kind == FS_AHEAD_BRIEF_FOLDER};
 		items[count].object.name = name_read(gofer, &request->body);
 	}
 	if (!cursor_finished(&request->body))

@@ -52,17 +52,26 @@ static int add_host_entry(void *reply, int folder, const struct dirent64 *entry)
 	return 0;
 }
 
+static int add_brief_entry(void *reply, int folder, const struct dirent64 *entry)
+{
+	if (entry->d_type != DT_REG)
+		return add_host_entry(reply, folder, entry);
+	struct fs_attributes attributes = unknown_attributes(entry->d_ino, S_IFREG);
+	add_entry(reply, entry->d_name, (uint64_t)entry->d_off, &attributes);
+	return 0;
+}
+
 static int refuse_entry(void *unused, int folder, const struct dirent64 *entry)
 {
 	return -E2BIG;
 }
 
 // Gives 1 if the folder may have more entries.
-static int add_host_entries(int folder, struct buffer *reply)
+static int add_host_entries(int folder, tree_visitor *add, struct buffer *reply)
 {
 	int more = 1;
 	while (more > 0 && reply->length < LIST_REPLY_GOAL && !reply->failed)
-		more = tree_list_some(folder, add_host_entry, reply);
+		more = tree_list_some(folder, add, reply);
 	return more;
 }
 
@@ -74,15 +83,16 @@ static int list_host(struct fs_gofer *gofer, struct found *found, off_t position
 		return folder;
 	if (position && lseek(folder, position, SEEK_SET) < 0)
 		return host_error();
-	int more = add_host_entries(folder, reply);
+	int more = add_host_entries(folder, add_host_entry, reply);
 	return end_reply(gofer, reply, more, (struct handle){.fd = take_fd(&folder), .root = found->root});
 }
 
-bool list_small_folder(struct fs_gofer *gofer, struct found *found, struct buffer *reply)
+bool list_small_folder(struct fs_gofer *gofer, struct found *found, bool is_brief, struct buffer *reply)
 {
 	SCOPED_FD int folder =
 		layer_is_in_use(found->root) ? -1 : tree_open_found(gofer, found, O_RDONLY | O_DIRECTORY);
-	int more = folder < 0 ? folder : tree_list_some(folder, add_host_entry, reply);
+	int more = folder < 0 ? folder
+			      : add_host_entries(folder, is_brief ? add_brief_entry : add_host_entry, reply);
 	// Only a further step shows that this was all.
 	if (more > 0)
 		more = tree_list_some(folder, refuse_entry, NULL);
@@ -164,8 +174,9 @@ static int list_on(struct fs_gofer *gofer, uint64_t number, uint64_t position, s
 	if (handle.is_listing)
 		more = add_page(handle.fd, position, reply);
 	else
-		more = lseek(handle.fd, (off_t)position, SEEK_SET) < 0 ? host_error()
-								       : add_host_entries(handle.fd, reply);
+		more = lseek(handle.fd, (off_t)position, SEEK_SET) < 0
+			       ? host_error()
+			       : add_host_entries(handle.fd, add_host_entry, reply);
 	host_close(&handle.fd);
 	return end_reply(gofer, reply, more, handle);
 }

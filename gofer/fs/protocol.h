@@ -86,14 +86,19 @@ enum fs_operation {
 	FS_SETTLE,
 	// Nothing but the handles that are no longer needed.
 	FS_CLOSE,
-	// For each item, u8 whether it is a folder, and its name -> for each, u8 0 if it is left out, or else
-	// u8 1,
-	// attributes, and a folder's entries and u8 0 as from FS_LIST. The files' descriptors, for reading,
-	// come as a bundle.
+	// For each item, u8 enum fs_ahead_kind, and its name -> for each, u8 0 if it is left out, or else
+	// u8 1, attributes, and a folder's entries and u8 0 as from FS_LIST. The files' descriptors, for
+	// reading, come as a bundle.
 	FS_AHEAD,
 	// name of a folder, strings -> for each name in it, u32 errno, and attributes if that is 0
 	FS_STAT_ENTRIES,
 	FS_OPERATION_END,
+};
+
+enum fs_ahead_kind {
+	FS_AHEAD_FILE,
+	FS_AHEAD_FOLDER,
+	FS_AHEAD_BRIEF_FOLDER, // its regular files come with a type, an inode number and no link count
 };
 
 enum fs_open_flag {

@@ -125,3 +125,15 @@ print(sum(open(name).read() == "old" for name in os.listdir() if name != "{lease
         fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
         assert sandbox.python(script, options=["--read", tree], check=True).stdout == "59\n"
         assert fcntl.fcntl(file, fcntl.F_GETLEASE) in (fcntl.F_WRLCK, fcntl.F_RDLCK)
+
+
+def test_files_that_were_listed_by_name_alone_have_their_true_attributes(sandbox):
+    tree = sandbox.outside / "tree"
+    make_tree(tree)
+    script = f"""
+grep -rl --include=f1 d {tree} | sort
+find {tree} -type f | sort | xargs stat -c '%n %i %s %a %h %Y %W'
+"""
+    inside = sandbox.shell(script, options=["--read", tree], check=True).stdout
+    assert inside == sandbox.host("bash", "-c", script, check=True).stdout
+    assert len(inside.splitlines()) == FOLDERS * (1 + FILES)

@@ -1,5 +1,7 @@
 #include "sentry/fs/gofer/ahead.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/host.h"
 #include "sentry/fs/gofer/lookup.h"
@@ -7,12 +9,17 @@
 
 // Visits that lie further apart are no scan.
 #define SCAN_GAP (20 * MILLISECOND)
+#define ATTRIBUTES_WANTED_FOR SECOND
 
 enum {
 	STREAK_TO_START = 3,
+	MOST_AT_ONCE = 16,    // more would take so long that the stub goes to sleep
 	SKIPPED_SIBLINGS = 3, // a scan may pass over this many of a kind
 	MAX_STEPS = 256,      // through the name cache, for one search
-	KEPT_LISTINGS = 2 * FS_MAX_AHEAD,
+	KEPT_LISTINGS = 8 * FS_MAX_AHEAD,
+	KEPT_BYTES = MIB,
+	SUFFIXES = 64,
+	TRIAL_FETCHES = 8, // of a suffix, before any has been used
 };
 
 // There is one for files and one for folders.
@@ -21,15 +28,26 @@ struct scan {
 	unsigned fetched, used; // lately
 };
 
+// A scan often reads only the files whose names end alike.
+struct suffix {
+	unsigned fetched, visited; // lately
+};
+
 struct kept_listing {
 	uint64_t ticket;
 	nanos asked_at;
+	nanos awaited_until; // 0 once it has been given
 	struct buffer entries;
 };
 
+_Static_assert(KEPT_BYTES >= WIRE_MAX_BODY, "any listing fits");
+
 static struct scan scans[2];
+static struct suffix suffixes[SUFFIXES];
 static struct kept_listing listings[KEPT_LISTINGS];
 static uint64_t last_ticket;
+static size_t kept_bytes;
+static nanos attributes_wanted_until;
 
 // NULL unless it is a folder or a regular file of the host.
 static struct gofer_node *scannable(const struct dentry *dentry)
@@ -43,6 +61,32 @@ static struct gofer_node *scannable(const struct dentry *dentry)
 static struct scan *scan_of(const struct gofer_node *node)
 {
 	return &scans[inode_is_folder(&node->inode)];
+}
+
+// NULL for a folder.
+static struct suffix *suffix_of(const struct dentry *dentry)
+{
+	if (inode_is_folder(dentry->inode))
+		return NULL;
+	const char *dot = memrchr(dentry->name.text, '.', dentry->name.length);
+	return &suffixes[dot ? hash_bytes(dot, strlen(dot), 0) % SUFFIXES : 0];
+}
+
+static bool is_passed_over(const struct dentry *dentry)
+{
+	const struct suffix *suffix = suffix_of(dentry);
+	return suffix && suffix->fetched >= 2 * suffix->visited + TRIAL_FETCHES;
+}
+
+static void count_suffix(const struct dentry *dentry, unsigned fetched, unsigned visited)
+{
+	struct suffix *suffix = suffix_of(dentry);
+	if (!suffix)
+		return;
+	suffix->fetched += fetched;
+	suffix->visited += visited;
+	if (suffix->fetched + suffix->visited > 8 * FS_MAX_AHEAD)
+		*suffix = (struct suffix){suffix->fetched / 2, suffix->visited / 2};
 }
 
 static struct kept_listing *listing_of(const struct gofer_node *node)
@@ -67,14 +111,15 @@ static bool follows_in_order(const struct dentry *dentry, nanos now)
 	const struct scan *scan = scan_of(node_of(dentry->inode));
 	unsigned skipped = 0, steps = 0;
 	for (const struct list_node *at = dentry->sibling.previous; at; at = at->previous) {
-		const struct gofer_node *node = scannable(container_of(at, struct dentry, sibling));
+		const struct dentry *sibling = container_of(at, struct dentry, sibling);
+		const struct gofer_node *node = scannable(sibling);
 		if (++steps > MAX_STEPS)
 			return false;
 		if (!node)
 			continue;
 		if (node->visited_at > node_of(dentry->parent->inode)->visited_at)
 			return true;
-		if (scan_of(node) == scan && ++skipped > SKIPPED_SIBLINGS)
+		if (scan_of(node) == scan && !is_passed_over(sibling) && ++skipped > SKIPPED_SIBLINGS)
 			return false;
 	}
 	return now - node_of(dentry->parent->inode)->visited_at < SCAN_GAP;
@@ -101,15 +146,41 @@ static bool is_wanted(const struct gofer_node *node)
 
 static size_t choose(struct dentry *first, struct dentry *chosen[FS_MAX_AHEAD])
 {
-	size_t count = 0, most = min_size(2 * (size_t)scan_of(node_of(first->inode))->streak, FS_MAX_AHEAD);
+	size_t count = 0, most = min_size(2 * (size_t)scan_of(node_of(first->inode))->streak, MOST_AT_ONCE);
 	struct dentry *dentry = first;
 	for (unsigned steps = 0; dentry && count < most && steps < MAX_STEPS; steps++) {
 		const struct gofer_node *node = scannable(dentry);
-		if (node && is_wanted(node) && !is_at_hand(node))
+		if (node && is_wanted(node) && !is_at_hand(node) &&
+		    (dentry == first || !is_passed_over(dentry)))
 			chosen[count++] = dentry_get(dentry);
 		dentry = successor(dentry);
 	}
 	return count;
+}
+
+// Empties the next place. A walk comes back for the folders above long after they were fetched, so those that
+// are still awaited go last.
+static struct kept_listing *vacate(nanos now)
+{
+	struct kept_listing *kept = &listings[++last_ticket % KEPT_LISTINGS];
+	for (unsigned passed = 0; passed < KEPT_LISTINGS && kept->awaited_until > now; passed++)
+		kept = &listings[++last_ticket % KEPT_LISTINGS];
+	kept_bytes -= kept->entries.length;
+	buffer_free(&kept->entries);
+	*kept = (struct kept_listing){0};
+	return kept;
+}
+
+void ahead_keep_listing(struct gofer_node *folder, const void *entries, size_t size, nanos asked_at)
+{
+	struct kept_listing *kept = vacate(asked_at);
+	for (unsigned tries = 0; kept_bytes + size > KEPT_BYTES; tries++)
+		kept = vacate(tries < KEPT_LISTINGS ? asked_at : NEVER);
+	buffer_add(&kept->entries, entries, size);
+	kept_bytes += kept->entries.length;
+	kept->ticket = kept->entries.failed ? 0 : last_ticket;
+	kept->asked_at = asked_at;
+	folder->listing_ticket = last_ticket;
 }
 
 static void keep_listing(struct gofer_call *call, struct dentry *folder)
@@ -119,12 +190,10 @@ static void keep_listing(struct gofer_call *call, struct dentry *folder)
 		lookup_take_entry(&call->wire.reply, folder, NULL, call->asked_at);
 	if (!folder || call->wire.reply.failed)
 		return;
-	struct kept_listing *kept = &listings[++last_ticket % KEPT_LISTINGS];
-	buffer_free(&kept->entries);
-	buffer_add(&kept->entries, start, (size_t)(call->wire.reply.at - start));
-	kept->ticket = kept->entries.failed ? 0 : last_ticket;
-	kept->asked_at = call->asked_at;
-	node_of(folder->inode)->listing_ticket = last_ticket;
+	ahead_keep_listing(node_of(folder->inode), start, (size_t)(call->wire.reply.at - start),
+			   call->asked_at);
+	listings[last_ticket % KEPT_LISTINGS].awaited_until =
+		call->asked_at + node_lifetime(node_of(folder->inode)) / 2;
 	// So that the walk climbs back out of it.
 	node_of(folder->inode)->visited_at = max_i64(node_of(folder->inode)->visited_at, 1);
 }
@@ -145,6 +214,7 @@ static void take_item(struct gofer_call *call, struct dentry *dentry, int **fd, 
 	}
 	node->is_ahead = true;
 	scan_of(node)->fetched++;
+	count_suffix(dentry, 1, 0);
 }
 
 static void fetch(struct dentry *first)
@@ -154,8 +224,10 @@ static void fetch(struct dentry *first)
 	call.wire.bundle = &bundle;
 	struct dentry *chosen[FS_MAX_AHEAD];
 	size_t count = dentry_is_removed(first) ? 0 : choose(first, chosen);
+	uint8_t folder_kind = clock_now() < attributes_wanted_until ? FS_AHEAD_FOLDER : FS_AHEAD_BRIEF_FOLDER;
 	for (size_t i = 0; i < count; i++) {
-		buffer_add_u8(&call.wire.request, inode_is_folder(chosen[i]->inode));
+		buffer_add_u8(&call.wire.request,
+			      inode_is_folder(chosen[i]->inode) ? folder_kind : FS_AHEAD_FILE);
 		gofer_call_add_name(&call, chosen[i], NO_LEAF);
 	}
 	bool answered = gofer_call_run(&call) >= 0;
@@ -191,6 +263,7 @@ void ahead_visit(struct dentry *dentry)
 	bool was_ahead = node->is_ahead;
 	node->is_ahead = false;
 	scan->used += was_ahead;
+	count_suffix(dentry, 0, 1);
 	if (!is_at_hand(node)) {
 		bool in_order = node_of(dentry->parent->inode)->visited_at && follows_in_order(dentry, now);
 		scan->streak =
@@ -202,9 +275,18 @@ void ahead_visit(struct dentry *dentry)
 	node->visited_at = now;
 }
 
+void ahead_want_attributes(void)
+{
+	attributes_wanted_until = deadline_after(ATTRIBUTES_WANTED_FOR);
+}
+
 struct cursor ahead_take_listing(struct gofer_node *folder)
 {
 	struct kept_listing *kept = listing_of(folder);
-	folder->listing_ticket = 0;
+	if (kept)
+		kept->awaited_until = 0;
+	// Elsewhere, a program that lists a folder again may be waiting for a change.
+	if (node_lifetime(folder) != SYSTEM_LIFETIME)
+		folder->listing_ticket = 0;
 	return kept ? cursor_over(kept->entries.data, kept->entries.length) : (struct cursor){.failed = true};
 }

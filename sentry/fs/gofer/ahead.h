@@ -7,6 +7,10 @@
 // The workload is about to list this folder, or to open this file for reading. If that has not been fetched,
 // it may be now, with what comes after it. Sleeps.
 void ahead_visit(struct dentry *dentry);
-// The entries of a folder as FS_LIST has them, if they were fetched and still hold; else a failed cursor.
-// Each is given once, and is valid until the caller sleeps.
+// The workload has asked about a file that was listed by name alone, so the next listings say more.
+void ahead_want_attributes(void);
+// Keeps a copy of all the entries of a folder, as FS_LIST has them.
+void ahead_keep_listing(struct gofer_node *folder, const void *entries, size_t size, nanos asked_at);
+// Such entries, if they were kept and still hold; else a failed cursor. They are valid until the caller
+// sleeps, and are given only once unless the folder is the system's.
 struct cursor ahead_take_listing(struct gofer_node *folder);

@@ -14,6 +14,8 @@
 
 // Entries beyond these would expire or be evicted before their turn came.
 #define MAX_PRIMED_ENTRIES 4096
+// Stale whenever the clock started, and older than anything that a node knows.
+#define LONG_AGO (-SYSTEM_LIFETIME)
 
 // A reference to the entry that stands, or NULL if there is no memory.
 static struct dentry *fill(struct dentry *folder, struct name name, const struct fs_attributes *host,
@@ -177,6 +179,8 @@ int gofer_lookup(const struct lookup *lookup, struct dentry **out)
 	if (is_about_to_be_made(lookup, known))
 		return -ENOENT;
 	bool is_read = is_about_to_be_read(lookup, known);
+	if (known && known->known_at == LONG_AGO && !is_read)
+		ahead_want_attributes();
 	if (known && !*lookup->rest) {
 		SCOPED_DENTRY struct dentry *held = dentry_get(known);
 		if (is_read && known->inode ? is_fetched_ahead(known) : renew_with_siblings(known)) {
@@ -194,6 +198,14 @@ struct folder_reading {
 	size_t count;
 };
 
+// A file of which only the name is known gets an entry that is stale from the start, for a scan to find.
+static void sketch(struct dentry *folder, struct name name, struct fs_attributes host)
+{
+	host.device = node_of(folder->inode)->host_device;
+	if (S_ISREG(host.mode) && !dentry_peek(folder, name))
+		dentry_put(fill(folder, name, &host, LONG_AGO));
+}
+
 uint64_t lookup_take_entry(struct cursor *reply, struct dentry *folder, struct listing *listing,
 			   nanos asked_at)
 {
@@ -204,8 +216,12 @@ uint64_t lookup_take_entry(struct cursor *reply, struct dentry *folder, struct l
 	reply->failed |= !is_plain(name) || host.size > INT64_MAX;
 	if (listing && !reply->failed)
 		listing_add(listing, name, host.inode, host.mode);
-	if (folder && !reply->failed && host.links && (host.mode & S_IFMT))
+	if (!folder || reply->failed || !(host.mode & S_IFMT))
+		return position;
+	if (host.links)
 		dentry_put(fill(folder, name, &host, asked_at));
+	else
+		sketch(folder, name, host);
 	return position;
 }
 
@@ -220,10 +236,14 @@ static int read_entries(struct folder_reading *reading)
 	int more = gofer_call_run(&call);
 	if (more < 0)
 		return node_call_result(reading->folder, more) == -ESTALE ? -ENOENT : more;
+	const uint8_t *start = call.wire.reply.at;
 	while (cursor_u8(&call.wire.reply))
 		reading->position = lookup_take_entry(
 			&call.wire.reply, reading->count++ < MAX_PRIMED_ENTRIES ? reading->folder : NULL,
 			reading->listing, call.asked_at);
+	struct gofer_node *node = node_of(reading->folder->inode);
+	if (!more && !reading->handle && !call.wire.reply.failed && node_lifetime(node) == SYSTEM_LIFETIME)
+		ahead_keep_listing(node, start, (size_t)(call.wire.reply.at - start), call.asked_at);
 	uint64_t handle = cursor_u64(&call.wire.reply);
 	if (handle)
 		reading->handle = handle;

@@ -102,8 +102,10 @@ void node_update(struct gofer_node *node, const struct fs_attributes *host, nano
 	} else if (asked_at < node->known_at) {
 		return;
 	}
-	node->known_at = asked_at;
 	struct attributes *known = &node->inode.attributes;
+	if (!node->known_at)
+		known->born = fs_time_to_timespec(host->born);
+	node->known_at = asked_at;
 	known->size = (int64_t)host->size;
 	known->blocks = (int64_t)host->blocks;
 	// What the host does to a file is not the workload's doing.
