@@ -22,6 +22,7 @@ enum answer_offer {
 	OFFER_SIGNALS = 1 << 0, // rt_sigprocmask and rt_sigaction
 	OFFER_CLOSE = 1 << 1,   // of `fd`
 	OFFER_STATUS = 1 << 2,  // fstat of `fd`
+	OFFER_POSITION = 1 << 3, // where `fd` stands, and that it is no terminal
 };
 
 // An answer holds while the sandbox's epoch is this one, and the time-stamp counter is below `until`.
@@ -55,6 +56,7 @@ struct answers {
 	uint64_t blocked;
 	int32_t fd;
 	uint32_t known_action_flags;
+	int64_t position;
 	// If the call that just returned failed to find a path, the same call fails alike for this long.
 	struct answer_term failure_term;
 

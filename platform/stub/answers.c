@@ -1,5 +1,6 @@
 // Calls that the stub answers by itself, from what the Sentry left in the mailbox. Whatever is unusual about
 // a call, a bad argument included, leaves it to the Sentry.
+#include <asm/ioctls.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
@@ -91,7 +92,7 @@ static int64_t close_file(struct answers *answers, uint64_t fd)
 	if ((int32_t)fd != answers->fd || !is_open(answers, OFFER_CLOSE) ||
 	    !take_note(answers, SYS_close, fd, NULL))
 		return UNANSWERED;
-	answers->offers &= ~(uint32_t)(OFFER_CLOSE | OFFER_STATUS);
+	answers->offers &= OFFER_SIGNALS;
 	return 0;
 }
 
@@ -100,9 +101,12 @@ static int64_t give_status(struct answers *answers, uint64_t fd, uint64_t to)
 	if ((int32_t)fd != answers->fd || !is_open(answers, OFFER_STATUS) || !holds(&answers->status_term) ||
 	    !to || !is_workload_memory(to, sizeof answers->status))
 		return UNANSWERED;
-	// A program that asks again is waiting for a change.
-	answers->offers &= ~(uint32_t)OFFER_STATUS;
 	return give_if_asked(to, answers->status, sizeof answers->status);
+}
+
+static int64_t if_positioned(const struct answers *answers, uint64_t fd, int64_t result)
+{
+	return (int32_t)fd == answers->fd && is_open(answers, OFFER_POSITION) ? result : UNANSWERED;
 }
 
 // ---- Paths that were not found
@@ -217,6 +221,10 @@ static int64_t answer(struct mailbox *mailbox, uint64_t question)
 		return change_action(answers, args);
 	case SYS_close:
 		return close_file(answers, args[0]);
+	case SYS_lseek:
+		return !args[1] && args[2] == SEEK_CUR ? if_positioned(answers, args[0], answers->position) : UNANSWERED;
+	case SYS_ioctl:
+		return args[1] == TCGETS ? if_positioned(answers, args[0], -ENOTTY) : UNANSWERED;
 	case SYS_fstat:
 		return give_status(answers, args[0], args[1]);
 	case SYS_newfstatat:

@@ -113,6 +113,10 @@ void answers_lend(struct task *task, long result)
 	// Another descriptor's holder could lock the file, and the lock would outlast the last close.
 	bool is_offered = file && file->descriptors == 1 && is_quiet_host_file(file);
 	own->offers = is_offered ? (own->offers & OFFER_STATUS) | OFFER_CLOSE : 0;
+	if (is_offered && file->ref.count == 1) {
+		own->offers |= OFFER_POSITION;
+		answers->position = file->position;
+	}
 	own->offers |= offer_signals(task, answers);
 	answers->offers = own->offers;
 	answers->fd = own->fd;
@@ -141,7 +145,7 @@ static void follow_note(struct task *task, const struct answer_note *note)
 		own->stub_has_actions =
 			!signal_set_action(task->process, (int)note->value, action) && had_actions;
 	} else if (note->number == SYS_close && (own->offers & OFFER_CLOSE)) {
-		own->offers &= ~(uint32_t)(OFFER_CLOSE | OFFER_STATUS);
+		own->offers &= OFFER_SIGNALS;
 		own->closed = fd_table_take(task->files, own->fd);
 	} else if (note->number == SYS_set_tid_address) {
 		task->clear_child_tid = uaddr_of(note->value);

@@ -15,7 +15,7 @@ struct task;
 struct task_answers {
 	bool lent;
 	bool stub_has_actions;
-	bool had_status; // and had not used it, when it stopped
+	bool had_status; // when it stopped
 	uint32_t offers;
 	int fd;                 // the file that it opened last
 	struct file *closed;    // by a note; owned until the task itself can let go of it

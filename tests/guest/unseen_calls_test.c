@@ -166,6 +166,29 @@ static void a_lock_ends_with_the_last_close(void **state)
 	finish(child);
 }
 
+static void open_and_tell(void)
+{
+	char byte;
+	int fd = open("file", O_RDONLY);
+	CHECK(read(fd, &byte, 1) == 1 && lseek(fd, 0, SEEK_CUR) == 1 && !isatty(fd) && errno == ENOTTY);
+	if (!fork()) {
+		await_step(2);
+		CHECK(read(fd, &byte, 1) == 1);
+		++*step;
+		_exit(0);
+	}
+	*step = 1;
+	await_step(3);
+	CHECK(lseek(fd, 0, SEEK_CUR) == 2 && close(fd) == 0);
+	CHECK_FAILS(lseek(fd, 0, SEEK_CUR), EBADF);
+}
+
+static void the_position_shows_the_reads_of_others(void **state)
+{
+	make_file("file", "text");
+	finish(start(open_and_tell));
+}
+
 static void open_and_ask(void)
 {
 	struct stat status;
@@ -246,6 +269,7 @@ int main(void)
 		SCENARIO(share_actions_with_a_child),
 		file_test(a_closed_descriptor_is_gone_for_others),
 		file_test(a_lock_ends_with_the_last_close),
+		file_test(the_position_shows_the_reads_of_others),
 		file_test(the_status_shows_a_write_since_the_open),
 		file_test(a_failure_ends_with_its_cause),
 		file_test(refused_memory_leaves_no_trace),
