@@ -9,11 +9,13 @@ import select
 import signal
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from harness.processes import descendants, name_of
+from harness.sandbox import DEFAULT_TIMEOUT
 
 pytestmark = pytest.mark.variants("user")
 long = pytest.mark.long
@@ -64,7 +66,7 @@ def test_killing_any_process_at_any_moment_leaves_nothing(sandbox, stage, kills)
     environment = {"TMPDIR": str(temporary), "XDG_RUNTIME_DIR": str(temporary)}
     started = time.monotonic()
     sandbox.run("sh", "-c", BUSY_JOB, options=options, env=environment, check=True)
-    lifetime = min(time.monotonic() - started, 0.05)
+    lifetime = min(time.monotonic() - started, 0.05 if kills < 100 else 0.5)
 
     victims = []
     while len(victims) < kills:
@@ -72,7 +74,7 @@ def test_killing_any_process_at_any_moment_leaves_nothing(sandbox, stage, kills)
         time.sleep(chance.uniform(0, lifetime))
         victim = kill_one(process, chance)
         # The pipes close when the last process of the sandbox has gone.
-        process.communicate(timeout=30)
+        process.communicate(timeout=DEFAULT_TIMEOUT)
         victims += [victim] if victim else []
         cut_short = {"sentryrun": -signal.SIGKILL, "supervisor": 125}.get(victim)
         if result.exists() or process.returncode != cut_short:
@@ -80,6 +82,7 @@ def test_killing_any_process_at_any_moment_leaves_nothing(sandbox, stage, kills)
         result.unlink(missing_ok=True)
         assert list(sandbox.outside.iterdir()) == list(temporary.iterdir()) == []
         assert list(sandbox.home.iterdir()) == []
+    print(Counter(victims))
     names = {"sentryrun", "supervisor", "sr-janitor", "sr-sentry", "sr-gofer", "sr-net", "sr-stub"}
     assert names <= set(victims) or kills < 100
     assert processes_of(stage) == []
@@ -123,19 +126,33 @@ SMALL_JOB = (
 )
 
 
-@pytest.mark.variants("asan")
-@pytest.mark.parametrize("step", [61, pytest.param(1, marks=long)])
-def test_each_allocation_of_a_job_may_fail(sandbox, step):
-    command = [sandbox.program("failing_allocations"), str(step), "/bin/sh", "-c", SMALL_JOB, sandbox.work]
+def sweep(sandbox, step, job, **env):
+    command = [sandbox.program("failing_allocations"), str(step), *job]
     options = ["--write", ".", "--result", sandbox.outside / "result.json"]
-    done = sandbox.run(
-        *command, options=options, env={"SENTRYRUN_FAIL_ALLOCATION": str(1 << 60)}, timeout=1800
-    )
+    env["SENTRYRUN_FAIL_ALLOCATION"] = str(1 << 60)
+    done = sandbox.run(*command, options=options, env=env, timeout=1800)
     assert done.returncode == 0, done.stderr[-3000:]
     assert re.fullmatch(r"\d+ -?\d+\n", done.stdout), done.stdout
     runs, growth = map(int, done.stdout.split())
-    assert runs * step > 300
+    print(f"{runs} runs met a failure")
     assert growth <= 0
+    return runs * step
+
+
+@pytest.mark.variants("asan")
+@pytest.mark.parametrize("step", [61, pytest.param(1, marks=long)])
+def test_each_allocation_of_a_job_may_fail(sandbox, step):
+    assert sweep(sandbox, step, ["/bin/sh", "-c", SMALL_JOB, sandbox.work]) > 300
+
+
+@long
+@pytest.mark.variants("asan")
+@pytest.mark.parametrize("env", [{}, {"SENTRYRUN_FILES_BY_STREAM": "1"}], ids=["descriptors", "stream"])
+def test_each_allocation_of_the_other_parts_may_fail(sandbox, env):
+    for number in range(12):
+        (folder := sandbox.work / "tree" / str(number % 2)).mkdir(parents=True, exist_ok=True)
+        (folder / str(number)).write_text("content")
+    assert sweep(sandbox, 1, [sandbox.program("sampler")], **env) > 150
 
 
 @pytest.mark.variants("asan")

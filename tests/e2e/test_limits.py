@@ -65,6 +65,12 @@ def test_hostile_jobs_stop_at_their_limits_and_the_neighbour_finishes(sandbox, j
     assert neighbour.communicate()[0] == f"{expected}  -\n"
 
 
+def test_a_job_that_uses_up_the_sentrys_own_descriptors_gets_errnos(sandbox):
+    hoarder = [sandbox.program("glutton"), "shared-mappings", "1000", "processes", "1", "memory-files", "1"]
+    done = sandbox.host("prlimit", "--nofile=300", *sandbox.command_line(*hoarder), check=True)
+    assert done.stdout.split()[1:] == ["ENOMEM", "0", "EAGAIN", "0", "ENOSPC"]
+
+
 @pytest.mark.variants("user", "ptrace")
 @pytest.mark.parametrize("sharers", ["threads", "processes"])
 def test_memory_that_is_shared_counts_once(sandbox, sharers):

@@ -115,6 +115,12 @@ static int take_mapping(void)
 	return mmap(NULL, 4096, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED ? -1 : 0;
 }
 
+// Each takes one of the Sentry's descriptors on the host.
+static int take_shared_mapping(void)
+{
+	return mmap(NULL, 4096, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0) == MAP_FAILED ? -1 : 0;
+}
+
 static int fill_up(int fd)
 {
 	while (write(fd, block, sizeof block) > 0)
@@ -157,6 +163,7 @@ static const struct kind {
 	{"descriptors", take_descriptor},
 	{"descriptors-in-children", take_descriptors_in_child},
 	{"mappings", take_mapping},
+	{"shared-mappings", take_shared_mapping},
 	{"pipes", take_full_pipe},
 	{"sockets", take_full_socket},
 	{"timers", take_timer},
