@@ -154,7 +154,7 @@ static struct finding check_cgroup(const struct caller *caller, const struct lim
 	cgroup_remove(&cgroup);
 	return at_a_cost(
 		finding,
-		"memory is only sampled, so a job can pass its limit by some tens of MiB for each core",
+		"memory is only sampled, so a job can pass its limit by tens of MiB, a hostile one by more",
 		"set " CGROUP_VARIABLE " to a delegated cgroup");
 }
 
