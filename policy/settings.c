@@ -5,11 +5,11 @@
 
 #include "base/alloc.h"
 #include "base/array.h"
-#include "base/decimal.h"
 #include "base/escape.h"
 #include "base/text.h"
 #include "policy/container.h"
 #include "policy/file_settings.h"
+#include "policy/user.h"
 #include "policy/variables.h"
 
 #define CWD_VARIABLE "${cwd}"
@@ -214,15 +214,9 @@ int settings_set_variable(const struct source *source, const char *name, const c
 
 int settings_set_user(const struct source *source, const char *text)
 {
-	size_t uid_length = strcspn(text, ":");
-	const char *group = text[uid_length] ? text + uid_length + 1 : text;
-	uint64_t uid, gid;
-	if (!decimal_parse(text, uid_length, UINT32_MAX - 1, &uid) ||
-	    !decimal_parse(group, strlen(group), UINT32_MAX - 1, &gid))
+	if (!user_parse(text, &source->settings->uid, &source->settings->gid))
 		return refuse(source->failure, "\"%s\" is not UID[:GID], in numbers such as 0 or 1000:1000",
 			      escaped(text).text);
 	source->settings->has_user = true;
-	source->settings->uid = (uint32_t)uid;
-	source->settings->gid = (uint32_t)gid;
 	return 0;
 }

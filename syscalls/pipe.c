@@ -1,6 +1,7 @@
 // Making pipes, and moving bytes between files.
 #include "sentry/fs/pipe/pipe.h"
 #include "sentry/fs/pipe/splice.h"
+#include "syscalls/pair.h"
 #include "syscalls/syscall.h"
 
 #define SPLICE_FLAGS (SPLICE_F_MOVE | SPLICE_F_NONBLOCK | SPLICE_F_MORE | SPLICE_F_GIFT)
@@ -15,19 +16,7 @@ static long create_pipe(struct task *task, struct uaddr result, int flags)
 	SCOPED_FILE struct file *reader = NULL;
 	SCOPED_FILE struct file *writer = NULL;
 	int error = pipe_create(task, flags, &reader, &writer);
-	if (error)
-		return error;
-
-	int fds[2] = {fd_install(task, reader, flags & O_CLOEXEC)};
-	if (fds[0] < 0)
-		return fds[0];
-	fds[1] = fd_install(task, writer, flags & O_CLOEXEC);
-	error = fds[1] < 0 ? fds[1] : copy_to_user(task, result, fds, sizeof(fds));
-	if (error) {
-		fd_close(task, fds[0]);
-		fd_close(task, fds[1]);
-	}
-	return error;
+	return error ? error : install_pair(task, reader, writer, flags & O_CLOEXEC, result);
 }
 
 long sys_pipe(struct task *task, const struct syscall_args *args)

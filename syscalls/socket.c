@@ -1,5 +1,6 @@
 // Making, naming and connecting sockets, and their options.
 #include "syscalls/socket.h"
+#include "syscalls/pair.h"
 
 #include "sentry/net/rights.h"
 #include "sentry/vfs/fd_table.h"
@@ -51,17 +52,7 @@ long sys_socketpair(struct task *task, const struct syscall_args *args)
 		socket_open_pair(task, arg_int(args, 0), arg_int(args, 1), arg_int(args, 2), &first, &second);
 	if (error)
 		return error;
-	bool close_on_exec = arg_int(args, 1) & SOCK_CLOEXEC;
-	int fds[2] = {fd_install(task, first, close_on_exec)};
-	if (fds[0] < 0)
-		return fds[0];
-	fds[1] = fd_install(task, second, close_on_exec);
-	error = fds[1] < 0 ? fds[1] : copy_to_user(task, arg_address(args, 3), fds, sizeof(fds));
-	if (error) {
-		fd_close(task, fds[0]);
-		fd_close(task, fds[1]);
-	}
-	return error;
+	return install_pair(task, first, second, arg_int(args, 1) & SOCK_CLOEXEC, arg_address(args, 3));
 }
 
 long sys_bind(struct task *task, const struct syscall_args *args)

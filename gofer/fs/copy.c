@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/limits.h>
-#include <sys/sendfile.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/sparse_copy.h"
 
 int copy_make(const struct place *place, const struct blueprint *blueprint)
 {
@@ -21,39 +21,10 @@ int copy_make(const struct place *place, const struct blueprint *blueprint)
 	return tree_open(place->folder, place->leaf, O_CREAT | O_EXCL | blueprint->access, mode);
 }
 
-// copy_file_range shares the blocks where the filesystem can, but does not cross to another.
-static int copy_range(int from, int to, off_t start, off_t end)
-{
-	if (lseek(to, start, SEEK_SET) < 0)
-		return host_error();
-	while (start < end) {
-		size_t size = (size_t)(end - start);
-		long copied = copy_file_range(from, &start, to, NULL, size, 0);
-		if (copied < 0)
-			copied = host_result(sendfile(to, from, &start, size));
-		if (copied <= 0)
-			return (int)copied;
-	}
-	return 0;
-}
-
-// Holes stay holes.
 static int copy_content(const struct fs_gofer *gofer, const struct found *source, int to)
 {
 	SCOPED_FD int from = tree_reopen(gofer, source, O_RDONLY);
-	if (from < 0)
-		return from;
-	off_t size = (off_t)source->attributes.size;
-	for (off_t end = 0; end < size;) {
-		off_t start = host_result(lseek(from, end, SEEK_DATA));
-		if (start == -ENXIO)
-			break;
-		end = start < 0 ? start : host_result(lseek(from, start, SEEK_HOLE));
-		int error = end < 0 ? (int)end : copy_range(from, to, start, min_i64(end, size));
-		if (error)
-			return error;
-	}
-	return (int)host_result(ftruncate(to, size));
+	return from < 0 ? from : sparse_copy(from, to, (off_t)source->attributes.size, true);
 }
 
 // As with cp, an attribute that cannot be read or kept does not fail the copy.

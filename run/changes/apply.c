@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "base/fd_alias.h"
 #include "base/host.h"
 #include "policy/path.h"
 #include "run/changes/content.h"
@@ -94,7 +95,7 @@ static int open_up_folder(const struct change_set *set, struct change *change)
 		return 0;
 	SCOPED_FD int folder = disk_open(AT_FDCWD, change->path, O_PATH | O_DIRECTORY);
 	return folder < 0 ? folder
-			  : (int)host_result(chmod(disk_alias_of(folder).text,
+			  : (int)host_result(chmod(fd_alias_of(folder).text,
 						   (change->current.mode & ALLPERMS) | S_IRWXU));
 }
 

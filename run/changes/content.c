@@ -3,12 +3,13 @@
 #include <fcntl.h>
 #include <linux/limits.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fd_alias.h"
 #include "base/host.h"
+#include "base/sparse_copy.h"
 #include "run/changes/disk.h"
 #include "run/changes/store.h"
 
@@ -54,7 +55,7 @@ int content_load(const struct change_set *set, const struct change *change, uint
 static int list_attributes(int file, struct strings *out)
 {
 	char names[XATTR_LIST_MAX];
-	long size = file < 0 ? 0 : host_result(listxattr(disk_alias_of(file).text, names, sizeof(names)));
+	long size = file < 0 ? 0 : host_result(listxattr(fd_alias_of(file).text, names, sizeof(names)));
 	for (const char *name = names; name < names + max_i64(size, 0); name += strlen(name) + 1)
 		if (strncmp(name, USER_PREFIX, strlen(USER_PREFIX)) == 0 && strings_add(out, name) < 0)
 			return -ENOMEM;
@@ -69,7 +70,7 @@ static void read_attributes(int file, struct buffer *out)
 	out->failed |= list_attributes(file, &names) < 0;
 	for (size_t i = 0; i < names.count; i++) {
 		char value[XATTR_SIZE_MAX];
-		long size = getxattr(disk_alias_of(file).text, names.items[i], value, sizeof(value));
+		long size = getxattr(fd_alias_of(file).text, names.items[i], value, sizeof(value));
 		buffer_add_string(out, names.items[i]);
 		buffer_add_blob(out, value, (size_t)max_i64(size, 0));
 	}
@@ -127,7 +128,7 @@ static int copy_attributes(int source, int file)
 	SCOPED_BUFFER struct buffer wanted = {0};
 	read_attributes(source, &wanted);
 	int error = wanted.failed ? -ENOMEM : list_attributes(file, &old_names);
-	struct disk_alias alias = disk_alias_of(file);
+	struct fd_alias alias = fd_alias_of(file);
 	for (size_t i = 0; error == 0 && i < old_names.count; i++)
 		error = (int)host_result(removexattr(alias.text, old_names.items[i]));
 	for (struct cursor cursor = cursor_over(wanted.data, wanted.length); error == 0 && cursor.left > 0;) {
@@ -149,41 +150,11 @@ static int set_time(const struct change *change, int folder, const char *name, i
 int content_finish(const struct change_set *set, const struct change *change, int file)
 {
 	SCOPED_FD int source = open_content(set, change, false);
-	struct disk_alias alias = disk_alias_of(file);
+	struct fd_alias alias = fd_alias_of(file);
 	int error = source < 0 ? 0 : copy_attributes(source, file);
 	if (error == 0 && source >= 0)
 		error = set_time(change, AT_FDCWD, alias.text, 0);
 	return error < 0 ? error : (int)host_result(chmod(alias.text, change->after.mode & ALLPERMS));
-}
-
-static int copy_range(int source, int file, off_t start, off_t end)
-{
-	if (lseek(file, start, SEEK_SET) < 0)
-		return host_error();
-	while (start < end) {
-		// The first shares blocks where it can, but works only within one kind of file system.
-		long copied =
-			host_result(copy_file_range(source, &start, file, NULL, (size_t)(end - start), 0));
-		if (copied < 0 && copied != -ENOSPC && copied != -EDQUOT)
-			copied = host_result(sendfile(file, source, &start, (size_t)(end - start)));
-		if (copied <= 0)
-			return copied < 0 ? (int)copied : -EIO;
-	}
-	return 0;
-}
-
-// Holes stay holes, so a huge, empty file cannot fill the disk.
-static int copy_bytes(int source, int file, off_t size)
-{
-	int error = 0;
-	for (off_t start = 0, end; error == 0 && start < size; start = end) {
-		start = host_result(lseek(source, start, SEEK_DATA));
-		if (start == -ENXIO)
-			break;
-		end = start < 0 ? start : host_result(lseek(source, start, SEEK_HOLE));
-		error = end < 0 ? (int)end : copy_range(source, file, start, end);
-	}
-	return error < 0 ? error : (int)host_result(ftruncate(file, size));
 }
 
 static int copy_file(const struct change_set *set, const struct change *change, int folder, const char *name)
@@ -193,7 +164,7 @@ static int copy_file(const struct change_set *set, const struct change *change, 
 		return source;
 	SCOPED_FD int file =
 		(int)host_result(openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-	int error = file < 0 ? file : copy_bytes(source, file, (off_t)change->after.size);
+	int error = file < 0 ? file : sparse_copy(source, file, (off_t)change->after.size, false);
 	if (error == 0)
 		error = content_finish(set, change, file);
 	// A network file system tells of a full disk only now.

@@ -5,13 +5,13 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/fd_alias.h"
 #include "base/host.h"
 
 static int open_short(int folder, const char *path, int flags)
@@ -94,20 +94,13 @@ bool stamps_are_equal(const struct host_stamp *a, const struct host_stamp *b)
 						   a->modified == b->modified && a->changed == b->changed));
 }
 
-struct disk_alias disk_alias_of(int fd)
-{
-	struct disk_alias alias;
-	snprintf(alias.text, sizeof(alias.text), "/proc/self/fd/%d", fd);
-	return alias;
-}
-
 int disk_open_file(int folder, const char *path)
 {
 	SCOPED_FD int found = disk_open(folder, path, O_PATH);
 	struct stat status;
 	if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode))
 		return found < 0 ? found : -EINVAL;
-	return (int)host_result(open(disk_alias_of(found).text, O_RDONLY | O_CLOEXEC));
+	return (int)host_result(open(fd_alias_of(found).text, O_RDONLY | O_CLOEXEC));
 }
 
 static int read_target(int folder, const char *path, struct buffer *out)

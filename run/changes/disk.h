@@ -26,10 +26,3 @@ MUST_CHECK int disk_list(int folder, const char *path, struct strings *out);
 
 // Whether two stamps are of the same file, with no change between them.
 bool stamps_are_equal(const struct host_stamp *a, const struct host_stamp *b);
-
-// A path that leads to whatever a descriptor names, for the calls that take no O_PATH descriptor.
-struct disk_alias {
-	char text[32];
-};
-
-struct disk_alias disk_alias_of(int fd);

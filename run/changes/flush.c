@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/array.h"
+#include "base/fd_alias.h"
 #include "base/host.h"
 #include "run/changes/disk.h"
 
@@ -44,7 +45,7 @@ static int flush_path(const char *path, bool is_one_of_few, struct devices *flus
 	for (size_t i = 0; i < flushed->count; i++)
 		if (flushed->items[i] == status.st_dev)
 			return 0;
-	SCOPED_FD int file = is_one_of_few ? open(disk_alias_of(found).text, O_RDONLY | O_CLOEXEC) : -1;
+	SCOPED_FD int file = is_one_of_few ? open(fd_alias_of(found).text, O_RDONLY | O_CLOEXEC) : -1;
 	if (file >= 0)
 		return flush_descriptor(file);
 	int error = flush_file_system(path);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/fd_alias.h"
 #include "base/host.h"
 #include "policy/path.h"
 #include "run/changes/disk.h"
@@ -57,7 +58,7 @@ int store_make_readable(const struct change_set *set, uint64_t object)
 	int error = disk_write(set->objects, name_with(object, UNREADABLE_SUFFIX).text, &(struct buffer){0});
 	if (error < 0 && error != -EEXIST)
 		return error;
-	return (int)host_result(chmod(disk_alias_of(file).text, (status.st_mode & ALLPERMS) | S_IRUSR));
+	return (int)host_result(chmod(fd_alias_of(file).text, (status.st_mode & ALLPERMS) | S_IRUSR));
 }
 
 int store_find_free_number(const struct change_set *set, uint64_t *out)

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <sched.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/decimal.h"
 #include "base/escape.h"
+#include "base/fd_alias.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "policy/flags.h"
@@ -18,6 +17,7 @@
 #include "policy/quantity.h"
 #include "run/cli/commands.h"
 #include "run/cli/words.h"
+#include "run/limits/host_size.h"
 #include "run/resolve/resolve.h"
 
 #define USAGE \
@@ -139,11 +139,9 @@ static int open_input(const char *file, struct batch_plan *plan, struct failure 
 static int protect(int fd, struct batch_plan *plan, struct failure *failure)
 {
 	struct stat status;
-	char link[32];
 	char path[PATH_MAX] = {0};
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink == 0 ||
-	    readlink(link, path, sizeof(path) - 1) < 0)
+	    readlink(fd_alias_of(fd).text, path, sizeof(path) - 1) < 0)
 		return 0;
 	return strings_add(&plan->policy.own_files, path) < 0 ? out_of_memory(failure) : 0;
 }
@@ -159,12 +157,6 @@ static int make_room_for_descriptors(size_t parallel, struct failure *failure)
 		return refuse(failure, "-j %zu needs %zu open files, which is above `ulimit -Hn`", parallel,
 			      (size_t)needed);
 	return 0;
-}
-
-static size_t count_cpus(void)
-{
-	cpu_set_t cpus;
-	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (size_t)CPU_COUNT(&cpus) : 1;
 }
 
 static int make_plan(const struct invocation *invocation, struct batch_plan *plan, struct failure *failure)
@@ -196,7 +188,7 @@ int batch_command(const struct invocation *invocation)
 	struct batch_plan plan = {.input = -1,
 				  .helper_folder = invocation->caller->helper_folder,
 				  .finished = {.fd = -1},
-				  .parallel = count_cpus(),
+				  .parallel = host_core_count(),
 				  .keep = DEFAULT_KEEP,
 				  .parent = -1};
 	int status = make_plan(invocation, &plan, &failure) < 0 ? report_failure(&failure) : batch_run(&plan);

@@ -6,12 +6,12 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "base/log.h"
+#include "base/pidfd.h"
 #include "policy/path.h"
 #include "run/helper/spawn.h"
 
@@ -52,7 +52,7 @@ int child_start(struct child *child, const char *folder, const int descriptors[H
 	int error = spawn_helper(folder, child->name, descriptors, &child->pid, &child->control);
 	if (error < 0)
 		return error;
-	child->pidfd = (int)host_result(syscall(SYS_pidfd_open, child->pid, 0));
+	child->pidfd = host_pidfd_open(child->pid);
 	return child->pidfd < 0 ? child->pidfd : arm_pipe(child, SIGKILL, child->lifeline);
 }
 

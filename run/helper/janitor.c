@@ -2,25 +2,20 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/host.h"
 #include "base/passing.h"
+#include "base/pidfd.h"
 #include "run/helper/child.h"
 #include "run/helper/spawn.h"
-
-static int open_pidfd(pid_t pid)
-{
-	return (int)host_result(syscall(SYS_pidfd_open, pid, 0));
-}
 
 int janitor_start(struct janitor *janitor, const struct chore *chore, int folder)
 {
 	SCOPED_MEM char *helpers = child_find_folder();
-	SCOPED_FD int supervisor = helpers ? open_pidfd(getpid()) : -ENOENT;
+	SCOPED_FD int supervisor = helpers ? host_pidfd_open(getpid()) : -ENOENT;
 	if (supervisor < 0)
 		return supervisor;
 	int descriptors[HELPER_FD_COUNT];
@@ -31,7 +26,7 @@ int janitor_start(struct janitor *janitor, const struct chore *chore, int folder
 	int error = spawn_helper(helpers, JANITOR_NAME, descriptors, &janitor->pid, &janitor->tether);
 	if (error < 0)
 		return error;
-	janitor->pidfd = open_pidfd(janitor->pid);
+	janitor->pidfd = host_pidfd_open(janitor->pid);
 	error = janitor->pidfd < 0 ? janitor->pidfd : socket_send_all(janitor->tether, chore, sizeof *chore);
 	if (error < 0)
 		janitor_dismiss(janitor);

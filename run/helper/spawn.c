@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -32,18 +31,21 @@ static int plan_descriptors(posix_spawn_file_actions_t *actions, const int *desc
 	return error < 0 ? error : -posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO);
 }
 
-static int spawn(const char *path, const char *name, const int *descriptors, pid_t *pid)
+void spawn_attributes_init(posix_spawnattr_t *attributes, short flags)
 {
 	sigset_t none, all;
 	sigemptyset(&none);
 	sigfillset(&all);
-	posix_spawnattr_t attributes;
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setflags(&attributes,
-				 POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	posix_spawnattr_init(attributes);
+	posix_spawnattr_setsigmask(attributes, &none);
+	posix_spawnattr_setsigdefault(attributes, &all);
+	posix_spawnattr_setflags(attributes, (short)(flags | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
+}
 
+static int spawn(const char *path, const char *name, const int *descriptors, pid_t *pid)
+{
+	posix_spawnattr_t attributes;
+	spawn_attributes_init(&attributes, POSIX_SPAWN_SETSID);
 	int copies[HELPER_FD_COUNT];
 	for (size_t i = 0; i < HELPER_FD_COUNT; i++)
 		copies[i] = -1;

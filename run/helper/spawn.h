@@ -2,7 +2,7 @@
 // nothing about the calling process, and is safe from any thread.
 #pragma once
 
-#include <sys/types.h>
+#include <spawn.h>
 
 #include "run/helper/helper.h"
 
@@ -10,3 +10,6 @@
 // `control` gets the other end of that channel.
 MUST_CHECK int spawn_helper(const char *folder, const char *name, const int descriptors[HELPER_FD_COUNT],
 			    pid_t *pid, int *control);
+
+// For any program that is to start with no signal blocked or ignored. `flags` are further POSIX_SPAWN_* ones.
+void spawn_attributes_init(posix_spawnattr_t *attributes, short flags);

@@ -5,12 +5,11 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/decimal.h"
 #include "base/escape.h"
 #include "policy/text_file.h"
+#include "policy/user.h"
 
 #define PREFIX "sentryrun."
-#define LARGEST_ID (UINT32_MAX - 1)
 
 // As for the kernel, double quotes keep spaces in a word, and nothing else is special.
 static int split(const char *text, struct strings *words, struct failure *failure)
@@ -57,14 +56,8 @@ static int set_status_path(struct orders *orders, const char *value, struct fail
 
 static int set_user(struct orders *orders, const char *value, struct failure *failure)
 {
-	size_t length = strcspn(value, ":");
-	const char *group = value[length] ? value + length + 1 : value;
-	uint64_t uid, gid;
-	if (!decimal_parse(value, length, LARGEST_ID, &uid) ||
-	    !decimal_parse(group, strlen(group), LARGEST_ID, &gid))
+	if (!user_parse(value, &orders->uid, &orders->gid))
 		return refuse(failure, "expected UID or UID:GID, in numbers");
-	orders->uid = (uid_t)uid;
-	orders->gid = (gid_t)gid;
 	return 0;
 }
 

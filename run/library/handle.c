@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -52,7 +51,7 @@ static void release(struct sentryrun *run)
 static int start_supervisor(struct sentryrun *run, const char *helper_folder, struct attendant attendant,
 			    const int stdio[3], int collection)
 {
-	SCOPED_FD int host = (int)host_result(syscall(SYS_pidfd_open, getpid(), 0));
+	SCOPED_FD int host = host_pidfd_open(getpid());
 	run->answer = (int)host_result(memfd_create("sentryrun-result", MFD_CLOEXEC));
 	if (host < 0 || run->answer < 0)
 		return host < 0 ? host : run->answer;
@@ -71,7 +70,7 @@ static int start_supervisor(struct sentryrun *run, const char *helper_folder, st
 			    : spawn_helper(helper_folder, "sr-supervisor", descriptors, &pid, &run->control);
 	if (error < 0)
 		return error;
-	run->supervisor = (int)host_result(syscall(SYS_pidfd_open, pid, 0));
+	run->supervisor = host_pidfd_open(pid);
 	if (run->supervisor >= 0 || run->supervisor == -ESRCH)
 		return run->supervisor < 0 ? -ESRCH : 0;
 	shutdown(run->control, SHUT_RDWR);

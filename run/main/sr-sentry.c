@@ -36,10 +36,8 @@ struct boot {
 
 static void require(int result, const char *action)
 {
-	if (result >= 0)
-		return;
-	log_error("cannot %s: %s", action, strerror(-result));
-	_exit(EXIT_REFUSED);
+	if (result < 0)
+		give_up("cannot %s: %s", action, strerror(-result));
 }
 
 static void read_launch(struct boot *boot)

@@ -1,10 +1,8 @@
 #include "run/oci/hooks.h"
 
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +10,8 @@
 #include "base/array.h"
 #include "base/escape.h"
 #include "base/host.h"
+#include "base/pidfd.h"
+#include "run/helper/spawn.h"
 #include "run/oci/waiting.h"
 
 const struct choice hook_point_names[] = {
@@ -62,15 +62,8 @@ void hooks_free(struct hooks *hooks)
 // As under runc, one that has no environment gets ours.
 static int spawn(const struct hook *hook, int input, int output, pid_t *pid)
 {
-	sigset_t none, all;
-	sigemptyset(&none);
-	sigfillset(&all);
 	posix_spawnattr_t attributes;
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setflags(&attributes,
-				 POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	spawn_attributes_init(&attributes, POSIX_SPAWN_SETPGROUP);
 	posix_spawn_file_actions_t actions;
 	posix_spawn_file_actions_init(&actions);
 	int error = 0;
@@ -90,7 +83,7 @@ int hook_run_on_host(const struct hook *hook, int input, int output, void *conte
 	int error = spawn(hook, input, output, &pid);
 	if (error < 0)
 		return error;
-	SCOPED_FD int pidfd = (int)host_result(syscall(SYS_pidfd_open, pid, 0));
+	SCOPED_FD int pidfd = host_pidfd_open(pid);
 	error = pidfd < 0 ? pidfd : await_readable(pidfd, deadline_after(hook->timeout)) ? 0 : -ETIMEDOUT;
 	// Until it is reaped, no other group can have its number.
 	if (error < 0 && pid > 0)

@@ -8,12 +8,12 @@
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/host.h"
+#include "base/pidfd.h"
 #include "base/text.h"
 #include "run/helper/helper.h"
 #include "run/limits/tripwire.h"
@@ -213,7 +213,7 @@ int stand_in_attend(struct stand_in_handle *handle, struct console *console)
 	host_close(&handle->channel);
 	console_begin_relay(console);
 	SCOPED_FD int signals = watch_signals();
-	SCOPED_FD int pidfd = (int)syscall(SYS_pidfd_open, handle->pid, 0);
+	SCOPED_FD int pidfd = host_pidfd_open(handle->pid);
 	if (console->master < 0) {
 		supervisor_let_go(STDIN_FILENO);
 		supervisor_let_go(STDOUT_FILENO);

@@ -9,13 +9,13 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/host.h"
 #include "base/json.h"
+#include "base/pidfd.h"
 #include "run/changes/disk.h"
 
 #define RECORD_NAME "state.json"
@@ -264,7 +264,7 @@ pid_t state_supervisor(const struct state *state)
 int state_open_supervisor(const struct state *state)
 {
 	pid_t pid = state_supervisor(state);
-	SCOPED_FD int pidfd = pid ? (int)host_result(syscall(SYS_pidfd_open, pid, 0)) : -ESRCH;
+	SCOPED_FD int pidfd = pid ? host_pidfd_open(pid) : -ESRCH;
 	return pidfd < 0 || state_supervisor(state) == pid ? take_fd(&pidfd) : -ESRCH;
 }
 

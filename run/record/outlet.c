@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fd_alias.h"
 #include "base/host.h"
 #include "base/text.h"
 
@@ -51,10 +51,8 @@ int outlet_open_descriptor(struct outlet *outlet, int fd, int events)
 		return host_error();
 	if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
 		return -EBADF;
-	char path[32];
-	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-	int own =
-		S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode) ? open(path, O_WRONLY | OPEN_FLAGS) : -1;
+	bool can_reopen = S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode);
+	int own = can_reopen ? open(fd_alias_of(fd).text, O_WRONLY | OPEN_FLAGS) : -1;
 	if (own < 0 && (own = fcntl(fd, F_DUPFD_CLOEXEC, 3)) < 0)
 		return host_error();
 	*outlet = (struct outlet){

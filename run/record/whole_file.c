@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/fd_alias.h"
 #include "base/host.h"
 #include "run/record/outlet.h"
 
@@ -47,10 +48,9 @@ int whole_file_open(struct whole_file *file, const char *path)
 
 static int link_into_place(const struct whole_file *file)
 {
-	char unnamed[32];
-	snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", file->fd);
+	struct fd_alias unnamed = fd_alias_of(file->fd);
 	unlinkat(file->folder, file->name, 0);
-	return (int)host_result(linkat(AT_FDCWD, unnamed, file->folder, file->name, AT_SYMLINK_FOLLOW));
+	return (int)host_result(linkat(AT_FDCWD, unnamed.text, file->folder, file->name, AT_SYMLINK_FOLLOW));
 }
 
 static int write_and_rename(const struct whole_file *file, const struct buffer *content)

@@ -7,10 +7,10 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/host.h"
+#include "base/pidfd.h"
 #include "platform/lockdown/privileges.h"
 
 #define SENTRY_STACK_LIMIT (8 * MIB)
@@ -99,7 +99,7 @@ int supervisor_become(struct job_options *options, struct failure *failure)
 
 int supervisor_watch_parent(pid_t parent, int *pidfd, struct failure *failure)
 {
-	*pidfd = parent == 0 ? -1 : (int)host_result(syscall(SYS_pidfd_open, parent, 0));
+	*pidfd = parent == 0 ? -1 : host_pidfd_open(parent);
 	if (getppid() != parent)
 		return refuse(failure, "cannot start: the process that started me is gone");
 	return parent != 0 && *pidfd < 0 ? refuse(failure, "cannot start: %s", strerror(-*pidfd)) : 0;
