@@ -30,6 +30,9 @@ $(FUZZ_REPLAYS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(BUILD)/obj/tests/fuzz/helpers.
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $(FUZZ_ENGINE) $^ $(LIBS) -o $@
 
+# The file gofer's fuzzer works in a real folder.
+$(BUILD)/tests/fuzz/gofer_request_fuzz: $(BUILD)/obj/tests/unit/temporary_tree.c.o
+
 # ---- Guest tests and the end-to-end tests' programs are workloads: plain programs, never sanitized, and not
 # fortified, since they pass bad arguments on purpose.
 

@@ -6,9 +6,10 @@
 #include "base/escape.h"
 #include "policy/env_file.h"
 #include "policy/file_settings.h"
-#include "policy/limit_options.h"
+#include "policy/limit_settings.h"
 #include "policy/network_settings.h"
 #include "policy/parse.h"
+#include "policy/record_settings.h"
 #include "policy/vm_settings.h"
 
 static int add_grant_object(const struct source *source, enum path_use use, const struct field_value *values)

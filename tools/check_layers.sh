@@ -18,9 +18,11 @@ for layer; do
 	fi
 done
 
-# Folders whose parts need each other, and so count as one.
-WHOLES='gofer/fs|sentry'
+# The folders of each of these need each other, and so count as one.
+FILE_GOFER='gofer/fs(/[a-z]+)?'
+SENTRY_CORE='sentry/(task|mm|vfs|fs/tmp|loader|time|futex|ipc|account|shortcut)'
+GRANTS='sentry/fs/gofer(/cache)?'
 
-grep -roE '^#\s*include "[^"]*/' "$@" | sed -E "s,/[^/]*:#.*\", ,; s,/$,,; s,\b($WHOLES)/[^ ]*,\1,g" | sort -u |
-	tsort >/dev/null || status=1
+grep -roE '^#\s*include "[^"]*/' "$@" | sed -E 's,/[^/]*:#.*", ,; s,/$,,' |
+	sed -E "s,$GRANTS,grants,g; s,$FILE_GOFER,file-gofer,g; s,$SENTRY_CORE,core,g" | sort -u | tsort >/dev/null || status=1
 exit $status

@@ -3,9 +3,9 @@
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "sentry/net/netlink.h"
 #include "sentry/task/task.h"
-#include "sentry/vfs/file.h"
+#include "sentry/vfs/fd_table.h"
+#include "sentry/vfs/hooks.h"
 
 // The cookie's last byte says why it came.
 enum {

@@ -40,6 +40,7 @@ static inline bool interface_is_loopback(const struct interface *interface)
 // Each in network order. The gateway is 0 if there is none.
 in_addr_t interface_gateway(const struct interface *interface);
 in_addr_t interface_ipv4(const struct interface_address *own);
+in_addr_t interface_netmask(const struct interface_address *own);
 in_addr_t interface_broadcast(const struct interface_address *own);
 // An RT_SCOPE_* value.
 unsigned char interface_scope(const struct interface_address *own);

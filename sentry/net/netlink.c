@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/hooks.h"
 
 struct netlink_socket {
 	struct socket socket;

@@ -6,11 +6,6 @@
 
 MUST_CHECK int netlink_create(int type, int protocol, struct socket **out);
 
-bool file_is_netlink(const struct file *file);
-// Queues one datagram as if the kernel had sent it, for mq_notify. If there is no room, the reader gets
-// ENOBUFS. Never sleeps.
-void netlink_deliver(struct file *file, const void *data, size_t size);
-
 // ---- Between the files of this kind.
 
 struct netlink_request {

@@ -6,10 +6,10 @@
 
 #include "base/alloc.h"
 #include "base/byte_queue.h"
-#include "sentry/fs/event/eventfd.h"
 #include "sentry/mm/memory.h"
 #include "sentry/mm/mm.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/hooks.h"
 
 // Linux refuses more than this as invalid, before it looks at the limit.
 #define LARGEST_REQUEST (256 * MIB / sizeof(struct io_event) / 2)

@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/strings.h"
-#include "sentry/fs/dev/numbers.h"
 #include "sentry/fs/tmp/tmpfs.h"
+#include "sentry/vfs/devices.h"
 #include "sentry/vfs/folder.h"
 #include "sentry/vfs/mount.h"
 #include "sentry/vfs/names.h"

@@ -5,10 +5,10 @@
 
 #include "base/alloc.h"
 #include "sentry/fs/dev/memory.h"
-#include "sentry/fs/dev/numbers.h"
 #include "sentry/fs/synthetic/tree.h"
 #include "sentry/fs/tty/pty.h"
 #include "sentry/fs/tty/tty.h"
+#include "sentry/vfs/devices.h"
 #include "sentry/vfs/hooks.h"
 #include "sentry/vfs/names.h"
 

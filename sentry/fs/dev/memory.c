@@ -8,8 +8,8 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
-#include "sentry/fs/dev/numbers.h"
 #include "sentry/task/signal.h"
+#include "sentry/vfs/devices.h"
 
 #define CHUNK (64 * KIB)
 

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 
 #include "base/alloc.h"
+#include "sentry/vfs/hooks.h"
 
 #define HIGHEST_COUNT (UINT64_MAX - 1)
 

@@ -5,6 +5,3 @@
 
 // Of `flags`, EFD_NONBLOCK and EFD_SEMAPHORE count.
 MUST_CHECK int eventfd_open(uint32_t count, int flags, struct file **out);
-bool file_is_eventfd(const struct file *file);
-// For an event in the Sentry. A full counter stays as it is.
-void eventfd_count_one(struct file *file);

@@ -11,11 +11,11 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "sentry/account/quota.h"
-#include "sentry/fs/dev/numbers.h"
 #include "sentry/fs/host/stream.h"
 #include "sentry/fs/host/terminal.h"
 #include "sentry/fs/tty/ioctl.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/devices.h"
 
 #define CHUNK (256 * KIB)
 

@@ -6,12 +6,12 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
-#include "sentry/fs/dev/numbers.h"
 #include "sentry/fs/host/stream.h"
 #include "sentry/fs/host/terminal_wire.h"
 #include "sentry/fs/tty/job_control.h"
 #include "sentry/task/session.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/devices.h"
 
 // Long enough for a signal that was sent to the stopped run to arrive before the run stops again.
 #define PAUSE_AFTER_STOP (20 * MILLISECOND)

@@ -1,15 +1,9 @@
 // The table of mounts, in its three spellings. It names no host path.
-#include <string.h>
 #include <sys/sysmacros.h>
 
 #include "sentry/fs/proc/tables.h"
 #include "sentry/fs/synthetic/text_file.h"
-#include "sentry/vfs/mount.h"
-
-static const char *type_of(const struct mount *mount)
-{
-	return mount->root->inode->filesystem->type;
-}
+#include "sentry/vfs/mount_types.h"
 
 static const char *access_of(const struct mount *mount)
 {
@@ -33,9 +27,9 @@ static void add_options(struct buffer *out, const struct mount *mount)
 int proc_show_mounts(const struct query *query, struct buffer *out)
 {
 	for (const struct mount *mount = mounts_next(NULL); mount; mount = mounts_next(mount)) {
-		buffer_printf(out, "%s ", type_of(mount));
+		buffer_printf(out, "%s ", mount_type(mount));
 		add_point(out, query->task, mount);
-		buffer_printf(out, " %s ", type_of(mount));
+		buffer_printf(out, " %s ", mount_type(mount));
 		add_options(out, mount);
 		buffer_add_text(out, " 0 0\n");
 	}
@@ -51,19 +45,15 @@ int proc_show_mountinfo(const struct query *query, struct buffer *out)
 		add_point(out, query->task, mount);
 		buffer_add_text(out, " ");
 		add_options(out, mount);
-		buffer_printf(out, " - %s %s %s\n", type_of(mount), type_of(mount), access_of(mount));
+		buffer_printf(out, " - %s %s %s\n", mount_type(mount), mount_type(mount), access_of(mount));
 	}
 	return 0;
 }
 
 int proc_show_filesystems(const struct query *query, struct buffer *out)
 {
-	for (const struct mount *mount = mounts_next(NULL); mount; mount = mounts_next(mount)) {
-		const struct mount *first = mounts_next(NULL);
-		while (strcmp(type_of(first), type_of(mount)) != 0)
-			first = mounts_next(first);
-		if (first == mount)
-			buffer_printf(out, "nodev\t%s\n", type_of(mount));
-	}
+	const char *type;
+	for (size_t i = 0; (type = mount_type_at(i)); i++)
+		buffer_printf(out, "nodev\t%s\n", type);
 	return 0;
 }

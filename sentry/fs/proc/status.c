@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <sched.h>
 
-#include "sentry/fs/dev/numbers.h"
 #include "sentry/fs/proc/subject.h"
 #include "sentry/fs/proc/tables.h"
 #include "sentry/fs/sys/cpu_set.h"
@@ -14,6 +13,7 @@
 #include "sentry/task/syscall_filter.h"
 #include "sentry/task/trace.h"
 #include "sentry/task/usage.h"
+#include "sentry/vfs/devices.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/fs_context.h"
 

@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <string.h>
 
-#include "sentry/fs/dev/numbers.h"
 #include "sentry/fs/tty/job_control.h"
 #include "sentry/task/session.h"
+#include "sentry/vfs/devices.h"
 
 // The three layouts in which modes travel: struct termio, struct termios and struct termios2.
 #define OLD_SIZE sizeof(struct termio)

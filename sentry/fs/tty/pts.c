@@ -2,9 +2,9 @@
 
 #include <linux/magic.h>
 
-#include "sentry/fs/dev/numbers.h"
 #include "sentry/fs/synthetic/tree.h"
 #include "sentry/fs/tty/tty.h"
+#include "sentry/vfs/devices.h"
 
 #define TTY_GROUP 5
 

@@ -1,5 +1,4 @@
-// The keys and flags for limits, and for what is recorded of a run. Each is a row's function in
-// policy/options.c.
+// The keys and flags for limits. Each is a row's function in policy/options.c.
 #pragma once
 
 #include "policy/settings.h"
@@ -13,8 +12,3 @@ MUST_CHECK int settings_set_open_files(const struct source *source, const char *
 MUST_CHECK int settings_set_disk(const struct source *source, const char *text);
 MUST_CHECK int settings_set_io_rate(const struct source *source, const char *text);
 MUST_CHECK int settings_set_output(const struct source *source, const char *text);
-
-MUST_CHECK int settings_set_on_deny(const struct source *source, const char *text);
-MUST_CHECK int settings_set_denials(const struct source *source, const char *text);
-MUST_CHECK int settings_set_result(const struct source *source, const char *text);
-MUST_CHECK int settings_set_audit(const struct source *source, const char *text);
