@@ -25,7 +25,9 @@ pytestmark = [
 ]
 
 JOBS = ["shell", "compile", "python", "node", "search", "git", "sqlite", "compute"]
-INSTALL = "apt-get install -qq -y --no-install-recommends"
+INSTALL = "apt-get install -qq --no-install-recommends"
+CLONE = "git clone -q file:///srv/git checkout; cd checkout"
+PREFIXES = {"package": "/usr", "clone": "/usr/local"}
 # The mounts and whatever is left running end with the namespaces.
 ENTER = """
 mount -t proc proc "$0/proc"
@@ -59,20 +61,22 @@ def system():
     with temporary_folder() as folder:
         fresh = System(folder / "root")
         make_debian(fresh.root)
+        (fresh.root / "etc/apt/apt.conf.d/yes").write_text('APT::Get::Assume-Yes "true";\n')
         fresh.run("useradd -m -s /bin/bash ada; apt-get update -qq", user="root")
         yield fresh
 
 
 @pytest.fixture(scope="module")
 def package(system):
+    """One that was built elsewhere, so that the system has none of the build's packages."""
     subprocess.run(["packaging/deb/build.sh", BUILD, system.root / "srv"], cwd=REPOSITORY, check=True)
-    system.run(f"{INSTALL} /srv/sentryrun_*.deb", user="root")
-    return "/usr"
+    [built] = system.root.glob("srv/*.deb")
+    return built
 
 
 @pytest.fixture(scope="module")
-def clone(system):
-    """Does what the README says, but for running the tests."""
+def installed(system):
+    """Does what the README says, but for running the tests, and then makes and installs the package."""
     subprocess.run(
         ["git", "clone", "-q", "--bare", "--no-local", REPOSITORY, system.root / "srv/git"], check=True
     )
@@ -80,45 +84,48 @@ def clone(system):
     system.run(f"{INSTALL} git make sudo; {allow}; chown -R ada /srv/git", user="root")
     steps = re.sub(r"^make test.*", "", example("README.md", "shell"), flags=re.M)
     steps += example("docs/install.md", "shell")
-    system.run(f"git clone -q file:///srv/git checkout; cd checkout\n{steps}\ncd; rm -rf checkout")
+    system.run(f"{CLONE}\n{steps}\nmake install PREFIX=~/.local; cd; rm -rf checkout")
     system.run("rm /etc/sudoers.d/ada", user="root")
-    return "/usr/local"
 
 
 @pytest.fixture(scope="module")
-def tools(system):
+def tools(system, installed):
     """What the jobs use, and what the package suggests for --vm."""
     control = (REPOSITORY / "packaging/deb/control").read_text()
     suggested = [names.split()[0] for names in re.search(r"^Suggests: (.*)", control, re.M)[1].split(",")]
     jobs = "gcc make libc6-dev pkgconf python3 npm git sqlite3 curl"
-    system.run(f"{INSTALL} {jobs} {' '.join(suggested)}", user="root")
+    # INITRD spares the time of making an initramfs for the kernel, which nothing here would boot.
+    system.run(f"INITRD=No {INSTALL} {jobs} {' '.join(suggested)}", user="root")
     shutil.copy(REPOSITORY / "bench/workloads.sh", system.root / "usr/local/bin/job")
 
 
-@pytest.fixture(params=["package", "clone"])
-def as_user(request, system):
+@pytest.fixture(params=PREFIXES)
+def as_user(request, system, tools):
     """Runs a script in a new folder, with `sentryrun` meaning one of the two installed copies."""
-    prefix = request.getfixturevalue(request.param)
-    request.getfixturevalue("tools")
+    prefix = PREFIXES[request.param]
     start = f'PREFIX={prefix}; sentryrun() {{ {prefix}/bin/sentryrun "$@"; }}; cd "$(mktemp -d ~/work.XXXX)"'
     return lambda script, **how: system.run(f"{start}; {script}", **how)
 
 
-def test_the_package_needs_only_what_it_depends_on(system, package):
-    system.run("sentryrun doctor; sentryrun --allow example.com --with git true")
+def test_the_package_needs_only_what_it_depends_on_and_leaves_nothing(system, package):
+    system.run(f"{INSTALL} /srv/{package.name}", user="root")
+    system.run("sentryrun doctor; sentryrun --allow example.com --with git true; sentryrun-oci features")
     script = "mkdir a; cd a; sentryrun --stage . --changes ../b touch new; sentryrun changes apply ../b; ls"
     assert system.run(script) == "new\n"
     assert "libsentryrun.so.1" in system.run("ldconfig -p", user="root")
+    system.run("apt-get purge -qq --autoremove sentryrun", user="root")
+    assert system.run("find /usr -name '*sentryrun*'") == ""
 
 
 @pytest.mark.skipif(not shutil.which("lintian"), reason="no lintian")
-def test_the_package_is_clean_under_lintian(system, package):
-    subprocess.run(["lintian", "--fail-on", "error,warning", *system.root.glob("srv/*.deb")], check=True)
+def test_the_package_is_clean_under_lintian(package):
+    subprocess.run(["lintian", "--fail-on", "error,warning", package], check=True)
 
 
-def test_the_readme_leads_to_an_installed_copy(system, clone):
-    assert system.run("command -v sentryrun; sentryrun echo ran") == f"{clone}/bin/sentryrun\nran\n"
-    assert f"{clone}/lib/libsentryrun.so.1" in system.run("ldconfig -p", user="root")
+def test_the_manual_leads_to_installed_copies(system, installed):
+    for prefix in (*PREFIXES.values(), "~/.local"):
+        assert system.run(f"{prefix}/bin/sentryrun echo ran") == "ran\n"
+    assert "=> /usr/local/lib/libsentryrun.so.1" in system.run("/sbin/ldconfig -p")
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -147,8 +154,7 @@ def test_a_program_builds_against_the_library(as_user):
     assert as_user(script).startswith("5 bytes of output\n")
 
 
-def test_removing_the_package_leaves_nothing(system, package):
-    left = (
-        "apt-get purge -qq -y sentryrun > /dev/null; find /usr -name '*sentryrun*' -not -path '/usr/local/*'"
-    )
-    assert system.run(left, user="root") == ""
+def test_uninstalling_needs_no_build_and_leaves_nothing(system, installed):
+    system.run(f"{CLONE}; make uninstall PREFIX=~/.local; test ! -e build")
+    system.run("make -C ~ada/checkout uninstall", user="root")
+    assert system.run("find /usr/local ~/.local -name '*sentryrun*' -not -path '*/state/*'") == ""
