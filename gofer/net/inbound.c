@@ -33,6 +33,9 @@ static int listen_at(const struct ip_endpoint *endpoint)
 
 int inbound_start(const struct network_policy *policy, struct failure *failure)
 {
+	// A container binds its ports itself.
+	if (policy->share != SHARE_NOTHING)
+		return 0;
 	listeners = mem_alloc_array(policy->published_count, sizeof(*listeners));
 	if (!listeners)
 		return out_of_memory(failure);

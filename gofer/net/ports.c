@@ -121,15 +121,6 @@ void ports_sweep_all(void)
 		catch_up(port);
 }
 
-// The gofer holds such a port itself, and brings in whoever comes there.
-static bool is_published(const struct network_policy *policy, uint16_t number)
-{
-	for (size_t i = 0; i < policy->published_count; i++)
-		if (policy->published[i].outside.port == number)
-			return true;
-	return false;
-}
-
 static int open_channel(struct port *port)
 {
 	int ends[2], size = port->is_udp ? DATAGRAMS_BUFFER : ARRIVALS_BUFFER;
@@ -152,7 +143,7 @@ int ports_bind(const struct network_policy *policy, struct ip_endpoint *endpoint
 	if (port_count == PORT_LIMIT)
 		return -ENOBUFS;
 	SCOPED_FD int fd = sharing_bind(policy, endpoint, flags);
-	if (fd < 0 && (fd != -EADDRINUSE || flags & PORT_IS_UDP || !is_published(policy, endpoint->port)))
+	if (fd < 0)
 		return fd;
 	struct port *port = mem_alloc(sizeof(*port));
 	if (!port)
@@ -186,8 +177,8 @@ int ports_listen(uint64_t handle, int backlog)
 	if (found)
 		ports_sweep(found->number);
 	found = find_tcp_port(handle);
-	if (!found || found->socket.fd < 0)
-		return found ? 0 : -EINVAL;
+	if (!found)
+		return -EINVAL;
 	if (listen(found->socket.fd, backlog) < 0)
 		return host_error();
 	return loop_watch_set(&found->socket, EPOLLIN);

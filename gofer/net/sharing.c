@@ -30,7 +30,8 @@ bool sharing_allows(const struct network_policy *policy, const struct ip_endpoin
 struct passage sharing_passage(const struct network_policy *policy, const struct ip_endpoint *peer)
 {
 	return (struct passage){policy, host_at(&peer->address, peer->port), report_actor(),
-				.is_shared = true};
+				.is_shared =
+					policy->share == SHARE_ALL || address_is_loopback(&peer->address)};
 }
 
 int sharing_name_of(int fd, struct ip_endpoint *out)
@@ -71,6 +72,25 @@ static bool set_options(int fd, bool is_ipv4, unsigned flags)
 	       (is_ipv4 || set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, flags & PORT_IS_IPV6_ONLY));
 }
 
+// Under a policy, only a published port can be reached from beyond the loopback.
+static bool limit_reach(const struct network_policy *policy, int fd, int type, uint16_t port)
+{
+	for (size_t i = 0; type == SOCK_STREAM && i < policy->published_count; i++)
+		if (policy->published[i].inside == port)
+			return true;
+	return policy->share == SHARE_ALL ||
+	       setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, LOOPBACK_DEVICE, sizeof(LOOPBACK_DEVICE)) == 0;
+}
+
+// Whoever answered the gofer's queries could lead an allowed name anywhere.
+static bool is_resolvers_port(const struct network_policy *policy, uint16_t port)
+{
+	for (size_t i = 0; i < policy->resolver_count; i++)
+		if (policy->resolvers[i].port == port)
+			return true;
+	return false;
+}
+
 int sharing_bind(const struct network_policy *policy, struct ip_endpoint *endpoint, unsigned flags)
 {
 	bool is_wildcard = address_is_unspecified(&endpoint->address);
@@ -91,11 +111,11 @@ int sharing_bind(const struct network_policy *policy, struct ip_endpoint *endpoi
 	struct sockaddr_storage name;
 	socklen_t size = endpoint_to_socket_address(&wanted, &name);
 	if (!set_options(fd, address_is_ipv4(&wanted.address), flags) ||
-	    (policy->share == SHARE_LOOPBACK &&
-	     setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, LOOPBACK_DEVICE, sizeof(LOOPBACK_DEVICE)) < 0) ||
-	    bind(fd, (struct sockaddr *)&name, size) < 0)
+	    !limit_reach(policy, fd, type, wanted.port) || bind(fd, (struct sockaddr *)&name, size) < 0)
 		return host_error();
 	int error = sharing_name_of(fd, &wanted);
+	if (!error && is_resolvers_port(policy, wanted.port))
+		return -EACCES;
 	endpoint->port = wanted.port;
 	return error ? error : take_fd(&fd);
 }

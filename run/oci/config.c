@@ -102,8 +102,7 @@ static void parse_top(struct field top, const char *bundle, struct config *out)
 	namespaces_parse(section, &out->namespaces);
 	profile_compile(field_member(section, "seccomp"), &job->filter);
 
-	for (size_t i = 0; i < job->variables.count; i++)
-		field_check_memory(top, strings_add(&out->environment, job->variables.items[i]) == 0);
+	field_check_memory(top, annotation_copy_secrets(&out->settings, &job->variables, &out->secrets) == 0);
 	annotation_hide_secrets(&out->settings, &job->variables);
 	// A volume is for keeping data, and the engine has its own quotas.
 	struct limits *limits = &out->settings.limits;
@@ -147,7 +146,7 @@ void config_free(struct config *config)
 {
 	settings_free(&config->settings);
 	job_free(&config->process.job);
-	strings_free(&config->environment);
+	strings_free(&config->secrets);
 	strings_free(&config->shallow_binds);
 	namespaces_free(&config->namespaces);
 	resources_free(&config->resources);

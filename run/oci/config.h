@@ -17,7 +17,7 @@ struct config {
 	json_t *document;         // the other members point into it
 	struct settings settings; // with the container
 	struct oci_process process;
-	struct strings environment; // the process's, with the secrets' values
+	struct strings secrets; // the variables that hold them, which the process does not get
 	struct strings shallow_binds;
 	struct namespaces namespaces;
 	struct resources resources;

@@ -140,18 +140,29 @@ static const char *value_of(const char *line, const char *keyword)
 	return gap ? line + length + gap : NULL;
 }
 
+// The image's own file is passed over, since its servers could lead an allowed name anywhere.
+static int read_engines_resolv_conf(const struct container *container, struct buffer *out)
+{
+	const char *source = NULL;
+	for (size_t i = 0; i < container->mount_count; i++)
+		if (strcmp(container->mounts[i].at, RESOLV_CONF) == 0)
+			source = container->mounts[i].source;
+	SCOPED_WALK struct walk real = {0};
+	int error = source ? walk_host(source, &real) : -ENOENT;
+	return error < 0 ? error : disk_read(AT_FDCWD, real.path, LARGEST_RESOLV_CONF, out);
+}
+
 // Under a policy the workload asks the Sentry's resolver, and the gofer asks the engine's servers. Options
 // are dropped: with Kubernetes's ndots, every allowed name would first be tried, and refused, in each domain.
-static int redirect_names(struct policy *policy)
+static int redirect_names(const struct container *container, struct policy *policy)
 {
 	struct network_policy *network = &policy->network;
 	SCOPED_WALK struct walk place = {0};
 	SCOPED_BUFFER struct buffer given = {0}, shown = {0};
-	char host[PATH_MAX];
-	int error = walk_view(policy, RESOLV_CONF, &place);
-	if (error == 0 && S_ISREG(place.mode) && view_host_path(policy, place.path, host))
-		error = disk_read(AT_FDCWD, host, LARGEST_RESOLV_CONF, &given);
-	error = error == -ENOMEM ? error : 0;
+	if (walk_view(policy, RESOLV_CONF, &place) == -ENOMEM ||
+	    read_engines_resolv_conf(container, &given) == -ENOMEM)
+		return -ENOMEM;
+	int error = 0;
 	bool names_servers = network->resolver_count;
 	buffer_add_text(&shown, "nameserver " SANDBOX_RESOLVER "\n");
 	for (char *rest = given.length ? given.data : NULL; error == 0 && rest;) {
@@ -176,7 +187,7 @@ static int share_network(const struct container *container, const struct persona
 	policy->workload.container.network_share = network->share =
 		container->has_policy ? SHARE_LOOPBACK : SHARE_ALL;
 	network->may_bind_reserved = !persona->is_set || persona->bounding >> CAP_NET_BIND_SERVICE & 1;
-	int error = container->has_policy ? redirect_names(policy) : 0;
+	int error = container->has_policy ? redirect_names(container, policy) : 0;
 	if (error == 0)
 		error = network_allow_secret_hosts(network);
 	return error < 0 ? error : deny_list_index(&network->deny);

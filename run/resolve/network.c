@@ -84,7 +84,7 @@ int network_prepare(const struct settings *settings, const struct caller *caller
 	struct network_policy *network = &policy->network;
 	if (!network_is_open(network))
 		return 0;
-	policy->workload.has_published_ports = network->published_count;
+	policy->workload.has_published_ports = network->published_count && !settings->container;
 	int error = prepare_proxy(caller, network, failure);
 	for (uint32_t i = 0; error == 0 && !settings->container && i < network->sockets.count; i++)
 		error = prepare_socket(policy, i, failure);

@@ -128,9 +128,9 @@ def tell_peer(connection):
 
 
 def name_server(oci, keep, namespace, address, zone):
-    (oci.rootfs / "etc/resolv.conf").write_text(
-        f"search example.com\nnameserver {address}\noptions ndots:5\n"
-    )
+    settings = oci.sandbox.outside / "resolv.conf"
+    settings.write_text(f"search example.com\nnameserver {address}\noptions ndots:5\n")
+    oci.config["mounts"].append(bind(settings, "/etc/resolv.conf"))
     return keep(DnsServer(namespace.bind(address, 53, socket.SOCK_DGRAM), zone))
 
 
@@ -254,6 +254,60 @@ def test_n1_n3_n4_with_a_policy_only_the_loopback_is_shared(oci, pod, far, keep)
         with pytest.raises(ConnectionRefusedError):
             action(far, host, 80)
     assert ask(pod, "127.0.0.1", 80) == "127.0.0.1"
+
+
+@also_sanitized
+def test_n4_neither_the_image_nor_the_workload_chooses_where_an_allowed_name_leads(oci, pod, far, keep):
+    proxy, server = (keep(TcpServer(far.bind(FAR, port))) for port in (3128, 5432))
+    zone = {"db.example.com": [FAR]}
+    images = keep(DnsServer(far.bind(FAR, 53, socket.SOCK_DGRAM), zone))
+    (oci.rootfs / "etc/resolv.conf").write_text(f"nameserver {FAR}\n")
+    oci.config["process"]["env"].append(f"HTTPS_PROXY=http://{FAR}:3128")
+    oci.config["process"]["capabilities"] = {
+        name: ["CAP_NET_BIND_SERVICE"] for name in ("bounding", "effective", "permitted")
+    }
+    rules = policy(network={"private": ["db.example.com:5432"]})
+    script = """
+        print(reach("db.example.com", 5432) == "ok")
+        print(*(attempt(udp().bind, ("127.0.0.1", port)) for port in (53, 54)))
+        print(attempt(socket.create_server, ("", 53)))
+    """
+    assert words(oci, script, **rules) == ["False", "EACCES", "ok", "EACCES"]
+    assert (images.asked, server.connections) == ([], 0)
+    name_server(oci, keep, pod, "127.0.0.11", zone)
+    assert words(oci, script, **rules)[0] == "True"
+    assert (images.asked, proxy.connections) == ([], 0)
+
+
+@also_sanitized
+def test_under_a_policy_a_published_port_takes_tcp_from_outside(oci, pod, far, keep):
+    oci.launch("", python(SERVE, **policy(network={"publish": ["0.0.0.0:80:80"]})))
+    with pytest.raises(ConnectionRefusedError):
+        ask(far, POD, 80)
+    assert ask(pod, "127.0.0.1", 80) == "127.0.0.1"
+    assert keep(dial(far, POD, 80)).recv(100).decode().startswith(f"::ffff:{FAR} ")
+
+
+@also_sanitized
+def test_n6_a_secret_comes_from_the_containers_variables_and_stays_out_of_it(oci, pod, far, keep):
+    heard = []
+
+    def answer(connection):
+        heard.append(connection.recv(4096))
+        connection.sendall(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
+
+    keep(TcpServer(far.bind(FAR, 80), answer))
+    secrets = {
+        name: {"env": name, "hosts": ["api.example.com:80"], "plaintext": True} for name in ("KEY", "ABSENT")
+    }
+    rules = policy(network={"hosts": {"api.example.com": FAR}}, secrets=secrets)
+    script = 'env; curl -sSH "Authorization: $KEY" http://api.example.com'
+    oci.launch(
+        f"{script}; echo ready; sleep 1000", {"process.env+": ["KEY=the-real-value"], "annotations": rules}
+    )
+    for shown in (oci.output(), oci.call("exec", NAME, "sh", "-c", script, check=True).stdout):
+        assert ("KEY=" in shown, "the-real-value" in shown, "ABSENT" in shown) == (True, False, False)
+    assert [b"Authorization: the-real-value" in request for request in heard] == [True, True]
 
 
 def test_s2_the_sentry_is_never_handed_a_network_socket(oci, pod, keep):
