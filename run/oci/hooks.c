@@ -79,7 +79,7 @@ static int spawn(const struct hook *hook, int input, int output, pid_t *pid)
 
 int hook_run_on_host(const struct hook *hook, int input, int output, void *context)
 {
-	pid_t pid;
+	pid_t pid = 0;
 	int error = spawn(hook, input, output, &pid);
 	if (error < 0)
 		return error;

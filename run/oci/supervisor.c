@@ -1,6 +1,7 @@
 #include "run/oci/supervisor.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -12,6 +13,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "run/limits/kernel_text.h"
+#include "run/oci/facade.h"
 #include "run/oci/journal.h"
 #include "run/oci/waiting.h"
 #include "run/resolve/caller.h"
@@ -25,6 +27,7 @@ struct supervisor {
 	int listener;
 	int events; // an epoll descriptor of the run's, the listener and the connections that have not spoken
 	bool has_started;
+	pthread_mutex_t turn; // held by the first thread until it has no more to do
 };
 
 static void fail_launch(struct run *run, const struct failure *failure)
@@ -177,6 +180,43 @@ static void launch(struct supervisor *supervisor)
 				      &run->outcome.message);
 }
 
+static void *serve(void *context)
+{
+	struct supervisor *supervisor = context;
+	struct run *run = &supervisor->run;
+	struct failure failure;
+	pthread_mutex_lock(&supervisor->turn);
+	if (!run_has_ended(run) && meet(supervisor->self, &failure) < 0)
+		fail_launch(run, &failure);
+	if (!run_has_ended(run))
+		stand_in_detach(supervisor->self);
+	while (!run_has_ended(run))
+		take_turn(supervisor);
+	host_close(&supervisor->listener);
+	run_finish(run);
+	pthread_mutex_unlock(&supervisor->turn);
+	return NULL;
+}
+
+// The work needs the host's files, so it passes to a thread that keeps them.
+static void serve_behind_facade(struct supervisor *supervisor)
+{
+	struct run *run = &supervisor->run;
+	struct failure failure;
+	pthread_t server;
+	pthread_mutex_lock(&supervisor->turn);
+	int error = pthread_create(&server, NULL, serve, supervisor);
+	if (error)
+		failure_set(&failure, "cannot start: %s", strerror(error));
+	if (error || (!run_has_ended(run) && facade_enter(&run->policy, &failure) < 0))
+		fail_launch(run, &failure);
+	pthread_mutex_unlock(&supervisor->turn);
+	if (error)
+		serve(supervisor);
+	else
+		pthread_join(server, NULL);
+}
+
 int supervisor_live(struct stand_in *self, void *context)
 {
 	const struct supervisor_plan *plan = context;
@@ -184,22 +224,19 @@ int supervisor_live(struct stand_in *self, void *context)
 	struct failure failure;
 	struct caller caller;
 	int error = caller_identify(&caller) < 0 ? out_of_memory(&failure) : enter(self, plan, &failure);
-	caller.environment = config->environment.items;
-	struct supervisor supervisor = {
-		self, {&caller, config->settings, .job = config->process.job}, plan->listener, .events = -1};
+	// An image sets the other variables, and HTTPS_PROXY among them would steer the net gofer.
+	caller.environment = config->secrets.items;
+	struct supervisor supervisor = {self,
+					{&caller, config->settings, .job = config->process.job},
+					plan->listener,
+					.events = -1,
+					.turn = PTHREAD_MUTEX_INITIALIZER};
 	struct run *run = &supervisor.run;
 	json_decref(TAKE(config->document));
 	if (error < 0)
 		fail_launch(run, &failure);
 	launch(&supervisor);
-	if (!run_has_ended(run) && meet(self, &failure) < 0)
-		fail_launch(run, &failure);
-	if (!run_has_ended(run))
-		stand_in_detach(self);
-	while (!run_has_ended(run))
-		take_turn(&supervisor);
-	host_close(&supervisor.listener);
-	run_finish(run);
+	serve_behind_facade(&supervisor);
 	return run->outcome.exit_code;
 }
 
