@@ -22,7 +22,10 @@ packages_of() {
 		echo qemu-system-x86 lz4 xz-utils zstd busybox-static cpio kmod e2fsprogs libcap2-bin
 		if grep -qsx ID=ubuntu /etc/os-release; then echo linux-image-virtual; else echo linux-image-cloud-amd64; fi
 		;;
-	engines) echo podman containerd runc containernetworking-plugins iptables busybox-static python3-grpcio python3-yaml ;;
+	engines)
+		echo podman catatonit uidmap containerd runc containernetworking-plugins iptables busybox-static
+		echo python3-grpcio python3-protobuf python3-yaml
+		;;
 	bench) echo python3 python3-matplotlib git sqlite3 nodejs npm util-linux ;;
 	lint) echo clang-format clang-tidy shellcheck mypy ;;
 	fuzz) echo clang libclang-rt-dev ;;

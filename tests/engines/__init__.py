@@ -1,0 +1,1 @@
+"""sentryrun-oci under real container engines: `make test-engines`."""
