@@ -1,6 +1,7 @@
 #include "gofer/net/client.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -8,6 +9,7 @@
 #include "gofer/net/layout.h"
 #include "gofer/net/protocol.h"
 #include "gofer/wire/client.h"
+#include "platform/fiber.h"
 
 struct net_client {
 	struct wire_client *wire;
@@ -47,6 +49,19 @@ static int call_for_descriptor(struct net_client *client, struct wire_call *call
 	return call->descriptor >= 0 ? take_fd(&call->descriptor) : -EIO;
 }
 
+// The gofer has written the outcome before its reply, but into a virtual machine the two travel apart.
+static int call_for_connected_stream(struct net_client *client, struct wire_call *call)
+{
+	struct pollfd stream = {call_for_descriptor(client, call), POLLIN, 0};
+	if (stream.fd < 0 || poll(&stream, 1, 0) > 0)
+		return stream.fd;
+	host_call_begin();
+	while (host_result(poll(&stream, 1, -1)) == -EINTR)
+		continue;
+	host_call_end();
+	return stream.fd;
+}
+
 int net_client_connect(struct net_client *client, const struct in6_addr *address, uint16_t port)
 {
 	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_CONNECT);
@@ -59,7 +74,7 @@ int net_client_connect_socket(struct net_client *client, uint32_t index)
 {
 	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_CONNECT_SOCKET);
 	buffer_add_u32(&call.request, index);
-	return call_for_descriptor(client, &call);
+	return call_for_connected_stream(client, &call);
 }
 
 int net_client_listen(struct net_client *client)
@@ -71,7 +86,7 @@ int net_client_listen(struct net_client *client)
 int net_client_accept(struct net_client *client, uint16_t *port)
 {
 	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(NET_ACCEPT);
-	int stream = call_for_descriptor(client, &call);
+	int stream = call_for_connected_stream(client, &call);
 	*port = cursor_u16(&call.reply);
 	return stream;
 }

@@ -13,6 +13,7 @@
 
 static struct host_watch doorbell;
 static struct fiber *porter;
+static bool has_rung; // a call to the gofer may swallow the wake-up itself
 
 // The host's client seems to be a local one, at the address where the server listens.
 static struct inet_socket *find_listener(struct ip_endpoint *client, struct ip_endpoint *server)
@@ -43,6 +44,7 @@ static void deliver(int stream, uint16_t port)
 static void admit_arrivals(void *unused)
 {
 	for (;;) {
+		has_rung = false;
 		char rings[256];
 		while (recv(doorbell.fd, rings, sizeof(rings), MSG_DONTWAIT) > 0)
 			continue;
@@ -52,12 +54,14 @@ static void admit_arrivals(void *unused)
 		     (stream = net_client_accept(network_gofer(), &port)) != -EAGAIN && stream != -EIO;)
 			if (stream >= 0)
 				deliver(stream, port);
-		fiber_sleep(NEVER);
+		while (!has_rung)
+			fiber_sleep(NEVER);
 	}
 }
 
 static void wake_porter(struct host_watch *watch, uint32_t events)
 {
+	has_rung = true;
 	fiber_wake(porter);
 }
 

@@ -34,6 +34,8 @@ struct tcp_socket {
 		bool dialling;           // a task is in the call to the gofer
 		bool has_input;          // that did not fit in the stream
 		uint32_t frame_left;     // bytes before the gofer's next length
+		uint32_t length;         // that one, of which `length_got` bytes have come
+		uint8_t length_got;
 	} outside;
 };
 

@@ -31,17 +31,28 @@ static void read_outcome(struct tcp_socket *tcp)
 		tcp_on_connected(tcp);
 }
 
+// Gives the length, or a negative errno. A relay, as into a virtual machine, may cut it in two.
+static long pull_length(struct outside_link *outside)
+{
+	while (outside->length_got < sizeof(outside->length)) {
+		long got = host_result(recv(outside->watch.fd, (char *)&outside->length + outside->length_got,
+					    sizeof(outside->length) - outside->length_got, MSG_DONTWAIT));
+		if (got <= 0)
+			return got == -EAGAIN ? got : -ECONNRESET;
+		outside->length_got += got;
+	}
+	outside->length_got = 0;
+	return outside->length;
+}
+
 // The count, 0 at the end, or a negative errno. Only an empty frame is an orderly end.
 static long pull_chunk(struct tcp_socket *tcp, size_t size)
 {
 	struct outside_link *outside = &tcp->outside;
 	if (!outside->frame_left) {
-		uint32_t length;
-		long got = host_result(recv(outside->watch.fd, &length, sizeof(length), MSG_DONTWAIT));
-		if (got != sizeof(length))
-			return got == -EAGAIN ? got : -ECONNRESET;
-		if (!length)
-			return 0;
+		long length = pull_length(outside);
+		if (length <= 0)
+			return length;
 		outside->frame_left = length;
 	}
 	struct stream *stream = &tcp->inet.socket.stream;
@@ -105,7 +116,7 @@ static int start_watching(struct tcp_socket *tcp, int stream)
 {
 	SCOPED_FD int fd = stream;
 	tcp->starved = false;
-	tcp->outside.frame_left = 0;
+	tcp->outside.frame_left = tcp->outside.length_got = 0;
 	tcp->outside.watch.ready = on_ready;
 	int error = host_watch_start(&tcp->outside.watch, fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP);
 	if (!error)
