@@ -206,6 +206,19 @@ int cgroups_enter(const json_t *folders, const struct resources *resources, pid_
 	return check_results(resources, version, results, failure);
 }
 
+bool cgroups_ran_out_of_memory(const json_t *folders)
+{
+	const char *file = host_version() == 2 ? "memory.events" : "memory.oom_control";
+	for (size_t i = 0; i < json_array_size(folders); i++) {
+		struct kernel_text events;
+		SCOPED_FD int folder =
+			open(json_string_value(json_array_get(folders, i)), O_PATH | O_DIRECTORY | O_CLOEXEC);
+		if (kernel_text_read(folder, file, &events) && kernel_text_number(&events, "oom_kill ") > 0)
+			return true;
+	}
+	return false;
+}
+
 void cgroups_remove(const json_t *folders)
 {
 	nanos deadline = deadline_after(REMOVAL_PATIENCE);

@@ -13,5 +13,7 @@ MUST_CHECK int cgroups_locate(const char *path, bool is_systemd, json_t *folders
 // Makes them, writes the settings, and moves `pid` in.
 MUST_CHECK int cgroups_enter(const json_t *folders, const struct resources *resources, pid_t pid,
 			     struct failure *failure);
+// Whether the host has killed a process in them for lack of memory.
+bool cgroups_ran_out_of_memory(const json_t *folders);
 // Waits a little for processes that are still dying.
 void cgroups_remove(const json_t *folders);

@@ -56,8 +56,12 @@ static int move(struct state *state, enum note_kind kind, enum container_status 
 static void stop(const struct state *state)
 {
 	SCOPED_FD int pidfd = state_open_supervisor(state);
-	if (pidfd < 0)
+	if (pidfd < 0) {
+		// Its lock may have been removed. If it has ended, nobody listens.
+		if (supervisor_ask(state, NOTE_SIGNAL, SIGKILL, KILL_PATIENCE) == 0)
+			journal_warning("container %s was running without its lock", state->id);
 		return;
+	}
 	if (state_status(state) != STATUS_CREATING &&
 	    supervisor_ask(state, NOTE_SIGNAL, SIGKILL, KILL_PATIENCE) != -ETIMEDOUT &&
 	    await_readable(pidfd, deadline_after(KILL_PATIENCE)))
@@ -93,6 +97,17 @@ int container_start(struct state *state, const struct config *config, struct fai
 	return error;
 }
 
+// Without the record they are found again from the configuration. Only an empty cgroup can be removed.
+static void remove_cgroups(const struct state *state, const struct config *config)
+{
+	const json_t *section = json_object_get(config->document, "linux");
+	const char *path = json_string_value(json_object_get(section, "cgroupsPath"));
+	json_t *folders = state->record ? json_incref(json_object_get(state->record, "cgroups")) : json_array();
+	if (state->record || (path && cgroups_locate(path, strchr(path, ':'), folders, &(struct failure){0}) == 0))
+		cgroups_remove(folders);
+	json_decref(folders);
+}
+
 // Once another command has deleted it, the id may be a new container's.
 int container_destroy(struct state *state, struct failure *failure)
 {
@@ -102,7 +117,7 @@ int container_destroy(struct state *state, struct failure *failure)
 		return 0;
 	stop(state);
 	bool has_hooks = state_load_config(state, CONFIG_HOOKS, &config, failure) == 0;
-	cgroups_remove(json_object_get(state->record, "cgroups"));
+	remove_cgroups(state, &config);
 	int error = state_remove(state, failure);
 	if (has_hooks)
 		run_late_hooks(state, &config, HOOK_POSTSTOP);

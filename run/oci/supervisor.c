@@ -13,6 +13,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "run/limits/kernel_text.h"
+#include "run/oci/cgroups.h"
 #include "run/oci/facade.h"
 #include "run/oci/journal.h"
 #include "run/oci/waiting.h"
@@ -26,6 +27,7 @@ struct supervisor {
 	struct run run;
 	int listener;
 	int events; // an epoll descriptor of the run's, the listener and the connections that have not spoken
+	const json_t *cgroups;
 	bool has_started;
 	pthread_mutex_t turn; // held by the first thread until it has no more to do
 };
@@ -180,6 +182,19 @@ static void launch(struct supervisor *supervisor)
 				      &run->outcome.message);
 }
 
+// Short of memory, the host may pick a helper to kill, which looks like a breakage.
+static void finish(struct supervisor *supervisor)
+{
+	struct run *run = &supervisor->run;
+	host_close(&supervisor->listener);
+	run_stop(run);
+	if (run->outcome.status == OUTCOME_ERROR && cgroups_ran_out_of_memory(supervisor->cgroups)) {
+		run->outcome = (struct outcome){OUTCOME_LIMIT, EXIT_KILLED, .limit = limit_key(LIMIT_MEMORY)};
+		failure_set(&run->outcome.message, "the container ran out of memory");
+	}
+	run_finish(run);
+}
+
 static void *serve(void *context)
 {
 	struct supervisor *supervisor = context;
@@ -192,8 +207,7 @@ static void *serve(void *context)
 		stand_in_detach(supervisor->self);
 	while (!run_has_ended(run))
 		take_turn(supervisor);
-	host_close(&supervisor->listener);
-	run_finish(run);
+	finish(supervisor);
 	pthread_mutex_unlock(&supervisor->turn);
 	return NULL;
 }
@@ -229,7 +243,7 @@ int supervisor_live(struct stand_in *self, void *context)
 	struct supervisor supervisor = {self,
 					{&caller, config->settings, .job = config->process.job},
 					plan->listener,
-					.events = -1,
+					.events = -1, .cgroups = json_object_get(plan->state->record, "cgroups"),
 					.turn = PTHREAD_MUTEX_INITIALIZER};
 	struct run *run = &supervisor.run;
 	json_decref(TAKE(config->document));

@@ -228,6 +228,7 @@ DAMAGE = {
     "none": lambda folder, pid: None,
     "a broken record": lambda folder, pid: (folder / "state.json").write_text("{"),
     "missing files": lambda folder, pid: [(folder / name).unlink() for name in ("state.json", "config.json")],
+    "no lock": lambda folder, pid: (folder / "alive").unlink(),
     "no socket": lambda folder, pid: (folder / "control").unlink(),
     "a stopped supervisor": lambda folder, pid: os.kill(pid, signal.SIGSTOP),
     "a killed supervisor": lambda folder, pid: os.kill(pid, signal.SIGKILL),

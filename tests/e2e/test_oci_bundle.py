@@ -181,6 +181,38 @@ print(made)
     assert_refused(oci, "linux.resources.cpu.cpus: cannot set cpuset.cpus")
 
 
+@pytest.mark.skipif(os.geteuid() != 0 and "TEST_CGROUP" not in os.environ, reason="needs a cgroup to write in")
+@pytest.mark.parametrize("ending", ["delete", "a broken record", "a failed start", "too much memory"])
+def test_the_cgroup_has_the_sandbox_and_its_limits_and_goes_with_it(oci, ending):
+    name = oci.sandbox.folder.name
+
+    def found(file="cgroup.procs"):
+        # Other tests' cgroups come and go meanwhile, which os.walk does not mind.
+        folders = (Path(top) for top, _, files in os.walk("/sys/fs/cgroup") if file in files)
+        return [folder / file for folder in folders if folder.name == name]
+
+    def value(*files):
+        return next(path for file in files for path in found(file)).read_text().split()[0]
+
+    resources = {"memory": {"limit": 64 << 20}, "cpu": {"quota": 150_000}, "pids": {"limit": 10}}
+    changes = {"linux.cgroupsPath": name, "linux.resources": resources, "linux.namespaces": [{"type": "pid"}]}
+    if ending == "a failed start":
+        assert oci.run(changes={**changes, "process.args": ["no-such-program"]}).returncode == 1
+    elif ending == "too much memory":
+        assert oci.run("exec head -c 256M /dev/zero > /tmp/large", changes).returncode == 137
+    else:
+        pid = oci.launch(WAITS, changes)
+        assert value("memory.max", "memory.limit_in_bytes") == str(64 << 20)
+        assert value("cpu.max", "cpu.cfs_quota_us") == "150000"
+        for members in found():
+            helpers = {name_of(int(member)) for member in members.read_text().split()}
+            assert helpers >= {name_of(pid), "sr-sentry", "sr-gofer", "sr-stub"}
+        if ending == "a broken record":
+            (oci.root / NAME / "state.json").write_text("{")
+        oci.call("delete", "--force", NAME, check=True)
+    assert (found(), oci.leftovers()) == ([], [])
+
+
 @needs_root
 def test_a_user_namespace_maps_the_owners_of_files(oci):
     ids = [{"containerID": 0, "hostID": 200_000, "size": 100}]
