@@ -30,6 +30,7 @@ RUN_ELSEWHERE = {
     ("README.md", "shell"): "e2e/test_fresh_debian.py",
     ("docs/install.md", "shell"): "e2e/test_fresh_debian.py",
     ("docs/two-layers.md", "shell"): "e2e/test_docs.py",
+    ("docs/containers.md", "shell"): "engines/test_manual.py",
     ("docs/performance.md", "ini"): "e2e/test_bench.py",
     ("docs/performance.md", "shell"): "e2e/test_bench.py",
 }
