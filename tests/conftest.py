@@ -40,6 +40,7 @@ def pytest_generate_tests(metafunc):
     if os.geteuid() != 0 and USER.name in wanted:
         wanted.add(SECCOMP.name)
     variants = [variant for variant in chosen_variants(metafunc.config) if variant.name in wanted]
+    variants = [vm.variant_for(metafunc.definition.nodeid) if each.in_vm else each for each in variants]
     metafunc.parametrize("variant", variants, ids=lambda variant: variant.name)
 
 
@@ -53,7 +54,7 @@ def pytest_collection_modifyitems(items):
 
     items[:] = [item for item in items if not is_empty(item)]
     for item in items:
-        if hasattr(item, "callspec") and item.callspec.params.get("variant") == VM:
+        if hasattr(item, "callspec") and item.callspec.params.get("variant", NATIVE).in_vm:
             item.add_marker(pytest.mark.timeout(float(item.config.getini("timeout")) * vm.SLOWNESS))
 
 

@@ -3,6 +3,7 @@
 Beside other variants it runs only the tests that name it. Chosen alone, it runs all that apply.
 """
 
+import dataclasses
 import functools
 import os
 import subprocess
@@ -10,7 +11,7 @@ from collections.abc import Set
 from fnmatch import fnmatch
 from pathlib import Path
 
-from harness.variants import BUILD, VM
+from harness.variants import BUILD, VM, Variant
 
 # How much longer than usual a test may take, since the machine may be emulated.
 SLOWNESS = 10
@@ -45,6 +46,9 @@ NOT_APPLICABLE = {
 # Elsewhere these need the debug build, to have what a guest always has.
 ALSO_APPLICABLE = "test_file_stream.py::*"
 
+# These run as the caller. Handing their files to another user would change the times that they look at.
+AS_CALLER = ("test_protected.py::test_rules_look_at_nothing_*",)
+
 WRAPPER = """#!/bin/sh
 export XDG_CACHE_HOME={cache}
 case $1 in
@@ -63,6 +67,11 @@ def applies_to(test: str, wanted: Set[str]) -> bool:
     name = test.rpartition("/")[2]
     is_general = bool(wanted & {"seccomp", "user"}) or fnmatch(name, ALSO_APPLICABLE)
     return is_general and not any(fnmatch(name, glob) for glob in NOT_APPLICABLE)
+
+
+def variant_for(test: str) -> Variant:
+    is_as_caller = any(fnmatch(test.rpartition("/")[2], glob) for glob in AS_CALLER)
+    return dataclasses.replace(VM, unprivileged=not is_as_caller)
 
 
 @functools.cache
@@ -89,7 +98,7 @@ def cache_beside(command: Path, uid: int) -> Path:
 
 def wrap(command: Path, uid: int) -> Path:
     """A command that becomes `command`, with --vm added wherever a sandbox is started."""
-    wrapper = command.with_name("sentryrun-in-vm")
+    wrapper = command.with_name(f"sentryrun-in-vm-{uid}")
     if not wrapper.exists():
         flags = f"--vm --vm-accel {accelerator()}"
         wrapper.write_text(WRAPPER.format(cache=cache_beside(command, uid), flags=flags, command=command))
