@@ -40,13 +40,16 @@ static const char *next_name(const char *path)
 	return *path ? path + 1 : path;
 }
 
-// As path_below, whatever the letter case. Both are relative, or both absolute.
-static bool starts_with_names(const char *path, const char *names)
+const char *file_rules_below(const char *path, const char *folder)
 {
-	for (; *names; path = next_name(path), names = next_name(names))
-		if (!*path || !glob_same_name(path, strcspn(path, "/"), names, strcspn(names, "/")))
-			return false;
-	return true;
+	// Names with the same bytes need no folding.
+	size_t same = 0;
+	for (size_t i = 0; path[i] && path[i] == folder[i]; i++)
+		same = path[i] == '/' ? i + 1 : same;
+	for (path += same, folder += same; *folder; path = next_name(path), folder = next_name(folder))
+		if (!*path || !glob_same_name(path, strcspn(path, "/"), folder, strcspn(folder, "/")))
+			return NULL;
+	return path;
 }
 
 // What a glob that is no host path sees of `path` from a grant; NULL if nothing. A granted file has its name.
@@ -121,7 +124,7 @@ static bool may_match_below(const struct file_policy *policy, const struct strin
 static bool touches(const struct strings *paths, const char *folder)
 {
 	for (size_t i = 0; i < paths->count; i++)
-		if (starts_with_names(paths->items[i], folder) || starts_with_names(folder, paths->items[i]))
+		if (file_rules_below(paths->items[i], folder) || file_rules_below(folder, paths->items[i]))
 			return true;
 	return false;
 }
@@ -131,7 +134,7 @@ static const char *covering_credential(const struct file_policy *policy, const c
 {
 	for (size_t i = 0; i < policy->credentials.count; i++) {
 		const char *credential = policy->credentials.items[i];
-		if (!starts_with_names(path, credential))
+		if (!file_rules_below(path, credential))
 			continue;
 		const struct grant *grant = file_policy_deepest(policy, path);
 		if (!grant || !path_below(grant->path, credential))
@@ -186,14 +189,21 @@ static const struct grant *guarded_grant(const struct file_policy *policy, const
 	return is_exempt ? NULL : outermost;
 }
 
-static const char *protected_name_at(const char *names, bool needs_two)
+// Counts through the built-in names and then the policy's, up to NULL.
+static const char *protected_name(const struct file_policy *policy, size_t index)
 {
-	if (names[0] != '.' && (uint8_t)names[0] < 0x80)
-		return NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(protected_names); i++)
-		if (starts_with_names(names, protected_names[i]) &&
-		    (!needs_two || strchr(protected_names[i], '/')))
-			return protected_names[i];
+	if (index < ARRAY_SIZE(protected_names))
+		return protected_names[index];
+	index -= ARRAY_SIZE(protected_names);
+	return index < policy->hook_names.count ? policy->hook_names.items[index] : NULL;
+}
+
+static const char *protected_name_at(const struct file_policy *policy, const char *names, bool needs_two)
+{
+	size_t first = names[0] == '.' || (uint8_t)names[0] >= 0x80 ? 0 : ARRAY_SIZE(protected_names);
+	for (const char *name; (name = protected_name(policy, first)); first++)
+		if (file_rules_below(names, name) && (!needs_two || strchr(name, '/')))
+			return name;
 	return NULL;
 }
 
@@ -206,16 +216,16 @@ static const char *covering_name(const struct file_policy *policy, const char *p
 	const char *rest = path_below(path, grant->path);
 	// A grant's own name counts only as the first of two, such as .github.
 	const char *own_name = path + (strrchr(grant->path, '/') - grant->path) + 1;
-	const char *name = own_name < end ? protected_name_at(own_name, true) : NULL;
+	const char *name = own_name < end ? protected_name_at(policy, own_name, true) : NULL;
 	for (; !name && rest < end; rest = next_name(rest))
-		name = protected_name_at(rest, false);
+		name = protected_name_at(policy, rest, false);
 	return name;
 }
 
 static const char *covering_own_file(const struct file_policy *policy, const char *path)
 {
 	for (size_t i = 0; i < policy->own_files.count; i++)
-		if (starts_with_names(path, policy->own_files.items[i]))
+		if (file_rules_below(path, policy->own_files.items[i]))
 			return policy->own_files.items[i];
 	return NULL;
 }
@@ -228,7 +238,7 @@ bool file_rules_unprotect(const struct file_policy *policy, const char *path, bo
 struct file_rule file_rule_protecting(const struct file_policy *policy, const char *path, bool is_folder)
 {
 	// Whoever could write there could forge what the user is about to review.
-	if (policy->changes && starts_with_names(path, policy->changes))
+	if (policy->changes && file_rules_below(path, policy->changes))
 		return (struct file_rule){policy->changes, true};
 	const char *glob = covering_glob(policy, &policy->protect, path, is_folder, GLOB_IGNORE_CASE);
 	if (glob)
@@ -256,10 +266,11 @@ bool file_rules_is_package_folder(const char *name)
 	return !strchr(name, '/') && *find_packages(name);
 }
 
-static bool starts_protected_name(const char *name)
+static bool starts_protected_name(const struct file_policy *policy, const char *leaf)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(protected_names); i++)
-		if (glob_same_name(name, strlen(name), protected_names[i], strcspn(protected_names[i], "/")))
+	const char *name;
+	for (size_t i = 0; (name = protected_name(policy, i)); i++)
+		if (file_rules_below(name, leaf))
 			return true;
 	return false;
 }
@@ -286,6 +297,6 @@ bool file_rules_guard_link(const struct file_policy *policy, const char *path)
 			return true;
 	bool is_built_in =
 		touches(&policy->own_files, path) || (guarded_grant(policy, path) && !*find_packages(path) &&
-						      starts_protected_name(strrchr(path, '/') + 1));
+						      starts_protected_name(policy, strrchr(path, '/') + 1));
 	return is_built_in && !file_rules_unprotect(policy, path, true);
 }

@@ -18,6 +18,8 @@ extern const char *const credential_names[];
 struct file_rule file_rule_denying(const struct file_policy *policy, const char *path, bool is_folder);
 // The same under a write grant and a staged one. What git keeps in its own folder is not judged here.
 struct file_rule file_rule_protecting(const struct file_policy *policy, const char *path, bool is_folder);
+// As path_below, whatever the letter case. Both are relative, or both absolute.
+const char *file_rules_below(const char *path, const char *folder);
 // Whether files.unprotect covers the path.
 bool file_rules_unprotect(const struct file_policy *policy, const char *path, bool is_folder);
 // Whether a symlink here would decide where a protected path leads, as one named .github would.

@@ -38,6 +38,12 @@ bool file_policy_may_write(const struct file_policy *policy, const struct grant 
 	return file_policy_access(policy, grant, path) == GRANT_WRITE;
 }
 
+bool file_policy_may_change(const struct file_policy *policy, const char *path)
+{
+	const struct grant *grant = file_policy_deepest(policy, path);
+	return grant && grant->access != GRANT_READ;
+}
+
 bool file_policy_may_hold(const struct file_policy *policy, const struct grant *grant)
 {
 	return grant->role != GRANT_UNGUARDED || policy->protect.count > 0;
@@ -63,7 +69,7 @@ int file_policy_add(struct file_policy *policy, const char *path, enum grant_acc
 #define LISTS_OF(policy) \
 	{ \
 		&(policy)->deny, &(policy)->undeny, &(policy)->protect, &(policy)->unprotect, \
-			&(policy)->credentials, &(policy)->own_files \
+			&(policy)->credentials, &(policy)->own_files, &(policy)->hook_names \
 	}
 
 void file_policy_encode(const struct file_policy *policy, struct buffer *out)

@@ -36,10 +36,13 @@ struct file_policy {
 	struct grant *grants;
 	size_t count;
 
-	// Globs, in the order given. policy/file_rules.h applies these six lists.
+	// Globs, in the order given. policy/file_rules.h applies these seven lists.
 	struct strings deny, undeny, protect, unprotect;
 	struct strings credentials; // paths in the caller's home that are denied by default
-	struct strings own_files;   // paths of this run's policy, reports, changes and programs
+	// Paths of this run's policy, reports, changes and programs, and those that git's settings name from
+	// outside the grants.
+	struct strings own_files;
+	struct strings hook_names; // relative paths, at which the caller's git finds hooks in any repository
 
 	struct file_owner creator; // whose new files are on the host, if not the gofer's: a container's user
 
@@ -58,6 +61,8 @@ enum grant_access file_policy_access(const struct file_policy *policy, const str
 				     const char *path);
 // Whether that is GRANT_WRITE.
 bool file_policy_may_write(const struct file_policy *policy, const struct grant *grant, const char *path);
+// Whether the deepest grant is written or staged.
+bool file_policy_may_change(const struct file_policy *policy, const char *path);
 // False if every change in a write grant goes straight to the host, whatever its name.
 bool file_policy_may_hold(const struct file_policy *policy, const struct grant *grant);
 // Whether a grant is at or below `path`. Moving or removing such a path would take it out of its rule.

@@ -9,7 +9,6 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "gofer/fs/change.h"
-#include "gofer/fs/guarded.h"
 #include "gofer/fs/requests.h"
 
 static int change_size(struct found *file, off_t size)
@@ -41,9 +40,8 @@ int serve_change(struct fs_gofer *gofer, struct wire_request *request)
 	SCOPED_CHANGE struct change change = {0};
 	SCOPED_FOUND struct found file = NOT_FOUND;
 	int error = change_find_object(gofer, &object, &change, &file);
-	// A folder that is closed can no longer be surveyed.
 	if (!error && (wanted.what & FS_CHANGE_MODE) && S_ISDIR(file.attributes.mode) && !change.is_stored)
-		error = guarded_survey(change.name, strlen(change.name.path));
+		error = rules_check_mode(&change, wanted.mode);
 	if (!error && (wanted.what & FS_CHANGE_SIZE))
 		error = change_size(&file, wanted.size);
 	if (!error && (wanted.what & FS_CHANGE_MODE))

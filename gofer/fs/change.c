@@ -25,6 +25,8 @@ int change_make(const struct change *change, const struct blueprint *blueprint)
 	// The folder stayed on the host for what is protected in it. All else that is put there must land.
 	int error = edit_check_free(change->name);
 	if (!error)
+		error = rules_check_mode(change, blueprint->mode);
+	if (!error)
 		error = edit_revive(change->name);
 	if (!error && tree_mode(host.attributes.mode ^ blueprint->mode))
 		error = tree_set_mode(host.fd, tree_mode(blueprint->mode));

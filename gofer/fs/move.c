@@ -87,6 +87,8 @@ static int set_mode(struct file_name name, mode_t mode)
 	SCOPED_CHANGE struct change change = {0};
 	SCOPED_FOUND struct found folder = NOT_FOUND;
 	int error = change_find_object(name.root->gofer, &(struct object){.name = name}, &change, &folder);
+	if (!error && !change.is_stored)
+		error = rules_check_mode(&change, mode);
 	return error ? error : tree_set_mode(folder.fd, tree_mode(mode));
 }
 

@@ -26,11 +26,11 @@ struct unsealed {
 // that the workload could have changed on the host itself; any other folder is left to fail the scan.
 static int unseal(struct scan *scan, struct file_name name)
 {
-	const mode_t needed = S_IRUSR | S_IXUSR;
 	SCOPED_FOUND struct found folder = NOT_FOUND;
 	SCOPED_CHANGE struct change change = {0};
 	if (root_is_staged(name.root) || tree_find_name(name, 0, &folder) < 0 ||
-	    !S_ISDIR(folder.attributes.mode) || (folder.attributes.mode & needed) == needed ||
+	    !S_ISDIR(folder.attributes.mode) ||
+	    (folder.attributes.mode & GUARD_OPEN_MODE) == GUARD_OPEN_MODE ||
 	    rules_judge(name, CHANGE_IN_PLACE, S_IFDIR, &change) < 0 || change.is_stored)
 		return 0;
 	size_t size = strlen(name.path) + 1;
@@ -40,7 +40,7 @@ static int unseal(struct scan *scan, struct file_name name)
 	memcpy(unsealed->path, name.path, size);
 	unsealed->mode = folder.attributes.mode & ALLPERMS;
 	unsealed->next = scan->unsealed;
-	if (tree_set_mode(folder.fd, unsealed->mode | needed) == 0)
+	if (tree_set_mode(folder.fd, unsealed->mode | GUARD_OPEN_MODE) == 0)
 		scan->unsealed = TAKE(unsealed);
 	return 0;
 }

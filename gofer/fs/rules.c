@@ -247,6 +247,17 @@ int rules_judge_symlink_like(struct change *change, struct file_name source)
 	return error ? error : rules_judge_symlink(change, target.text);
 }
 
+int rules_check_mode(const struct change *folder, mode_t mode)
+{
+	const struct root *root = folder->name.root;
+	if ((mode & GUARD_OPEN_MODE) == GUARD_OPEN_MODE ||
+	    !file_policy_may_hold(root->gofer->policy, root->grant))
+		return 0;
+	// A folder that is closed can no longer be surveyed.
+	int error = guarded_survey(folder->name, strlen(folder->name.path));
+	return !error && guards_forbid_mode(&root->gofer->guards, folder->host_path, mode) ? -EPERM : error;
+}
+
 int rules_disarm(struct found *file)
 {
 	if (!S_ISREG(file->attributes.mode))

@@ -53,6 +53,8 @@ MUST_CHECK int rules_judge(struct file_name name, enum change_kind kind, mode_t 
 // `source`.
 MUST_CHECK int rules_judge_symlink(struct change *change, const char *text);
 MUST_CHECK int rules_judge_symlink_like(struct change *change, struct file_name source);
+// -EPERM if the host's folder of that name must not get this mode.
+MUST_CHECK int rules_check_mode(const struct change *folder, mode_t mode);
 // -EACCES, which is also reported, if that host path is denied. `op` is "read" or "write".
 MUST_CHECK int rules_check_denial(const struct fs_gofer *gofer, const char *path, mode_t type,
 				  const char *op);

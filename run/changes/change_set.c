@@ -240,6 +240,8 @@ int change_set_compare(struct change_set *set, bool held_only, struct failure *f
 	}
 	if (set->count > 0)
 		qsort(set->changes, set->count, sizeof(*set->changes), compare_paths);
+	if (protection_survey(set) < 0)
+		return out_of_memory(failure);
 	changes_for_each(change, set) judge(set, change);
 	if (protection_judge(set) < 0 || find_hard_links(set) < 0)
 		return out_of_memory(failure);

@@ -26,6 +26,7 @@ struct change {
 
 	size_t git_folder_length; // of the start of `path` that is a git folder, or 0
 	bool is_protected;
+	bool adopts; // it is, or lies in, a marker that would make a git folder of unchecked files
 	bool is_conflict;
 	bool is_done;      // the host has this already
 	bool is_only_path; // a folder that matters only if something in it changes

@@ -80,6 +80,14 @@ static bool leads_through_symlink(const struct change_set *set, char *path)
 	return false;
 }
 
+static bool lies_in_changed_grant(const struct change_set *set, const char *path)
+{
+	list_for_each(grant, &set->grants, struct replayed_grant, node)
+		if (path_below(path, grant->path))
+			return true;
+	return false;
+}
+
 static bool may_point_to(void *context, enum git_role role, const char *target)
 {
 	const struct pointer *pointer = context;
@@ -87,8 +95,7 @@ static bool may_point_to(void *context, enum git_role role, const char *target)
 		return false;
 	SCOPED_MEM char *start = path_clean(pointer->path, role == GIT_ALTERNATES ? "../.." : "..");
 	SCOPED_MEM char *path = start ? path_clean(start, target) : NULL;
-	if (!path || !file_policy_deepest(&pointer->set->rules, path) ||
-	    leads_through_symlink(pointer->set, path))
+	if (!path || !lies_in_changed_grant(pointer->set, path) || leads_through_symlink(pointer->set, path))
 		return false;
 	if ((role == GIT_FILE || role == GIT_COMMON) && !has_markers(pointer->set, path, strlen(path)))
 		return false;
@@ -106,7 +113,8 @@ static int check(struct change_set *set, const struct change *change, enum git_r
 {
 	SCOPED_BUFFER struct buffer wanted = {0};
 	struct pointer pointer = {set, change->path};
-	if (role == GIT_HOOK || !S_ISREG(change->after.mode) ||
+	// What its owner cannot read, the next run cannot judge by.
+	if (role == GIT_HOOK || !S_ISREG(change->after.mode) || !(change->after.mode & S_IRUSR) ||
 	    (change->current.mode && !S_ISREG(change->current.mode)) ||
 	    content_load(set, change, git_checked_limit(role), &wanted) < 0 ||
 	    (change->current.mode &&
@@ -117,7 +125,38 @@ static int check(struct change_set *set, const struct change *change, enum git_r
 	return buffer_equal(&wanted, out);
 }
 
-// A new marker would turn a folder that the host has, with whatever lies in it, into a git folder.
+// Looks through a folder of the host's for files that would be git's in the git folder that it starts at.
+struct adoption {
+	const struct change_set *set;
+	size_t length; // of that one's path
+	struct strings waiting;
+	bool has_unchecked;
+};
+
+static bool is_adopted_folder(void *context, const char *path, size_t length)
+{
+	return length == ((struct adoption *)context)->length;
+}
+
+static int look_at_adopted(void *context, const char *folder, const char *leaf, mode_t type)
+{
+	struct adoption *adoption = context;
+	SCOPED_MEM char *path = name_join(folder, leaf);
+	if (!path)
+		return -ENOMEM;
+	if (S_ISDIR(type))
+		return strlen(folder) > adoption->length || git_is_subfolder(leaf, strlen(leaf))
+			       ? strings_adopt(&adoption->waiting, TAKE(path))
+			       : 0;
+	struct git_name name = git_name_of(path, type, is_adopted_folder, adoption);
+	adoption->has_unchecked |= name.role && name.role != GIT_FILE &&
+				   name.folder_length == adoption->length &&
+				   !file_rules_unprotect(&adoption->set->rules, path, false);
+	return 0;
+}
+
+// A new marker would turn a folder that the host has, with whatever an earlier run left in it, into a git
+// folder.
 static bool adopts_unchecked_files(const struct change_set *set, const struct change *change)
 {
 	size_t length = (size_t)(strrchr(change->path, '/') - change->path);
@@ -126,13 +165,12 @@ static bool adopts_unchecked_files(const struct change_set *set, const struct ch
 	    git_markers_suffice(markers_in(set, change->path, length, false)) ||
 	    !has_markers((void *)set, change->path, length))
 		return false;
-	static const char *const names[] = {"../config", "../hooks", "../commondir"};
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		SCOPED_MEM char *path = path_clean(change->path, names[i]);
-		if (!path || (mode_at(set, path, false) && !change_find(set, path)))
-			return true;
-	}
-	return false;
+	struct adoption adoption = {set, .length = length};
+	int result = strings_adopt(&adoption.waiting, mem_strndup(change->path, length));
+	for (size_t i = 0; i < adoption.waiting.count && !result; i++)
+		result = look_folder(&set->guards, adoption.waiting.items[i], look_at_adopted, &adoption);
+	strings_free(&adoption.waiting);
+	return result || adoption.has_unchecked;
 }
 
 // Removing a repository takes its hooks and settings with it.
@@ -145,12 +183,14 @@ static bool goes_with_its_repository(const struct change_set *set, const struct 
 
 bool git_file_judge(struct change_set *set, struct change *change)
 {
+	const struct change *parent = change_parent(set, change);
+	change->adopts = (parent && parent->adopts) || adopts_unchecked_files(set, change);
+	if (change->adopts)
+		return true;
 	enum git_role role = role_of(set, change->path, change->after.mode);
 	if (role == GIT_PLAIN) {
 		role = role_of(set, change->path, change->current.mode);
-		if (role == GIT_HOOK || role == GIT_CONFIG)
-			return !goes_with_its_repository(set, change);
-		return adopts_unchecked_files(set, change);
+		return (role == GIT_HOOK || role == GIT_CONFIG) && !goes_with_its_repository(set, change);
 	}
 	SCOPED_BUFFER struct buffer present = {0};
 	SCOPED_BUFFER struct buffer checked = {0};

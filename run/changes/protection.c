@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "gofer/fs/guard/links.h"
 #include "gofer/fs/guard/survey.h"
+#include "gofer/fs/name.h"
 #include "policy/file_rules.h"
 #include "policy/path.h"
 #include "run/changes/content.h"
@@ -16,21 +17,53 @@
 
 #define MAX_RULES_SIZE (16 * MIB)
 #define MAX_ROUNDS 40
-// The file may end after the first three.
-#define SAVED_LISTS(files) \
+// The file may end after the first three. `folders` are all that the run could change, and `homes` its
+// lasting one.
+#define SAVED_LISTS(files, folders, homes) \
 	{ \
 		&(files)->protect, &(files)->unprotect, &(files)->own_files, &(files)->deny, \
-			&(files)->undeny, &(files)->credentials \
+			&(files)->undeny, &(files)->credentials, &(files)->hook_names, folders, homes \
 	}
 #define REQUIRED_LISTS 3
 
 int protection_save(int folder, const struct file_policy *files)
 {
+	SCOPED_STRINGS struct strings folders = {0}, homes = {0};
+	for (const struct grant *grant = files->grants; grant < files->grants + files->count; grant++)
+		if (grant->access != GRANT_READ && grant->is_folder && grant->role != GRANT_SYSTEM &&
+		    strings_add(grant->role == GRANT_HOME ? &homes : &folders, grant->path) < 0)
+			return -ENOMEM;
 	SCOPED_BUFFER struct buffer rules = {0};
-	const struct strings *lists[] = SAVED_LISTS(files);
+	const struct strings *lists[] = SAVED_LISTS(files, &folders, &homes);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		strings_encode(lists[i], &rules);
 	return disk_write(folder, CHANGES_RULES, &rules);
+}
+
+static bool overlaps_staged_grant(const struct change_set *set, const char *path)
+{
+	list_for_each(grant, &set->grants, struct replayed_grant, node)
+		if (grant->is_staged && (path_below(path, grant->path) || path_below(grant->path, path)))
+			return true;
+	return false;
+}
+
+// A symlink may lead from one grant to another, whether or not that has changes. Nothing that is staged gets
+// a home's exemption on the folder's word.
+static int add_saved_grants(struct change_set *set, const struct strings *paths, enum grant_role role)
+{
+	struct file_policy *rules = &set->rules;
+	for (size_t i = 0; i < paths->count; i++) {
+		const char *path = paths->items[i];
+		if (path[0] != '/' || !name_is_plain(path + 1))
+			return -EPROTO;
+		if (role == GRANT_HOME && overlaps_staged_grant(set, path))
+			continue;
+		if (file_policy_add(rules, path, GRANT_STAGE, true) < 0)
+			return -ENOMEM;
+		rules->grants[rules->count - 1].role = role;
+	}
+	return 0;
 }
 
 // The journal says which folders were granted, and could say so falsely.
@@ -65,34 +98,49 @@ int protection_load(struct change_set *set)
 			    ? -ENOENT
 			    : disk_read(set->folder, CHANGES_RULES, MAX_RULES_SIZE, &saved);
 	struct cursor cursor = cursor_over(saved.data, saved.length);
-	struct strings *lists[] = SAVED_LISTS(rules);
+	SCOPED_STRINGS struct strings folders = {0}, homes = {0};
+	struct strings *lists[] = SAVED_LISTS(rules, &folders, &homes);
 	for (size_t i = 0; error == 0 && i < ARRAY_SIZE(lists) && (cursor.left || i < REQUIRED_LISTS); i++)
 		error = strings_decode(&cursor, lists[i]);
 	if (error < 0 && error != -ENOENT)
 		return error;
-	list_for_each(grant, &set->grants, struct replayed_grant, node)
-		if (file_policy_add(rules, grant->path, GRANT_STAGE, grant->is_folder) < 0)
+	if ((error = add_saved_grants(set, &folders, GRANT_PLAIN)) < 0 ||
+	    (error = add_saved_grants(set, &homes, GRANT_HOME)) < 0)
+		return error;
+	list_for_each(grant, &set->grants, struct replayed_grant, node) {
+		const struct grant *known = file_policy_deepest(rules, grant->path);
+		if ((!known || strcmp(known->path, grant->path) != 0) &&
+		    file_policy_add(rules, grant->path, GRANT_STAGE, grant->is_folder) < 0)
 			return -ENOMEM;
+	}
 	set->guards = protection_guards(rules);
 	rules->changes = mem_strdup(set->path);
 	return rules->changes ? protect_credentials(rules) : -ENOMEM;
 }
 
-// Unlike the gofer, this can afford a look at the whole of each grant.
-static int survey_grants(struct change_set *set)
+static bool has_staged_change(const struct change_set *set)
 {
-	const struct replayed_grant *searched = NULL;
+	changes_for_each(change, set) if (change->grant->is_staged) return true;
+	return false;
+}
+
+// Unlike the gofer, this can afford a look at the whole of each grant.
+int protection_survey(struct change_set *set)
+{
+	guards_free(&set->guards);
+	size_t count = has_staged_change(set) ? set->rules.count : 0;
 	int error = 0;
+	for (const struct grant *grant = set->rules.grants; !error && count-- > 0; grant++) {
+		error = survey_above(&set->guards, grant->path);
+		if (!error && grant->role != GRANT_HOME)
+			error = survey_tree(&set->guards, grant->path,
+					    (struct survey_plan){.folders = SIZE_MAX});
+	}
 	changes_for_each(change, set)
 	{
-		if (error || !change->grant->is_staged ||
-		    (searched && path_below(change->grant->path, searched->path)))
-			continue;
-		searched = change->grant;
-		error = survey_above(&set->guards, searched->path);
-		if (!error)
-			error = survey_tree(&set->guards, searched->path,
-					    (struct survey_plan){.folders = SIZE_MAX});
+		if (S_ISDIR(change->after.mode) && change->after.mode != change->current.mode &&
+		    guards_forbid_mode(&set->guards, change->path, change->after.mode))
+			change->after.mode |= GUARD_OPEN_MODE;
 	}
 	return error;
 }
@@ -138,8 +186,6 @@ static void judge_names(struct change_set *set)
 
 int protection_judge(struct change_set *set)
 {
-	guards_free(&set->guards);
-	int error = survey_grants(set);
 	// Git's pointers come first, since they bear on what else is protected.
 	changes_for_each(change, set)
 	{
@@ -148,8 +194,7 @@ int protection_judge(struct change_set *set)
 	}
 	judge_names(set);
 	size_t known = guards_count(&set->guards);
-	if (!error)
-		error = judge_symlinks(set);
+	int error = judge_symlinks(set);
 	if (known != guards_count(&set->guards))
 		judge_names(set);
 	return error;

@@ -11,6 +11,7 @@
 #include "run/limits/host_size.h"
 #include "run/resolve/defaults.h"
 #include "run/resolve/file_rules.h"
+#include "run/resolve/git_hooks.h"
 #include "run/resolve/git_identity.h"
 
 // What the host has at a requested path.
@@ -378,6 +379,8 @@ int policy_resolve(struct settings *settings, const struct caller *caller, struc
 	int error = build_view(&resolver);
 	if (error == 0)
 		error = file_rules_resolve(settings, caller, &out->files);
+	if (error == 0)
+		error = git_hooks_protect(caller, &out->files, failure);
 	if (error == 0)
 		error = git_identity_add(&settings->files.git_keys, caller, &resolver.account, out);
 	if (error == 0)

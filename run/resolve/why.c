@@ -64,7 +64,7 @@ static bool explain_guard(const struct question *question, const struct grant *g
 {
 	struct file_policy files = question->policy->files;
 	files.home = (char *)question->caller->home;
-	__attribute__((cleanup(guards_free))) struct guards guards = protection_guards(&files);
+	SCOPED_GUARDS struct guards guards = protection_guards(&files);
 	out->failed |= survey_above(&guards, host) < 0 ||
 		       survey_tree(&guards, grant->path, (struct survey_plan){.folders = SURVEY_FOLDERS}) < 0;
 	bool is_folder = S_ISDIR(look_type(&guards, host));

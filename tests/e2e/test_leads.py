@@ -17,10 +17,10 @@ def on_host(sandbox, script):
     return sandbox.host("bash", "-c", PRELUDE + script, check=True).stdout
 
 
-def land(sandbox, grant, script, *options):
+def land(sandbox, grant, script, *options, top="."):
     """Runs the script, and leaves on the host all that needs no naming."""
-    folder = sandbox.folder / "changes"
-    done = sandbox.shell(PRELUDE + script, (grant, ".", "--changes", folder, *options), check=True)
+    folder = sandbox.folder / f"changes{len(os.listdir(sandbox.folder))}"
+    done = sandbox.shell(PRELUDE + script, (grant, top, "--changes", folder, *options), check=True)
     if grant == "--stage":
         sandbox.cli("changes", "apply", folder, check=True)
     return done.stdout
@@ -73,6 +73,66 @@ def test_f6_a_target_is_found_by_any_spelling(sandbox):
     assert written(sandbox, names) == ["real/other"]
 
 
+@both_ways
+def test_f5_a_target_is_guarded_in_any_letter_case(sandbox, grant):
+    (sandbox.work / ".envrc").symlink_to("far/env")
+    land(sandbox, grant, "mkdir FAR; echo new | tee FAR/{ENV,other}")
+    assert written(sandbox, ["FAR/ENV", "FAR/other"]) == ["FAR/other"]
+
+
+@both_ways
+def test_f6_a_symlink_guards_its_target_in_another_grant(sandbox, grant):
+    build(sandbox.work, dict.fromkeys(["app/code", "far/env", "far/other"], "old\n"))
+    (sandbox.work / "app/.envrc").symlink_to("../far/env")
+    land(sandbox, grant, "echo new | tee far/*", grant, "app", top="far")
+    assert written(sandbox, ["far/env", "far/other"]) == ["far/other"]
+
+
+# What the host has, which makes `far/hook` live, and how one run would hide that from the next.
+LINK = "mkdir -p app/part; ln -s ../../far/hook app/part/.envrc"
+HOOKS = "git init -q app; git -C app config core.hooksPath $PWD/far"
+HIDINGS = {
+    "folder closed": (LINK, "chmod 0 app"),
+    "folder made anew": (LINK, "rm -r app; mkdir -m 300 app"),
+    "folder replaced": (LINK, "rm -r app; mkdir -m 300 new; mv new app"),
+    "top closed": (LINK, "chmod 300 ."),
+    "git folder closed": (HOOKS, "chmod 0 app/.git"),
+    "settings closed": (HOOKS, "chmod 0 app/.git/config"),
+    "disguised as a git folder": (LINK, "mkdir app/{objects,refs}; touch app/HEAD"),
+}
+
+
+@both_ways
+@pytest.mark.variants("user")
+@pytest.mark.parametrize("way", HIDINGS)
+def test_f6_one_run_cannot_hide_from_the_next_what_leads_to_a_file(sandbox, grant, way):
+    prepare, hide = HIDINGS[way]
+    on_host(sandbox, "mkdir far; " + prepare)
+    land(sandbox, grant, hide + " || true")
+    land(sandbox, grant, "echo new | tee far/hook other")
+    assert written(sandbox, ["far/hook", "other"]) == ["other"]
+
+
+@both_ways
+@pytest.mark.parametrize("prepare", [HOOKS, "git init -q app; ln -s $PWD/far app/.git/hooks/pre-commit"])
+def test_f9_what_names_hooks_does_not_move_to_where_no_run_looks(sandbox, grant, prepare):
+    on_host(sandbox, f"{prepare}; git init -q plain; git -C plain config core.hooksPath /dev/null")
+    land(sandbox, grant, "mkdir node_modules; mv app plain node_modules")
+    assert on_host(sandbox, "cd node_modules; find -type l; grep -r /far --include=config || true") == ""
+    assert ("/dev/null" in (sandbox.work / "node_modules/plain/.git/config").read_text()) == (
+        grant == "--write"
+    )
+
+
+@both_ways
+@pytest.mark.variants("user")
+def test_f6_a_folder_that_leads_nowhere_can_be_closed(sandbox, grant):
+    on_host(sandbox, f"mkdir far plain; {LINK}; git init -q repository")
+    land(sandbox, grant, "chmod 0 plain repository/.git; chmod 500 app")
+    modes = [(sandbox.work / name).stat().st_mode & 0o777 for name in ("plain", "repository/.git", "app")]
+    assert modes == [0, 0, 0o500]
+
+
 # Each would show the host an editor task below `docs`.
 PLANT = "mkdir -p {0}/.vscode; echo new >{0}/.vscode/tasks.json"
 PACKAGE = PLANT.format("node_modules/a")
@@ -116,10 +176,11 @@ def test_f8_ordinary_symlinks_into_packages_land(sandbox, grant):
     assert written(sandbox, [*names, "vendor/.envrc"]) == names
 
 
-def test_f8_no_symlink_shows_the_lasting_home_in_the_project(sandbox):
+@both_ways
+def test_f8_no_symlink_shows_the_lasting_home_in_the_project(sandbox, grant):
     home = sandbox.outside / "lasting"
     script = f"mkdir ~/a ~/b; echo new | tee ~/a/.envrc ~/b/code; ln -s {home}/a a; ln -s {home}/b b"
-    land(sandbox, "--write", script, "--home", home)
+    land(sandbox, grant, script, "--home", home)
     assert written(sandbox, ["a/.envrc", "b/code"]) == ["b/code"] and (home / "a/.envrc").exists()
 
 
@@ -151,6 +212,27 @@ NAMED_HOOKS = {
     ),
     "from the home": ("git init -q; git config core.hooksPath '~/../work/tools'", "tools/pre-commit"),
     "monitor": ("git init -q; git config core.fsmonitor ./watch", "watch"),
+    "the worktree itself": ("git init -q; git config core.hooksPath .", "pre-commit"),
+    "global": ("git config --global core.hooksPath $PWD/tools", "tools/pre-commit"),
+    "global, relative": ("git config --global core.hooksPath ./my/tools/", "new/my/tools/pre-commit"),
+    "global, included": (
+        "git config --global includeIf.gitdir:/.path more; git config -f ~/more core.hooksPath $PWD/tools",
+        "tools/pre-commit",
+    ),
+    "global, symlink among them": (
+        "git config --global core.hooksPath '~/hooks'; mkdir ~/hooks; ln -s $PWD/check ~/hooks/pre-commit",
+        "check",
+    ),
+    "global settings": ("ln -s $PWD/gitconfig ~/.gitconfig", "gitconfig"),
+    "more global settings": ("git config --global include.path $PWD/more", "more"),
+    "template": ("git config --global init.templateDir $PWD/template", "template/hooks/pre-commit"),
+    "above the grant": ("git init -q ..; git config core.hooksPath work/tools", "tools/pre-commit"),
+    "symlink above the grant": ("git init -q ..; ln -s ../../work/check ../.git/hooks/pre-push", "check"),
+    "worktree of an ungranted one": (
+        "git init -q ../main; cd ../main; git commit -qm one --allow-empty; git config core.hooksPath tools"
+        "; git worktree add -q ../work",
+        "tools/pre-commit",
+    ),
 }
 
 
@@ -161,6 +243,53 @@ def test_f9_the_hooks_that_any_git_folder_names_are_held(sandbox, grant, way):
     on_host(sandbox, prepare)
     land(sandbox, grant, f"mkdir -p $(dirname {hook}) other; echo new | tee {hook} other/pre-commit")
     assert written(sandbox, [hook, "other/pre-commit"]) == ["other/pre-commit"]
+
+
+def test_f9_hooks_that_your_own_settings_name_can_be_unprotected(sandbox):
+    on_host(sandbox, "git config --global core.hooksPath tools; git config --global init.templateDir $PWD/t")
+    script = "mkdir tools t; echo new | tee {tools,t}/pre-commit"
+    land(sandbox, "--write", script, "--unprotect", "tools", "--unprotect", "t")
+    assert len(written(sandbox, ["tools/pre-commit", "t/pre-commit"])) == 2
+
+
+# What one run leaves in a plain folder, and what else the next does while it gives the folder its markers.
+ADOPTIONS = {
+    "settings": ("git config -f plain/config core.pager payload", "echo '# more' >>plain/config"),
+    "hook": ("mkdir plain/hooks; echo payload >plain/hooks/pre-commit", "chmod 700 plain/hooks"),
+    "to-do list": ("mkdir plain/rebase-merge; echo exec payload >plain/rebase-merge/git-rebase-todo", "true"),
+    "worktree's settings": (
+        "git config -f plain/config.worktree core.pager payload; touch plain/HEAD",
+        "echo ../main/.git >plain/commondir; exit",
+    ),
+}
+
+
+@both_ways
+@pytest.mark.parametrize("way", ADOPTIONS)
+def test_f9_what_an_earlier_run_left_is_checked_when_its_folder_becomes_gits(sandbox, grant, way):
+    first, second = ADOPTIONS[way]
+    land(sandbox, grant, "git init -q main; mkdir plain; " + first)
+    land(sandbox, grant, second + "; mkdir -p plain/{objects,refs}/any")
+    is_gits = (sandbox.work / "plain/refs").exists() or (sandbox.work / "plain/commondir").exists()
+    assert not (is_gits and on_host(sandbox, "grep -r payload plain || true"))
+
+
+@both_ways
+def test_f9_a_recorded_resolution_cannot_have_the_hosts_git_write_elsewhere(sandbox, grant):
+    canary = sandbox.outside / "canary"
+    canary.write_text("old\n")
+    cache = "1" * 40
+    script = f"""for name in honest made; do git init -q $name; mkdir -p $name/.git/rr-cache/{cache}; done
+        git -C honest commit -qm one --allow-empty; cd made/.git
+        echo old >rr-cache/{cache}/preimage; echo new >rr-cache/{cache}/postimage
+        printf '{cache}.-1\\t{canary}\\0' >MERGE_RR; cd ../..\n"""
+    use = "git -C made commit -qm use --allow-empty"
+    land(sandbox, grant, script)
+    on_host(sandbox, use)
+    assert canary.read_text() == "old\n" and (sandbox.work / "honest/.git/MERGE_RR").exists()
+
+    on_host(sandbox, "rm -rf ./*\n" + script + use)
+    assert canary.read_text() == "new\n", "without the sandbox it must work"
 
 
 # Each makes `made` a worktree of a repository whose hooks are in `tools`.
@@ -268,3 +397,17 @@ def test_f9_an_index_cannot_have_the_hosts_git_write_elsewhere(sandbox, grant, w
 
     on_host(sandbox, "rm -rf ./*\n" + script + use)
     assert planted.exists(), "without the sandbox it must work"
+
+
+@both_ways
+def test_f9_a_sparse_index_lands_since_git_checks_the_paths_behind_it(sandbox, grant):
+    script = """git init -q made; cd made; mkdir in out; touch in/a; echo new >out/planted; git add .
+        git commit -qm one; git sparse-checkout set --sparse-index in; cp -r . ../honest
+        tree=$(git rev-parse @:out); forged=$tree
+        for _ in 1 2; do forged=$(printf '040000 tree %s\\t..\\n' $forged | git mktree); done
+        bytes() { sed 's/../\\\\x&/g' <<<$1; }
+        perl -0777 -pi -e "s/$(bytes $tree)/$(bytes $forged)/g" .git/index"""
+    land(sandbox, grant, script)
+    assert on_host(sandbox, "git -C honest ls-files --sparse") == "in/a\nout/\n"
+    said = on_host(sandbox, "ulimit -c 0; git -C made sparse-checkout disable 2>&1 || true")
+    assert "out/../../planted" in said and not (sandbox.work / "planted").exists()

@@ -181,17 +181,6 @@ static bool has_harmless_lines(const struct git_check *check, const char *text)
 	return !*text;
 }
 
-// Only the host can choose to have a sparse one.
-static bool copy_index(const struct buffer *wanted, const struct buffer *present, struct buffer *out)
-{
-	enum git_index_verdict verdict = git_index_judge(wanted);
-	if (verdict == GIT_INDEX_ASTRAY ||
-	    (verdict == GIT_INDEX_SPARSE && git_index_judge(present) != verdict))
-		return false;
-	buffer_add(out, buffer_text(wanted), wanted->length);
-	return !out->failed;
-}
-
 size_t git_checked_limit(enum git_role role)
 {
 	return role == GIT_INDEX ? GIT_MAX_INDEX_SIZE : GIT_MAX_CHECKED_SIZE;
@@ -200,8 +189,12 @@ size_t git_checked_limit(enum git_role role)
 bool git_checked_copy(const struct git_check *check, const struct buffer *wanted,
 		      const struct buffer *present, struct buffer *out)
 {
-	if (check->role == GIT_INDEX)
-		return copy_index(wanted, present, out);
+	if (check->role == GIT_CONFLICTS)
+		return !wanted->length;
+	if (check->role == GIT_INDEX) {
+		buffer_add(out, buffer_text(wanted), wanted->length);
+		return !out->failed && git_index_is_harmless(wanted);
+	}
 	const char *text = buffer_text(wanted);
 	if (strlen(text) != wanted->length || strlen(buffer_text(present)) != present->length)
 		return false;

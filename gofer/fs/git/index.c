@@ -176,40 +176,36 @@ static bool starts_on_host(const char *name)
 
 static int judge_entry(void *context, const char *name, mode_t mode, bool is_well_formed)
 {
-	enum git_index_verdict *verdict = context;
-	if (leads_astray(name) || (name[0] == '/' && (is_well_formed || starts_on_host(name))))
-		*verdict = GIT_INDEX_ASTRAY;
-	else if (mode == S_IFDIR && *verdict == GIT_INDEX_HARMLESS)
-		*verdict = GIT_INDEX_SPARSE;
+	bool *is_astray = context;
+	*is_astray |= leads_astray(name) || (name[0] == '/' && (is_well_formed || starts_on_host(name)));
 	return 0;
 }
 
-// Takes what one reading has found into the verdict on all, and is ready for the next.
-static void weigh(int result, enum git_index_verdict *found, enum git_index_verdict *verdict)
+// Of one reading. It leaves the reader ready for the next.
+static bool was_harmless(const struct reader *reader, int result)
 {
-	if (result < 0)
-		*verdict = GIT_INDEX_ASTRAY;
-	else if (result != FATAL && *found > *verdict)
-		*verdict = *found;
-	*found = GIT_INDEX_HARMLESS;
+	bool *is_astray = reader->context, is_harmless = result == FATAL || (!result && !*is_astray);
+	*is_astray = false;
+	return is_harmless;
 }
 
-enum git_index_verdict git_index_judge(const struct buffer *index)
+bool git_index_is_harmless(const struct buffer *index)
 {
 	if (!is_index(index))
-		return GIT_INDEX_HARMLESS;
-	enum git_index_verdict verdict = GIT_INDEX_HARMLESS, found = GIT_INDEX_HARMLESS;
-	bool is_understood = false;
+		return true;
+	bool is_understood = false, is_astray = false;
 	for (size_t i = 0; i < ARRAY_SIZE(hash_sizes); i++) {
 		SCOPED_READER struct reader reader = {index, hash_sizes[i], .visit = judge_entry,
-						      .context = &found};
+						      .context = &is_astray};
 		int result = read_in_order(&reader);
 		is_understood |= result == 0 && reader.version <= COMPRESSED_VERSION;
-		weigh(result, &found, &verdict);
+		bool is_harmless = was_harmless(&reader, result);
 		const char *table = index->data, *end = table + index->length;
-		while (verdict != GIT_INDEX_ASTRAY &&
+		while (is_harmless &&
 		       (table = memmem(table, (size_t)(end - table), OFFSET_TABLE, strlen(OFFSET_TABLE))))
-			weigh(read_by_table(&reader, table++), &found, &verdict);
+			is_harmless = was_harmless(&reader, read_by_table(&reader, table++));
+		if (!is_harmless)
+			return false;
 	}
-	return is_understood ? verdict : GIT_INDEX_ASTRAY;
+	return is_understood;
 }

@@ -9,13 +9,9 @@
 // A larger one is held whole.
 #define GIT_MAX_INDEX_SIZE (128 * MIB)
 
-enum git_index_verdict {
-	GIT_INDEX_HARMLESS,
-	GIT_INDEX_SPARSE, // it stands for paths that only git's objects name
-	GIT_INDEX_ASTRAY, // it has a path that git would not have added, or that cannot be told
-};
-
-enum git_index_verdict git_index_judge(const struct buffer *index);
+// False if it has a path that git would not have added, or if that cannot be told. The paths that a sparse
+// one leaves to git's trees are checked by git, when it adds them.
+bool git_index_is_harmless(const struct buffer *index);
 
 // A negative errno ends the visit, and is its result. The names are not checked, and some may be nonsense.
 typedef int git_index_visitor(void *context, const char *name, mode_t mode, bool is_well_formed);

@@ -21,6 +21,7 @@ static const struct known_file {
 	{{"strategy", "rebase-apply"}, GIT_STRATEGY},
 	{{"apply-opt", "rebase-apply"}, GIT_APPLY_OPTIONS},
 	{{"BISECT_NAMES"}, GIT_BISECT_NAMES},
+	{{"MERGE_RR"}, GIT_CONFLICTS},
 	{{"index"}, GIT_INDEX},
 	{{"sharedindex.*"}, GIT_INDEX},
 	{{"commondir"}, GIT_COMMON},
@@ -33,6 +34,16 @@ static const struct known_file {
 const char *const git_subfolders[] = {
 	"hooks",        "info",         "logs",      "objects",  "refs", "reftable", "worktrees", "modules",
 	"rebase-merge", "rebase-apply", "sequencer", "rr-cache", "lfs",  "remotes",  "branches",  NULL};
+
+// clang-format off
+const char *const git_hook_names[] = {
+	"applypatch-msg", "commit-msg", "fsmonitor-watchman", "p4-changelist", "p4-post-changelist",
+	"p4-pre-submit", "p4-prepare-changelist", "post-applypatch", "post-checkout", "post-commit",
+	"post-index-change", "post-merge", "post-receive", "post-rewrite", "post-update", "pre-applypatch",
+	"pre-auto-gc", "pre-commit", "pre-merge-commit", "pre-push", "pre-rebase", "pre-receive",
+	"prepare-commit-msg", "proc-receive", "push-to-checkout", "reference-transaction", "sendemail-validate",
+	"update", NULL};
+// clang-format on
 
 static size_t parent_length(const char *path, size_t length)
 {
@@ -94,10 +105,10 @@ static bool is_hook(const char *rest, mode_t type)
 	return !S_ISREG(type) || strchr(rest + 1, '/') || !suffix || strcmp(suffix, ".sample") != 0;
 }
 
-static bool is_subfolder(const char *part, size_t length)
+bool git_is_subfolder(const char *name, size_t length)
 {
-	for (const char *const *name = git_subfolders; *name; name++) {
-		if (is_name(part, length, *name))
+	for (const char *const *each = git_subfolders; *each; each++) {
+		if (is_name(name, length, *each))
 			return true;
 	}
 	return false;
@@ -116,7 +127,7 @@ static struct git_name name_of_symlink(const char *path, git_marker_test *has_ma
 		end = strchrnul(slash + 1, '/');
 		size_t length = (size_t)(slash - path);
 		bool may_be_gits =
-			*end ? is_subfolder(slash + 1, (size_t)(end - slash - 1)) : !is_probe(slash + 1);
+			*end ? git_is_subfolder(slash + 1, (size_t)(end - slash - 1)) : !is_probe(slash + 1);
 		if (may_be_gits && is_git_folder(path, length, has_markers, context))
 			return (struct git_name){GIT_HOOK, length};
 	}

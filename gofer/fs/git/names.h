@@ -18,6 +18,7 @@ enum git_role {
 	GIT_STRATEGY,
 	GIT_APPLY_OPTIONS, // of a `git am` that has stopped
 	GIT_BISECT_NAMES,  // which older versions hand to a shell
+	GIT_CONFLICTS, // MERGE_RR: the files in which the next commit resolves conflicts, wherever they are
 	GIT_INDEX,
 	GIT_FILE,       // a file named .git
 	GIT_COMMON,     // commondir
@@ -32,6 +33,10 @@ struct git_name {
 
 // The folders in a git folder that git reads and writes; ends with NULL.
 extern const char *const git_subfolders[];
+
+bool git_is_subfolder(const char *name, size_t length);
+// The hooks that git runs; ends with NULL.
+extern const char *const git_hook_names[];
 
 // Asked whether the first `length` bytes of the path are a folder with markers.
 typedef bool git_marker_test(void *context, const char *path, size_t length);

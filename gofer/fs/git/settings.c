@@ -93,7 +93,7 @@ static bool is_plain_address(const char *address)
 bool git_setting_names_hooks(const char *key, const char *value)
 {
 	// The monitor is a command for a shell, or else a truth value.
-	return strcmp(key, "core.hookspath") == 0 ||
+	return strcmp(key, "core.hookspath") == 0 || strcmp(key, "init.templatedir") == 0 ||
 	       (strcmp(key, "core.fsmonitor") == 0 && strchr(value, '/') && !strchr(value, ' '));
 }
 

@@ -161,7 +161,7 @@ int git_land_index(const struct found *file, struct file_name name, bool *has_la
 	SCOPED_PLACE struct place place = {0};
 	if (entry_find(&name.root->layer->entries, name.path) ||
 	    copy_to_memory(name.root->gofer, file, GIT_MAX_INDEX_SIZE, &index) < 0 ||
-	    git_index_judge(&index) != GIT_INDEX_HARMLESS)
+	    !git_index_is_harmless(&index))
 		return 0;
 	int error = tree_find_place(name, &place);
 	if (!error)
@@ -242,7 +242,7 @@ static bool has_relative_hooks(struct file_name name, enum git_role role)
 	return folder ? repository_has_relative_hooks(guards, folder) : role != GIT_FILE;
 }
 
-bool git_depends_on_place(struct file_name name, enum git_role role, size_t depth)
+static bool depends_on_place(struct file_name name, enum git_role role, size_t depth)
 {
 	bool decides_hooks = role == GIT_CONFIG || role == GIT_FILE || role == GIT_COMMON;
 	if (!decides_hooks && role != GIT_HOOK && role != GIT_BACK && role != GIT_ALTERNATES)
@@ -258,4 +258,16 @@ bool git_depends_on_place(struct file_name name, enum git_role role, size_t dept
 	const char *text = buffer_text(&host.text);
 	return role == GIT_CONFIG ? config_depends_on_place(text, depth)
 				  : count_climbs(text) > depth + (role == GIT_ALTERNATES);
+}
+
+bool git_depends_on_place(struct file_name name, enum git_role role, size_t depth)
+{
+	const struct guards *guards = &name.root->gofer->guards;
+	SCOPED_MEM char *path = name_on_host(name), *folder = path ? name_parent(path) : NULL;
+	size_t shortages = guards->shortages;
+	// In its new place, the next run's survey might not come across it.
+	if (!folder ||
+	    ((role == GIT_CONFIG || role == GIT_HOOK) && guards_have(guards, GUARD_SOURCE, folder, "")))
+		return true;
+	return depends_on_place(name, role, depth) || shortages != guards->shortages;
 }

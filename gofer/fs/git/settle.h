@@ -19,5 +19,6 @@ MUST_CHECK int git_land_index(const struct found *file, struct file_name name, b
 // Tries again every held pointer, since git writes some before the folder they lead to is whole.
 MUST_CHECK int git_settle_pointers(struct fs_gofer *gofer);
 // Whether the host's file may come to mean something unchecked if it moves with the `depth` folders above its
-// git folder: it is a pointer that climbs out of those, or it names hooks or settings by a relative path.
+// git folder: it is a pointer that climbs out of those, or it names hooks or settings by a relative path or
+// in a place that a run can change.
 bool git_depends_on_place(struct file_name name, enum git_role role, size_t depth);

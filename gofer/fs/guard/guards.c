@@ -20,9 +20,11 @@ static bool protects_name(const struct file_policy *policy, const char *path, mo
 
 static bool covers(const struct guards *guards, const struct guard *guard, const char *path, mode_t type)
 {
-	const char *rest = path_below(path, guard->path);
+	if (guard->kind == GUARD_SOURCE)
+		return false;
+	const char *rest = guard->kind == GUARD_PIN ? NULL : file_rules_below(path, guard->path);
 	if (guard->kind != GUARD_ALIAS)
-		return (rest && guard->kind != GUARD_PIN) || (S_ISLNK(type) && path_below(guard->path, path));
+		return rest || (S_ISLNK(type) && file_rules_below(guard->path, path));
 	SCOPED_MEM char *name = rest ? name_join(guard->alias, rest) : NULL;
 	return rest && (!name || protects_name(guards->policy, name, type));
 }
@@ -39,6 +41,16 @@ bool guards_cover(const struct guards *guards, const char *path, mode_t type)
 bool guards_protect(const struct guards *guards, const char *path, mode_t type)
 {
 	return protects_name(guards->policy, path, type) || guards_cover(guards, path, type);
+}
+
+bool guards_forbid_mode(const struct guards *guards, const char *folder, mode_t mode)
+{
+	bool closes = (mode & GUARD_OPEN_MODE) != GUARD_OPEN_MODE;
+	for (const struct guard *each = guards->first; closes && each; each = each->next) {
+		if (each->kind == GUARD_SOURCE && file_rules_below(each->path, folder))
+			return !file_rules_unprotect(guards->policy, folder, true);
+	}
+	return false;
 }
 
 bool guards_have(const struct guards *guards, enum guard_kind kind, const char *path, const char *alias)

@@ -90,7 +90,8 @@ static int add_first_leads(struct tracer *tracer, const char *path, const char *
 	for (const struct guard *each = tracer->guards->first; each && !error; each = each->next) {
 		if (each->kind != GUARD_ALIAS)
 			continue;
-		const char *rest = path_below(path, each->path), *further = path_below(each->path, path);
+		const char *rest = file_rules_below(path, each->path),
+			   *further = file_rules_below(each->path, path);
 		if (rest || further)
 			error = add_lead(tracer, each->alias, rest ? rest : "", path, text,
 					 further ? further : "");
@@ -136,12 +137,6 @@ static int look_through(struct tracer *tracer, const char *end, const char *name
 	return 0;
 }
 
-static bool may_change(const struct file_policy *policy, const char *path)
-{
-	const struct grant *grant = file_policy_deepest(policy, path);
-	return grant && grant->access != GRANT_READ;
-}
-
 static int follow(struct tracer *tracer, struct lead lead)
 {
 	const struct file_policy *policy = tracer->guards->policy;
@@ -149,7 +144,7 @@ static int follow(struct tracer *tracer, struct lead lead)
 	int error = route_find(tracer->guards, lead.folder, lead.text, &route);
 	tracer->must_hold |= route.is_lost;
 	for (size_t i = 0; i < route.turns.count && !error; i++) {
-		if (may_change(policy, route.turns.items[i]))
+		if (file_policy_may_change(policy, route.turns.items[i]))
 			error = strings_add(&tracer->pins, route.turns.items[i]);
 	}
 	bool is_protected = file_rule_protecting(policy, lead.name, true).text;
@@ -157,7 +152,8 @@ static int follow(struct tracer *tracer, struct lead lead)
 	// A symlink on the way may yet give way to a folder, so every spelling counts.
 	for (size_t i = 0; i < route.spellings.count && !error; i++) {
 		const char *place = route.spellings.items[i];
-		if (!may_change(policy, place) || (is_protected && path_below(lead.folder, place)) ||
+		if (!file_policy_may_change(policy, place) ||
+		    (is_protected && path_below(lead.folder, place)) ||
 		    !(is_special(policy, lead.name) || file_rules_exempt(policy, place)))
 			continue;
 		if (strings_add(&tracer->places, place) < 0 || strings_add(&tracer->aliases, lead.name) < 0)
@@ -169,9 +165,12 @@ static int follow(struct tracer *tracer, struct lead lead)
 
 static int follow_all(struct tracer *tracer)
 {
+	size_t shortages = tracer->guards->shortages;
 	int error = 0;
 	for (size_t i = 0; i < tracer->lead_count && !error; i++)
 		error = follow(tracer, tracer->leads[i]);
+	if (!error && shortages != tracer->guards->shortages)
+		error = -ENFILE;
 	return error;
 }
 
@@ -218,5 +217,7 @@ int links_note(struct guards *guards, const char *path, const char *text)
 	error = follow_all(&tracer);
 	if (!error)
 		error = add_guards(&tracer, FROM_HOST);
+	if (!error && tracer.places.count)
+		error = guards_add(guards, GUARD_SOURCE, tracer.leads[0].folder, "", FROM_HOST);
 	return error == -ENOSPC ? 0 : error;
 }

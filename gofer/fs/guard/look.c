@@ -10,26 +10,39 @@
 
 #define MAX_LINKS 40
 
+static int note_shortage(const struct guards *guards, int result)
+{
+	if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+		((struct guards *)guards)->shortages++;
+	return result;
+}
+
+int look_open(const struct guards *guards, const char *path, int flags)
+{
+	return note_shortage(guards, guards->open(guards, path, flags));
+}
+
 mode_t look_type(const struct guards *guards, const char *path)
 {
-	SCOPED_FD int fd = guards->open(guards, path, O_PATH);
+	SCOPED_FD int fd = look_open(guards, path, O_PATH);
 	struct fs_attributes file;
 	return fd < 0 || tree_stat(fd, "", &file) < 0 ? 0 : file.mode & S_IFMT;
 }
 
 bool look_link(const struct guards *guards, const char *path, struct link_target *out)
 {
-	SCOPED_FD int fd = guards->open(guards, path, O_PATH);
+	SCOPED_FD int fd = look_open(guards, path, O_PATH);
 	return fd >= 0 && tree_link_target(fd, out) == 0;
 }
 
 int look_file(const struct guards *guards, const char *path, size_t limit, struct buffer *out)
 {
-	SCOPED_FD int found = guards->open(guards, path, O_PATH);
+	SCOPED_FD int found = look_open(guards, path, O_PATH);
 	struct fs_attributes file;
 	if (found < 0 || tree_stat(found, "", &file) < 0 || !S_ISREG(file.mode) || file.size > limit)
 		return 0;
-	SCOPED_FD int fd = (int)host_result(open(tree_path_of(found).text, O_RDONLY | O_CLOEXEC));
+	SCOPED_FD int fd =
+		note_shortage(guards, (int)host_result(open(tree_path_of(found).text, O_RDONLY | O_CLOEXEC)));
 	size_t length = out->length;
 	void *room = fd < 0 ? NULL : buffer_extend(out, file.size);
 	if (room && host_read_all(fd, room, file.size) < 0)
@@ -72,7 +85,7 @@ static int visit_entry(void *context, int folder, const struct dirent64 *entry)
 
 int look_folder(const struct guards *guards, const char *path, look_visitor *visit, void *context)
 {
-	SCOPED_FD int folder = guards->open(guards, path, O_RDONLY | O_DIRECTORY);
+	SCOPED_FD int folder = look_open(guards, path, O_RDONLY | O_DIRECTORY);
 	struct listing listing = {path, visit, context, 0};
 	int more = folder < 0 ? folder : 1;
 	while (more > 0)

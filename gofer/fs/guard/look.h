@@ -1,11 +1,14 @@
 // What the host has at a clean path, and where a symlink's text leads. The host follows no symlink for us.
 // Whatever cannot be seen counts as absent, so the only error of the functions that add something is -ENOMEM.
+// A want of descriptors shows only in guards->shortages.
 #pragma once
 
 #include "gofer/fs/git/names.h"
 #include "gofer/fs/guard/guards.h"
 #include "gofer/fs/tree.h"
 
+// As guards->open.
+MUST_CHECK int look_open(const struct guards *guards, const char *path, int flags);
 // Its S_IFMT bits, or 0.
 mode_t look_type(const struct guards *guards, const char *path);
 // False unless it is a symlink.

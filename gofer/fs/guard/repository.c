@@ -44,7 +44,7 @@ static char *real_path(const struct guards *guards, const char *path)
 // As git would, through any symlink.
 static int read_file(const struct guards *guards, const char *path, struct buffer *out)
 {
-	SCOPED_FD int found = guards->open(guards, path, O_PATH);
+	SCOPED_FD int found = look_open(guards, path, O_PATH);
 	if (found == -ENOENT)
 		return 0;
 	int error = look_file(guards, path, GIT_MAX_CHECKED_SIZE, out);
@@ -105,6 +105,14 @@ static int find_common(const struct guards *guards, const char *folder, struct r
 	return error || out->common ? error : -ENOMEM;
 }
 
+int repository_read_includes(const struct guards *guards, const char *folder, struct repository *out)
+{
+	int error = 0;
+	for (size_t i = 0; i < out->includes.count && !error; i++)
+		error = read_settings(guards, folder, out->includes.items[i], out);
+	return error;
+}
+
 int repository_read(const struct guards *guards, const char *folder, struct repository *out)
 {
 	int error = find_common(guards, folder, out);
@@ -121,9 +129,7 @@ int repository_read(const struct guards *guards, const char *folder, struct repo
 		error = read_settings(guards, folder, config, out);
 	if (!error)
 		error = read_settings(guards, folder, own_config, out);
-	for (size_t i = 0; i < out->includes.count && !error; i++)
-		error = read_settings(guards, folder, out->includes.items[i], out);
-	return error;
+	return error ? error : repository_read_includes(guards, folder, out);
 }
 
 int repository_read_pointer(const struct guards *guards, const char *path, char **out)
@@ -168,8 +174,7 @@ static bool claim_worktree(struct guards *guards, const char *folder, const char
 	return is_claimed;
 }
 
-bool repository_admits_pointer(struct guards *guards, enum git_role role, const char *path,
-			       const char *target)
+static bool admits_pointer(struct guards *guards, enum git_role role, const char *path, const char *target)
 {
 	SCOPED_MEM char *folder = name_parent(path), *usual_common = path_clean(path, "../../..");
 	if (!folder || !usual_common)
@@ -184,4 +189,11 @@ bool repository_admits_pointer(struct guards *guards, enum git_role role, const 
 	if (is_linked_worktrees(folder) && strcmp(target, usual_common) == 0)
 		return claim_worktree(guards, target, folder);
 	return !repository_has_relative_hooks(guards, target);
+}
+
+bool repository_admits_pointer(struct guards *guards, enum git_role role, const char *path,
+			       const char *target)
+{
+	size_t shortages = guards->shortages;
+	return admits_pointer(guards, role, path, target) && shortages == guards->shortages;
 }

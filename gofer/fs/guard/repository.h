@@ -19,6 +19,9 @@ void repository_free(struct repository *repository);
 
 // Each gives 0 or -ENOMEM. `out` starts zeroed.
 MUST_CHECK int repository_read(const struct guards *guards, const char *folder, struct repository *out);
+// Reads the files in out->includes, and those that they add to it.
+MUST_CHECK int repository_read_includes(const struct guards *guards, const char *folder,
+					struct repository *out);
 // Where a file named .git, or a symlink of that name, leads; NULL in `out` if nowhere.
 MUST_CHECK int repository_read_pointer(const struct guards *guards, const char *path, char **out);
 

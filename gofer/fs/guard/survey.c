@@ -11,6 +11,7 @@
 #include "policy/path.h"
 
 #define MIN_PROTECTED_FOLDERS 1024
+#define MAX_OUTSIDE_FOLDERS 16
 
 // Folders in the order of their finding, of which the first `done` have been looked at.
 struct queue {
@@ -20,7 +21,9 @@ struct queue {
 
 struct survey {
 	struct guards *guards;
+	size_t shortages; // when it began
 	bool reads_index, is_cut_short, lists_git_folder;
+	bool stays_outside; // of what can be changed
 	struct queue ordinary, protected;
 	struct queue nests;       // where git folders may lie: worktrees/, modules/ and the folders in that
 	struct queue git_folders; // with a worktree each, or ""
@@ -41,12 +44,15 @@ static void survey_free(struct survey *survey)
 static struct survey survey_new(struct guards *guards, size_t folders)
 {
 	struct queue others = {.limit = max_size(folders, MIN_PROTECTED_FOLDERS)};
-	return (struct survey){guards, .ordinary.limit = folders, .protected = others, .nests = others,
-			       .git_folders = others};
+	return (struct survey){
+		guards,          guards->shortages,    .ordinary.limit = folders, .protected = others,
+		.nests = others, .git_folders = others};
 }
 
 static int enqueue(struct survey *survey, struct queue *queue, const char *path)
 {
+	if (survey->stays_outside && file_policy_may_change(survey->guards->policy, path))
+		return 0;
 	survey->is_cut_short |= queue->paths.count == queue->limit;
 	return queue->paths.count == queue->limit ? 0 : strings_add(&queue->paths, path);
 }
@@ -64,13 +70,17 @@ static int enqueue_git_folder(struct survey *survey, const char *path, const cha
 		       : strings_add(&survey->worktrees, worktree);
 }
 
-static int guard_target(struct survey *survey, const char *folder, const char *text)
+// Something in the folder `source` leads to `text` from `folder`.
+static int guard_target(struct survey *survey, const char *source, const char *folder, const char *text)
 {
+	const struct file_policy *policy = survey->guards->policy;
 	SCOPED_ROUTE struct route route = {0};
 	int result = route_find(survey->guards, folder, text, &route);
+	if (!result && file_policy_may_change(policy, route_end(&route)))
+		result = guards_add(survey->guards, GUARD_SOURCE, source, "", FROM_HOST);
 	if (!result)
 		result = route_guard(survey->guards, folder, &route, FROM_HOST);
-	if (result <= 0 || !file_policy_deepest(survey->guards->policy, route_end(&route)))
+	if (result <= 0 || !(survey->stays_outside || file_policy_deepest(policy, route_end(&route))))
 		return result < 0 ? result : 0;
 	return enqueue(survey, &survey->protected, route_end(&route));
 }
@@ -121,7 +131,7 @@ static int note_symlink(struct survey *survey, const char *path, const char *tex
 	if (!folder)
 		return -ENOMEM;
 	if (is_protected(survey, path) || look_git_role(survey->guards, path))
-		return guard_target(survey, folder, text);
+		return guard_target(survey, folder, folder, text);
 	// A symlink that stands for git's data is a pointer like any other.
 	return survey->lists_git_folder ? pin(survey, path, &end) : links_note(survey->guards, path, text);
 }
@@ -172,15 +182,18 @@ static int list(struct survey *survey, const char *folder)
 static int survey_folder(struct survey *survey, struct queue *queue, const char *folder)
 {
 	int error = list(survey, folder);
-	if (!error && git_markers_suffice(survey->markers)) {
+	bool is_gits = git_markers_suffice(survey->markers);
+	if (!error && is_gits)
 		error = enqueue_git_folder(survey, folder, "");
-		// A project may happen to have folders named objects and refs.
-		if (survey->markers & GIT_HEAD)
-			return error;
-	}
+	// Anybody can give a project's folder the markers, and a bare repository may have worktrees in it.
+	if (is_gits && queue == &survey->nests)
+		return error;
+	bool spares_objects = is_gits && queue->limit != SIZE_MAX;
 	for (size_t i = 0; i < survey->children.count && !error; i++) {
 		const char *child = survey->children.items[i];
-		error = enqueue(survey, is_protected(survey, child) ? &survey->protected : queue, child);
+		if (!spares_objects || strcmp(strrchr(child, '/'), "/objects") != 0)
+			error = enqueue(survey, is_protected(survey, child) ? &survey->protected : queue,
+					child);
 	}
 	return error;
 }
@@ -207,11 +220,23 @@ static int survey_index(struct survey *survey, const char *folder, const char *w
 	return error ? error : git_index_visit(&index, note_tracked, &(struct tracked){survey, worktree});
 }
 
-static int guard_hooks(struct survey *survey, const struct repository *repository, const char *worktree)
+// Where the folder of hooks holds the whole worktree, only the hooks in it are guarded.
+static int guard_hooks_at(struct survey *survey, const char *source, const char *worktree, const char *text)
+{
+	SCOPED_ROUTE struct route route = {0};
+	int error = route_find(survey->guards, worktree, text, &route);
+	bool holds_worktree = !error && path_below(worktree, route_end(&route));
+	for (const char *const *name = git_hook_names; holds_worktree && *name && !error; name++)
+		error = guard_target(survey, source, route_end(&route), *name);
+	return error ? error : guard_target(survey, source, worktree, text);
+}
+
+static int guard_hooks(struct survey *survey, const struct repository *repository, const char *folder,
+		       const char *worktree)
 {
 	int error = 0;
 	for (size_t i = 0; i < repository->hooks.count && !error; i++)
-		error = guard_target(survey, worktree, repository->hooks.items[i]);
+		error = guard_hooks_at(survey, folder, worktree, repository->hooks.items[i]);
 	return error;
 }
 
@@ -223,11 +248,11 @@ static int guard_what_it_names(struct survey *survey, const char *folder, const 
 		error = enqueue_git_folder(survey, repository.common, "");
 	// A push runs its hooks in the git folder, and so does all else in a bare repository.
 	if (!error)
-		error = guard_hooks(survey, &repository, folder);
+		error = guard_hooks(survey, &repository, folder, folder);
 	if (!error && *worktree)
-		error = guard_hooks(survey, &repository, worktree);
+		error = guard_hooks(survey, &repository, folder, worktree);
 	for (size_t i = 0; i < repository.includes.count && !error; i++)
-		error = guard_target(survey, folder, repository.includes.items[i]);
+		error = guard_target(survey, folder, folder, repository.includes.items[i]);
 	for (size_t i = 0; i < repository.pointers.count && !error; i++) {
 		SCOPED_MEM char *end = NULL;
 		error = pin(survey, repository.pointers.items[i], &end);
@@ -236,7 +261,7 @@ static int guard_what_it_names(struct survey *survey, const char *folder, const 
 		SCOPED_MEM char *end = NULL;
 		error = pin(survey, repository.worktrees.items[i], &end);
 		if (!error)
-			error = guard_hooks(survey, &repository, end);
+			error = guard_hooks(survey, &repository, folder, end);
 	}
 	return error;
 }
@@ -281,7 +306,7 @@ static int finish(struct survey *survey)
 				     : survey_folder(survey, queue, queue->paths.items[next]);
 		i = 0;
 	}
-	return error;
+	return error || survey->shortages == survey->guards->shortages ? error : -ENFILE;
 }
 
 int survey_tree(struct guards *guards, const char *top, struct survey_plan plan)
@@ -299,20 +324,78 @@ int survey_tree(struct guards *guards, const char *top, struct survey_plan plan)
 	return error;
 }
 
-int survey_above(struct guards *guards, const char *top)
+static int note_repository(struct survey *survey, const char *worktree, size_t length)
+{
+	SCOPED_MEM char *path = mem_printf("%.*s/.git", (int)length, worktree);
+	mode_t type = path ? look_type(survey->guards, path) : 0;
+	if (!type)
+		return path ? 0 : -ENOMEM;
+	return S_ISDIR(type) ? enqueue_git_folder(survey, path, "") : note_git_file(survey, path);
+}
+
+static int note_repositories_above(struct survey *survey, const char *top)
 {
 	int error = 0;
-	for (const char *end = top; !error && (end = strchr(end + 1, '/'));) {
-		SCOPED_MEM char *path = mem_printf("%.*s/.git", (int)(end - top), top);
-		SCOPED_SURVEY struct survey survey = survey_new(guards, 0);
-		mode_t type = path ? look_type(guards, path) : 0;
-		if (type)
-			error = S_ISDIR(type) ? enqueue_git_folder(&survey, path, "")
-					      : note_git_file(&survey, path);
-		if (!error)
-			error = path ? finish(&survey) : -ENOMEM;
+	for (const char *end = top; !error && (end = strchr(end + 1, '/'));)
+		error = note_repository(survey, top, (size_t)(end - top));
+	return error;
+}
+
+int survey_above(struct guards *guards, const char *top)
+{
+	SCOPED_SURVEY struct survey survey = survey_new(guards, 0);
+	int error = note_repositories_above(&survey, top);
+	return error ? error : finish(&survey);
+}
+
+// As a name at any depth, a path that climbs is covered by what is left of it.
+static int add_hook_name(const char *text, struct strings *names)
+{
+	SCOPED_MEM char *path = path_clean("/", text);
+	if (!path)
+		return -ENOMEM;
+	if (path[1])
+		return strcmp(path, "/.git/hooks") == 0 ? 0 : strings_add(names, path + 1);
+	int error = 0;
+	for (const char *const *name = git_hook_names; *name && !error; name++)
+		error = strings_add(names, *name);
+	return error;
+}
+
+static int note_shared_settings(struct survey *survey, const struct strings *files,
+				struct strings *hook_names)
+{
+	SCOPED_REPOSITORY struct repository shared = {0};
+	int error = 0;
+	for (size_t i = 0; i < files->count && !error; i++)
+		error = strings_add(&shared.includes, files->items[i]);
+	if (!error)
+		error = repository_read_includes(survey->guards, "/", &shared);
+	for (size_t i = files->count; i < shared.includes.count && !error; i++)
+		error = guard_target(survey, "/", "/", shared.includes.items[i]);
+	for (size_t i = 0; i < shared.hooks.count && !error; i++) {
+		const char *hooks = shared.hooks.items[i];
+		error = hooks[0] == '/' ? guard_target(survey, "/", "/", hooks)
+					: add_hook_name(hooks, hook_names);
 	}
 	return error;
+}
+
+int survey_outside(struct guards *guards, const struct strings *settings, struct strings *hook_names)
+{
+	const struct file_policy *policy = guards->policy;
+	SCOPED_SURVEY struct survey survey = survey_new(guards, 0);
+	survey.stays_outside = true;
+	survey.nests.limit = 0;
+	survey.protected.limit = MAX_OUTSIDE_FOLDERS;
+	int error = note_shared_settings(&survey, settings, hook_names);
+	for (const struct grant *grant = policy->grants; grant < policy->grants + policy->count; grant++) {
+		if (!error && grant->access != GRANT_READ)
+			error = note_repositories_above(&survey, grant->path);
+		if (!error && grant->access != GRANT_READ)
+			error = note_repository(&survey, grant->path, strlen(grant->path));
+	}
+	return error ? error : finish(&survey);
 }
 
 int survey_symlink(struct guards *guards, const char *path, const char *text)

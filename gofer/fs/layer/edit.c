@@ -267,6 +267,11 @@ int edit_forget(struct file_name name)
 		return error;
 	let_go(name.root, site.entry, &(struct fs_attributes){0});
 	vacate(name.root, site.entry, false);
+	// Git's settings pass through here, and must not leave the grant on the slower way.
+	struct layer *layer = name.root->layer;
+	if (!root_is_staged(name.root) && layer->entries.root.kind == ENTRY_KEPT &&
+	    list_is_empty(&layer->entries.root.children))
+		layer->is_in_use = false;
 	return 0;
 }
 

@@ -11,7 +11,7 @@
 // Each grant that can be changed has one.
 struct layer {
 	struct entry_tree entries;
-	atomic_bool is_in_use; // it has ever had an entry
+	atomic_bool is_in_use; // it has an entry, or in a staged grant has ever had one
 	bool is_announced;     // in the journal
 };
 
