@@ -102,8 +102,10 @@ static void remove_cgroups(const struct state *state, const struct config *confi
 {
 	const json_t *section = json_object_get(config->document, "linux");
 	const char *path = json_string_value(json_object_get(section, "cgroupsPath"));
-	json_t *folders = state->record ? json_incref(json_object_get(state->record, "cgroups")) : json_array();
-	if (state->record || (path && cgroups_locate(path, strchr(path, ':'), folders, &(struct failure){0}) == 0))
+	json_t *folders =
+		state->record ? json_incref(json_object_get(state->record, "cgroups")) : json_array();
+	if (state->record ||
+	    (path && cgroups_locate(path, strchr(path, ':'), folders, &(struct failure){0}) == 0))
 		cgroups_remove(folders);
 	json_decref(folders);
 }

@@ -243,7 +243,8 @@ int supervisor_live(struct stand_in *self, void *context)
 	struct supervisor supervisor = {self,
 					{&caller, config->settings, .job = config->process.job},
 					plan->listener,
-					.events = -1, .cgroups = json_object_get(plan->state->record, "cgroups"),
+					.events = -1,
+					.cgroups = json_object_get(plan->state->record, "cgroups"),
 					.turn = PTHREAD_MUTEX_INITIALIZER};
 	struct run *run = &supervisor.run;
 	json_decref(TAKE(config->document));

@@ -181,7 +181,9 @@ print(made)
     assert_refused(oci, "linux.resources.cpu.cpus: cannot set cpuset.cpus")
 
 
-@pytest.mark.skipif(os.geteuid() != 0 and "TEST_CGROUP" not in os.environ, reason="needs a cgroup to write in")
+@pytest.mark.skipif(
+    os.geteuid() != 0 and "TEST_CGROUP" not in os.environ, reason="needs a cgroup to write in"
+)
 @pytest.mark.parametrize("ending", ["delete", "a broken record", "a failed start", "too much memory"])
 def test_the_cgroup_has_the_sandbox_and_its_limits_and_goes_with_it(oci, ending):
     name = oci.sandbox.folder.name

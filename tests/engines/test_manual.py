@@ -26,7 +26,10 @@ def test_each_engine_starts_a_shell_in_a_sandbox(engine):
 
 @pytest.mark.parametrize("engine", ["podman"], indirect=True)
 def test_podman_takes_the_policy_from_a_file(engine, tmp_path):
-    build(tmp_path, {"policy.json": example("docs/containers.md", "jsonc"), ".env": "secret\n", "plain": "read\n"})
+    build(
+        tmp_path,
+        {"policy.json": example("docs/containers.md", "jsonc"), ".env": "secret\n", "plain": "read\n"},
+    )
     build(tmp_path, {"job": "#!/bin/sh\ncat plain .env\n"})
     (tmp_path / "job").chmod(0o755)
     done = engine.node.call("env", "--chdir", tmp_path, "sh", "-c", COMMANDS[-1], check=False)
