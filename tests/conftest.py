@@ -1,7 +1,9 @@
 """The fixtures that tests share. docs/development.md shows how to use them."""
 
 import contextlib
+import functools
 import os
+import subprocess
 
 import pytest
 
@@ -87,8 +89,17 @@ def sandbox(variant, stage, tmp_path):
         yield made
 
 
+@functools.cache
+def can_make_network_namespace(*user_prefix):
+    user = ["--user"] if user_prefix or os.geteuid() != 0 else []
+    trial = [*user_prefix, "unshare", *user, "--net", "true"]
+    return subprocess.run(trial, capture_output=True, check=False).returncode == 0
+
+
 @pytest.fixture
 def oci(sandbox):
+    if not can_make_network_namespace(*sandbox.variant.user_prefix()):
+        pytest.skip("the bundle asks for a network namespace, which this user cannot make here")
     with contextlib.closing(Runtime(sandbox)) as runtime:
         yield runtime
 
