@@ -124,7 +124,9 @@ void vm_plan_size(struct vm_plan *plan, const struct limits *limits)
 	uint64_t cpus =
 		limits->is_given[LIMIT_CPUS] ? share / ONE_CORE + (share % ONE_CORE != 0) : DEFAULT_CPUS;
 	plan->shape.cpu_count = (uint32_t)min_size(min_size(cpus, MAX_CPUS), host_core_count());
-	plan->shape.memory_bytes = align_up(memory + memory / GUEST_OWN_SHARE + GUEST_OWN_MEMORY, 2 * MIB);
+	// The host refuses to map more than it has, and needs some itself.
+	memory = min_size(memory + memory / GUEST_OWN_SHARE + GUEST_OWN_MEMORY, host_memory_bytes() / 8 * 7);
+	plan->shape.memory_bytes = align_up(memory, 2 * MIB);
 	plan->terms = (struct guest_terms){.memory_limit = limit, .uid = geteuid(), .gid = getegid()};
 	plan->host_limits = *limits;
 	if (limit != UNLIMITED)

@@ -1,6 +1,7 @@
 """Files over a plain byte stream, as a virtual machine gets them. The debug build can do so without one."""
 
 import contextlib
+import fcntl
 import os
 import sqlite3
 import subprocess
@@ -16,7 +17,7 @@ WRITE = ["--write", "."]
 
 # Runs each line that it is sent, and answers with its value.
 OBEDIENT = """
-import mmap, os, sys
+import fcntl, mmap, os, sys
 for line in sys.stdin:
     print(repr(eval(line)), flush=True)
 """
@@ -76,6 +77,21 @@ def test_host_edits_show_in_reads_and_mappings_and_stores_reach_the_host(sandbox
 
     ask("view.write(b'3'), view.close()")
     assert path.read_bytes() == b"1234"
+
+
+def test_whoever_takes_a_lock_reads_what_its_last_holder_wrote(sandbox):
+    path = sandbox.work / "file"
+    path.write_bytes(b"\0")
+    ask = start_obedient(sandbox)
+    ask("(fd := os.open('file', os.O_RDWR))")
+    step = "os.pwrite(fd, bytes([os.pread(fd, 1, 0)[0] + 1]), 0), os.pread(fd, 1, 0)"
+    with path.open("r+b", buffering=0) as file:
+        for _ in range(20):
+            ask(f"fcntl.lockf(fd, fcntl.LOCK_EX), {step}, fcntl.lockf(fd, fcntl.LOCK_UN)")
+            fcntl.lockf(file, fcntl.LOCK_EX)
+            write_in_place(path, 0, bytes([os.pread(file.fileno(), 1, 0)[0] + 1]))
+            fcntl.lockf(file, fcntl.LOCK_UN)
+    assert path.read_bytes() == bytes([40])
 
 
 def test_stores_of_a_process_that_outlives_the_command_are_kept(sandbox):

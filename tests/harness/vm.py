@@ -46,8 +46,13 @@ NOT_APPLICABLE = {
 # Elsewhere these need the debug build, to have what a guest always has.
 ALSO_APPLICABLE = "test_file_stream.py::*"
 
-# These run as the caller. Handing their files to another user would change the times that they look at.
-AS_CALLER = ("test_protected.py::test_rules_look_at_nothing_*",)
+# These run as the caller. Handing their files to another user would change the times that they depend on, or
+# they need root.
+AS_CALLER = (
+    "test_changes.py::test_a_denied_file_that_the_host_puts_*",
+    "test_memory.py::test_program_on_a_noexec_*",
+    "test_protected.py::test_rules_look_at_nothing_*",
+)
 
 WRAPPER = """#!/bin/sh
 export XDG_CACHE_HOME={cache}
