@@ -71,16 +71,6 @@ enum address_class address_classify(const struct ip_address *address)
 	return ADDRESS_RESERVED;
 }
 
-const char *address_class_name(enum address_class class)
-{
-	static const char *const names[] = {
-		[ADDRESS_PUBLIC] = "public",     [ADDRESS_PRIVATE] = "private",
-		[ADDRESS_LOOPBACK] = "loopback", [ADDRESS_LINK_LOCAL] = "link-local",
-		[ADDRESS_RESERVED] = "reserved",
-	};
-	return names[class];
-}
-
 bool address_parse(const char *text, size_t length, struct ip_address *out)
 {
 	char copy[INET6_ADDRSTRLEN] = {0};

@@ -28,7 +28,6 @@ enum address_class {
 // Judges IPv4 inside IPv6 (mapped, compatible, NAT64, 6to4, Teredo) by the IPv4 address. It cannot know this
 // host's own public addresses.
 enum address_class address_classify(const struct ip_address *address);
-const char *address_class_name(enum address_class class);
 // The IPv4 address that it carries in one of those ways, or else itself.
 struct ip_address address_unwrap(const struct ip_address *address);
 

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/escape.h"
 #include "base/text.h"
 #include "policy/own_file.h"
 #include "policy/text_file.h"
@@ -99,15 +97,12 @@ int env_text_parse(const struct source *source, const char *text)
 	return 0;
 }
 
+static int parse_file(struct source file, char *path, char *text)
+{
+	return env_text_parse(&file, text);
+}
+
 int env_file_load(const struct source *source, const char *path)
 {
-	SCOPED_MEM char *absolute = NULL;
-	SCOPED_BUFFER struct buffer text = {0};
-	int error = own_file_read(source, path, TEXT_FILE_MAX, &absolute, &text);
-	if (error < 0)
-		return error;
-	struct escaped name = escaped(path);
-	struct source file = *source;
-	file.origin = name.text;
-	return env_text_parse(&file, buffer_text(&text));
+	return own_file_parse(source, path, parse_file);
 }

@@ -7,3 +7,7 @@
 // `path`, its absolute path, even on failure.
 MUST_CHECK int own_file_read(const struct source *source, const char *name, size_t limit, char **path,
 			     struct buffer *text);
+// Reads one of at most TEXT_FILE_MAX bytes, and has `parse` take its text, with a copy of the source that
+// names the file. `parse` may change all three.
+MUST_CHECK int own_file_parse(const struct source *source, const char *name,
+			      int (*parse)(struct source file, char *path, char *text));

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/escape.h"
 #include "policy/document.h"
 #include "policy/options.h"
@@ -283,21 +282,11 @@ static int admit_file(const struct source *file)
 	return 0;
 }
 
-int policy_file_load(const struct source *source, const char *path)
+static int parse_file(struct source file, char *absolute, char *text)
 {
-	SCOPED_MEM char *absolute = NULL;
-	SCOPED_BUFFER struct buffer text = {0};
-	int error = own_file_read(source, path, TEXT_FILE_MAX, &absolute, &text);
-	if (error < 0)
-		return error;
-
-	struct escaped name = escaped(path);
-	struct source file = *source;
 	char real[PATH_MAX];
-	file.origin = name.text;
 	file.file = realpath(absolute, real);
-	file.parent = source;
-	error = admit_file(&file);
+	int error = admit_file(&file);
 	if (error < 0)
 		return error;
 	// What comes through a descriptor, as from <(...) or /dev/stdin, has no folder of its own.
@@ -307,5 +296,10 @@ int policy_file_load(const struct source *source, const char *path)
 		strrchr(absolute, '/')[0] = '\0';
 		file.folder = *absolute ? absolute : "/";
 	}
-	return policy_text_parse(&file, text.data ? text.data : (char[]){""});
+	return policy_text_parse(&file, text);
+}
+
+int policy_file_load(const struct source *source, const char *path)
+{
+	return own_file_parse(source, path, parse_file);
 }

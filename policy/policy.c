@@ -4,6 +4,14 @@
 
 #include "base/alloc.h"
 
+static void workload_policy_free(struct workload_policy *policy)
+{
+	view_free(&policy->view);
+	strings_free(&policy->environment);
+	mem_free(policy->folder);
+	*policy = (struct workload_policy){0};
+}
+
 void policy_free(struct policy *policy)
 {
 	file_policy_free(&policy->files);
@@ -40,12 +48,4 @@ int workload_policy_decode(struct cursor *cursor, struct workload_policy *out)
 	else
 		*out = policy;
 	return error;
-}
-
-void workload_policy_free(struct workload_policy *policy)
-{
-	view_free(&policy->view);
-	strings_free(&policy->environment);
-	mem_free(policy->folder);
-	*policy = (struct workload_policy){0};
 }

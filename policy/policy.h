@@ -46,4 +46,3 @@ void policy_free(struct policy *policy);
 void workload_policy_encode(const struct workload_policy *policy, struct buffer *out);
 // 0, -EPROTO or -ENOMEM. The result owns its memory.
 MUST_CHECK int workload_policy_decode(struct cursor *cursor, struct workload_policy *out);
-void workload_policy_free(struct workload_policy *policy);

@@ -78,20 +78,13 @@ static int resolve_glob(const struct policy *policy, const char *text, bool lift
 		return strings_add(out, text);
 	int error = add_inside_glob(policy, is_exception, glob, out);
 	// A rule also holds where its start really leads, as /lib does to /usr/lib.
-	size_t length = glob_literal_length(glob);
-	length -= length > 0 && glob[length - 1] == '/';
-	if (error < 0 || length == 0 || lifts != is_exception)
+	if (error < 0 || lifts != is_exception)
 		return error;
-	SCOPED_MEM char *start = mem_strndup(glob, length);
 	SCOPED_WALK struct walk walk = {0};
 	SCOPED_BUFFER struct buffer real = {0};
-	if (!start || walk_view(policy, start, &walk) == -ENOMEM)
-		return -ENOMEM;
-	glob_add_literal(&real, walk.path[1] || !glob[length] ? walk.path : "");
-	buffer_add_text(&real, glob + length);
-	if (real.failed)
-		return -ENOMEM;
-	return walk.links.count ? add_inside_glob(policy, is_exception, buffer_text(&real), out) : 0;
+	error = walk_glob(policy, glob, &walk, &real);
+	return error == 0 && walk.links.count ? add_inside_glob(policy, is_exception, buffer_text(&real), out)
+					      : error;
 }
 
 static int resolve_globs(const struct policy *policy, const struct strings *globs, bool lifts,

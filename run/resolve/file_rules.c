@@ -28,21 +28,16 @@ static int add_real_spelling(const struct file_policy *files, const char *text, 
 {
 	bool is_exception = text[0] == '!';
 	const char *glob = text + is_exception;
-	size_t length = glob[0] == '/' ? glob_literal_length(glob) : 0;
-	length -= length > 0 && glob[length - 1] == '/';
-	if (length == 0)
+	if (glob[0] != '/')
 		return 0;
-	SCOPED_MEM char *start = mem_strndup(glob, length);
 	SCOPED_WALK struct walk walk = {0};
-	if (!start || walk_host(start, &walk) == -ENOMEM)
-		return -ENOMEM;
-	if (walk.links.count == 0 || (lifts != is_exception && walk_find_writable_link(&walk, files)))
-		return 0;
 	SCOPED_BUFFER struct buffer real = {0};
 	buffer_add(&real, text, is_exception);
-	glob_add_literal(&real, walk.path[1] || !glob[length] ? walk.path : "");
-	buffer_add_text(&real, glob + length);
-	return real.failed ? -ENOMEM : strings_add(out, buffer_text(&real));
+	int error = walk_glob(NULL, glob, &walk, &real);
+	if (error < 0 || walk.links.count == 0 ||
+	    (lifts != is_exception && walk_find_writable_link(&walk, files)))
+		return error;
+	return strings_add(out, buffer_text(&real));
 }
 
 static int resolve_globs(const struct file_policy *files, const struct strings *globs, bool lifts,

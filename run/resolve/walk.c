@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "policy/glob.h"
 #include "policy/path.h"
 
 #define MAX_SYMLINKS 40
@@ -125,6 +126,22 @@ int walk_view(const struct policy *policy, const char *path, struct walk *out)
 int walk_host(const char *path, struct walk *out)
 {
 	return walk_view(NULL, path, out);
+}
+
+int walk_glob(const struct policy *policy, const char *glob, struct walk *out, struct buffer *real)
+{
+	size_t length = glob_literal_length(glob);
+	length -= length > 0 && glob[length - 1] == '/';
+	if (length == 0)
+		return 0;
+	SCOPED_MEM char *start = mem_strndup(glob, length);
+	if (!start || (policy ? walk_view(policy, start, out) : walk_host(start, out)) == -ENOMEM)
+		return -ENOMEM;
+	if (out->links.count == 0)
+		return 0;
+	glob_add_literal(real, out->path[1] || !glob[length] ? out->path : "");
+	buffer_add_text(real, glob + length);
+	return real->failed ? -ENOMEM : 0;
 }
 
 const char *walk_find_writable_link(const struct walk *walk, const struct file_policy *files)

@@ -19,6 +19,10 @@ void walk_free(struct walk *walk);
 // `path` is absolute and `out` starts zeroed. Each gives 0 or the errno of looking it up.
 MUST_CHECK int walk_host(const char *path, struct walk *out);
 MUST_CHECK int walk_view(const struct policy *policy, const char *path, struct walk *out);
+// Follows the literal start of an absolute glob, in the view of `policy` or, if that is NULL, on the host. If
+// a symlink lies on the way, `real` gets the glob as it is spelled where that leads. 0 or -ENOMEM.
+MUST_CHECK int walk_glob(const struct policy *policy, const char *glob, struct walk *out,
+			 struct buffer *real);
 // The first symlink on the way that an earlier run with these grants could have made, or NULL.
 const char *walk_find_writable_link(const struct walk *walk, const struct file_policy *files);
 

@@ -88,14 +88,16 @@ struct fiber *witness_start_fiber(void (*body)(void *), void *argument)
 
 // ---- Batches
 
+static void send_batch(void);
+
 static void ring(struct alarm *alarm)
 {
-	witness_flush();
+	send_batch();
 }
 
 static struct alarm batch_alarm = {.ring = ring};
 
-void witness_flush(void)
+static void send_batch(void)
 {
 	alarm_cancel(&batch_alarm);
 	list_for_each_safe(item, &batch, struct repeated, link) {
@@ -119,7 +121,7 @@ static void add_to_batch(enum report_kind kind, const char *op, const char *targ
 		}
 	}
 	if (batch_index.count == BATCH_SIZE)
-		witness_flush();
+		send_batch();
 	struct repeated *item = mem_alloc(sizeof *item + length + 1);
 	if (!item)
 		return;
@@ -176,7 +178,7 @@ void witness_exec(struct task *task, const char *path, const struct packed_strin
 
 void witness_exit(const struct process *process)
 {
-	witness_flush();
+	send_batch();
 	struct actor actor = actor_of(process);
 	report_send(&(struct report){REPORT_EXIT, .value = process->exit_status, .actor = &actor});
 }

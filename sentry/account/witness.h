@@ -37,5 +37,3 @@ void witness_refused_address(const struct ip_endpoint *endpoint);
 // `name` is missing in a folder that is not the host's, and `rest` of the path follows it.
 void witness_miss(const struct path *folder, struct name name, const char *rest, bool writes);
 void witness_unsupported(const char *syscall);
-// Sends the batch now.
-void witness_flush(void);

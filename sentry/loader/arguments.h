@@ -25,4 +25,3 @@ MUST_CHECK int exec_arguments_from_lists(struct exec_arguments *out, struct task
 MUST_CHECK int exec_arguments_replace_first(struct exec_arguments *all, const char *const *words,
 					    size_t count);
 void exec_arguments_release(struct exec_arguments *all);
-#define SCOPED_EXEC_ARGUMENTS __attribute__((cleanup(exec_arguments_release)))

@@ -85,7 +85,7 @@ static void n4_addresses_are_classified_in_any_wrapping(void **state)
 		for (const char *const *text = cases[class]; *text; text++) {
 			struct ip_address address = address_of(*text);
 			if (address_classify(&address) != class)
-				fail_msg("%s is %s", *text, address_class_name(address_classify(&address)));
+				fail_msg("%s is of class %d", *text, address_classify(&address));
 		}
 	}
 }

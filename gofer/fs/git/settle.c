@@ -113,11 +113,6 @@ static int write_host_file(const struct place *place, enum git_role role, const 
 	return error;
 }
 
-static bool same_bytes(const struct buffer *one, const struct buffer *other)
-{
-	return one->length == other->length && memcmp(buffer_text(one), buffer_text(other), one->length) == 0;
-}
-
 static int land(struct file_name name, enum git_role role, const struct version *inside,
 		const struct version *host)
 {
@@ -128,13 +123,13 @@ static int land(struct file_name name, enum git_role role, const struct version 
 	if ((mode || role == GIT_CONFIG) &&
 	    (!git_checked_copy(&check, &inside->text, &host->text, &copy) || (!mode && copy.length)))
 		return SETTLE_HELD;
-	bool changes = mode != host->file.attributes.mode || !same_bytes(&copy, &host->text);
+	bool changes = mode != host->file.attributes.mode || !buffer_equal(&copy, &host->text);
 	SCOPED_PLACE struct place place = {0};
 	int error = changes ? tree_find_place(name, &place) : 0;
 	if (changes && !error)
 		error = mode ? write_host_file(&place, role, &copy, &inside->file.attributes)
 			     : (int)host_result(unlinkat(place.folder, place.leaf, 0));
-	bool is_whole = same_bytes(&copy, &inside->text);
+	bool is_whole = buffer_equal(&copy, &inside->text);
 	if (!error)
 		error = is_whole ? edit_forget(name) : edit_restamp(name);
 	return error ? error : (changes ? SETTLE_WROTE : 0) | (is_whole ? 0 : SETTLE_HELD);
