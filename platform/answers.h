@@ -19,9 +19,9 @@ enum {
 };
 
 enum answer_offer {
-	OFFER_SIGNALS = 1 << 0, // rt_sigprocmask and rt_sigaction
-	OFFER_CLOSE = 1 << 1,   // of `fd`
-	OFFER_STATUS = 1 << 2,  // fstat of `fd`
+	OFFER_SIGNALS = 1 << 0,  // rt_sigprocmask and rt_sigaction
+	OFFER_CLOSE = 1 << 1,    // of `fd`
+	OFFER_STATUS = 1 << 2,   // fstat of `fd`
 	OFFER_POSITION = 1 << 3, // where `fd` stands, and that it is no terminal
 };
 

@@ -222,7 +222,8 @@ static int64_t answer(struct mailbox *mailbox, uint64_t question)
 	case SYS_close:
 		return close_file(answers, args[0]);
 	case SYS_lseek:
-		return !args[1] && args[2] == SEEK_CUR ? if_positioned(answers, args[0], answers->position) : UNANSWERED;
+		return !args[1] && args[2] == SEEK_CUR ? if_positioned(answers, args[0], answers->position)
+						       : UNANSWERED;
 	case SYS_ioctl:
 		return args[1] == TCGETS ? if_positioned(answers, args[0], -ENOTTY) : UNANSWERED;
 	case SYS_fstat:
