@@ -145,7 +145,7 @@ static int look_at_adopted(void *context, const char *folder, const char *leaf, 
 	if (!path)
 		return -ENOMEM;
 	if (S_ISDIR(type))
-		return strlen(folder) > adoption->length || git_is_subfolder(leaf, strlen(leaf))
+		return strlen(folder) > adoption->length || git_may_enter(leaf)
 			       ? strings_adopt(&adoption->waiting, TAKE(path))
 			       : 0;
 	struct git_name name = git_name_of(path, type, is_adopted_folder, adoption);

@@ -193,6 +193,42 @@ def test_the_hosts_git_writes_through_no_planted_symlink(sandbox, way):
     assert canary.read_text(), "without the sandbox it must work"
 
 
+# Each makes `way` in the git folder of `made` lead outside.
+REF_LINKS = {
+    "made": ("deep/er/link", "mkdir -p made/.git/deep/er; ln -s {} made/.git/deep/er/link"),
+    "named as git's trial": ("tABCDEF", "ln -s {} made/.git/tABCDEF"),
+    "moved in": ("deep/link", "mkdir deep; ln -s {} deep/link; mv deep made/.git"),
+    "markers last": (
+        "deep/link",
+        """mkdir -p plain/deep; ln -s {} plain/deep/link; mv made/.git/{{HEAD,refs,objects}} plain
+        rm -r made/.git; echo gitdir: ../plain >made/.git""",
+    ),
+}
+
+
+@pytest.mark.parametrize("staged", [False, True], ids=["write", "stage"])
+@pytest.mark.parametrize("way", REF_LINKS)
+def test_a_symbolic_ref_leads_the_hosts_git_nowhere_else(sandbox, way, staged):
+    canary, changes = sandbox.outside / "canary", sandbox.outside / "changes"
+    link, planting = REF_LINKS[way]
+    script = f"""git init -q made; echo ref: {link}/canary >made/.git/refs/heads/main
+        {planting.format(sandbox.outside)}"""
+    use = "\ngit -C made commit -qm use --allow-empty"
+    inside(sandbox, script, ("--stage", ".", "--changes", changes) if staged else WRITE)
+    if staged:
+        sandbox.cli("changes", "apply", changes, check=True)
+    on_host(sandbox, use)
+    assert not canary.exists()
+
+    on_host(sandbox, "rm -rf ./*\n" + script + use)
+    assert canary.exists(), "without the sandbox it must work"
+
+
+def test_a_symlink_that_no_ref_can_name_lands_in_a_git_folder(sandbox):
+    inside(sandbox, "git init -q --bare made; mkdir -p made/tree/.bin; ln -s ../tool made/tree/.bin/tool")
+    assert (sandbox.work / "made/tree/.bin/tool").is_symlink()
+
+
 RELATIVE_HOOKS = {
     "symlink": "ln -s ../../tools/pre-commit .git/hooks/pre-commit",
     "hooks path": "git config core.hooksPath tools",

@@ -134,8 +134,8 @@ static int check_file(struct file_name name, mode_t type, size_t folder_length)
 }
 
 // What counts is what the host has, which a held change may hide from the workload. Adds the folders in it to
-// `waiting`, unless that is NULL.
-static int check_files_in(struct file_name folder, size_t folder_length, struct strings *waiting)
+// `waiting`.
+static int check_files_in(struct file_name folder, bool is_top, size_t folder_length, struct strings *waiting)
 {
 	SCOPED_BUFFER struct buffer names = {0};
 	int error = layer_list_host_names(folder, &names);
@@ -143,12 +143,13 @@ static int check_files_in(struct file_name folder, size_t folder_length, struct 
 		return 0;
 	for (struct cursor rest = cursor_over(names.data, names.length); rest.left && !error;) {
 		mode_t type = cursor_u32(&rest);
-		SCOPED_MEM char *path = name_join(folder.path, cursor_string(&rest));
+		const char *leaf = cursor_string(&rest);
+		SCOPED_MEM char *path = name_join(folder.path, leaf);
 		if (!path)
 			return -ENOMEM;
 		if (!S_ISDIR(type))
 			error = check_file((struct file_name){folder.root, path}, type, folder_length);
-		else if (waiting)
+		else if (!is_top || git_may_enter(leaf))
 			error = strings_adopt(waiting, TAKE(path));
 	}
 	return error;
@@ -158,14 +159,10 @@ static int adopt(struct file_name folder)
 {
 	SCOPED_MEM char *host_path = name_on_host(folder);
 	SCOPED_STRINGS struct strings waiting = {0};
-	int error = host_path ? check_files_in(folder, strlen(host_path), NULL) : -ENOMEM;
-	for (const char *const *name = git_subfolders; *name && !error; name++) {
-		char *path = name_join(folder.path, *name);
-		error = path ? strings_adopt(&waiting, path) : -ENOMEM;
-	}
+	int error = host_path ? check_files_in(folder, true, strlen(host_path), &waiting) : -ENOMEM;
 	for (size_t i = 0; i < waiting.count && !error; i++)
-		error = check_files_in((struct file_name){folder.root, waiting.items[i]}, strlen(host_path),
-				       &waiting);
+		error = check_files_in((struct file_name){folder.root, waiting.items[i]}, false,
+				       strlen(host_path), &waiting);
 	return error ? error : git_settle_pointers(folder.root->gofer);
 }
 

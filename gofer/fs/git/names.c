@@ -31,7 +31,8 @@ static const struct known_file {
 	{{"*", "branches"}, GIT_HOOK},
 };
 
-const char *const git_subfolders[] = {
+// The folders in a git folder that git itself reads and writes.
+static const char *const subfolders[] = {
 	"hooks",        "info",         "logs",      "objects",  "refs", "reftable", "worktrees", "modules",
 	"rebase-merge", "rebase-apply", "sequencer", "rr-cache", "lfs",  "remotes",  "branches",  NULL};
 
@@ -105,29 +106,29 @@ static bool is_hook(const char *rest, mode_t type)
 	return !S_ISREG(type) || strchr(rest + 1, '/') || !suffix || strcmp(suffix, ".sample") != 0;
 }
 
-bool git_is_subfolder(const char *name, size_t length)
+static bool is_subfolder(const char *name, size_t length)
 {
-	for (const char *const *each = git_subfolders; *each; each++) {
+	for (const char *const *each = subfolders; *each; each++) {
 		if (is_name(name, length, *each))
 			return true;
 	}
 	return false;
 }
 
-// Git makes a symlink of such a name to learn whether a new repository can have any, and never opens it.
-static bool is_probe(const char *leaf)
+bool git_may_enter(const char *name)
 {
-	return leaf[0] == 't' && strlen(leaf) == strlen("tXXXXXX");
+	return name[0] != '.';
 }
 
-// Git follows a symlink when it writes a log or a message, and so could be made to write any file.
+// Git follows a symlink when it writes a log or a message, and so could be made to write any file. A symbolic
+// ref can lead it down any other path too, but for one with a part that starts with a dot.
 static struct git_name name_of_symlink(const char *path, git_marker_test *has_markers, void *context)
 {
 	for (const char *slash = path, *end; *slash; slash = end) {
 		end = strchrnul(slash + 1, '/');
 		size_t length = (size_t)(slash - path);
 		bool may_be_gits =
-			*end ? git_is_subfolder(slash + 1, (size_t)(end - slash - 1)) : !is_probe(slash + 1);
+			!*end || is_subfolder(slash + 1, (size_t)(end - slash - 1)) || !strstr(slash, "/.");
 		if (may_be_gits && is_git_folder(path, length, has_markers, context))
 			return (struct git_name){GIT_HOOK, length};
 	}

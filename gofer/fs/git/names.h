@@ -31,10 +31,8 @@ struct git_name {
 	size_t folder_length; // of the path's start that is the git folder; for GIT_FILE, the worktree
 };
 
-// The folders in a git folder that git reads and writes; ends with NULL.
-extern const char *const git_subfolders[];
-
-bool git_is_subfolder(const char *name, size_t length);
+// False if no file of a git folder can lie below its subfolder of this name.
+bool git_may_enter(const char *name);
 // The hooks that git runs; ends with NULL.
 extern const char *const git_hook_names[];
 
