@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import signal
 import subprocess
 
 import pytest
@@ -20,6 +21,13 @@ from harness.web import Authority
 def pytest_addoption(parser):
     parser.addoption("--variants", default=",".join(VARIANTS), help="which of %(default)s to run")
     parser.addoption("--program", action="append", help="run only this C test, as in tests/guest/pipe_test")
+
+
+def pytest_configure():
+    """A run in the background or under nohup ignores some signals, and each workload would inherit that."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def chosen_variants(config):

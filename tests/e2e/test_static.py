@@ -48,5 +48,5 @@ def test_a_crash_has_a_backtrace_with_names(sandbox, helper):
     os.kill(victim, signal.SIGSEGV)
     errors = process.communicate()[1]
     assert process.returncode == 125
-    assert re.search(rf"#1 +\w+ \({helper}\+0x", errors), errors
+    assert re.search(rf"#1 +[\w.]+ \({helper}\+0x", errors), errors
     assert "frames_walk" not in errors
