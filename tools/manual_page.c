@@ -52,7 +52,7 @@ static bool opens_link(const char *text)
 	return *text == '[' && (!end || end[1] == '(');
 }
 
-static void put_text(struct page *page, const char *text)
+static void put_words(struct page *page, const char *text)
 {
 	fputs("\\&", stdout);
 	while (*text) {
@@ -74,7 +74,18 @@ static void put_text(struct page *page, const char *text)
 			put_character(*text++, page->in_code_span);
 		}
 	}
+}
+
+static void put_text(struct page *page, const char *text)
+{
+	put_words(page, text);
 	putchar('\n');
+}
+
+static void put_label(struct page *page, const char *text)
+{
+	put_words(page, text);
+	puts(":");
 }
 
 static size_t split_row(char *row, char *cells[MAX_COLUMNS])
@@ -109,7 +120,7 @@ static void put_row(struct page *page, char *row)
 			continue;
 		fputs(i == 0 ? ".TP\n" : count > 2 ? ".br\n" : "", stdout);
 		if (i > 0 && count > 2)
-			printf("\\&%s:\n", page->columns[i]);
+			put_label(page, page->columns[i]);
 		put_text(page, cells[i]);
 	}
 }
