@@ -38,6 +38,7 @@ void settings_free(struct settings *settings)
 	mem_free(settings->folder);
 	mem_free(settings->result_path);
 	mem_free(settings->audit_path);
+	mem_free(settings->job_id);
 	*settings = (struct settings){0};
 }
 

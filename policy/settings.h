@@ -45,6 +45,7 @@ enum denials_mode {
 	DENIALS_LIVE,
 	DENIALS_END,
 	DENIALS_OFF,
+	DENIALS_BY_COMMAND, // what the first means for a session that is started at a terminal
 };
 
 struct container;
@@ -82,6 +83,10 @@ struct settings {
 	bool stats;
 	bool quiet;
 	bool show_help, show_version;
+
+	// Of a batch's job.
+	char *job_id; // as JSON; else NULL
+	bool is_resumed;
 };
 
 void settings_free(struct settings *settings);

@@ -101,7 +101,8 @@ int note_await(int fd, struct note *out, struct buffer *body, size_t body_limit,
 	int got = receive(fd, &(struct note_reader){0}, out, descriptor, 0);
 	if (got <= 0)
 		return got < 0 ? got : -ETIMEDOUT;
-	if (out->kind != NOTE_JOB && out->kind != NOTE_TEXT && out->kind != NOTE_DESCRIPTION)
+	if (out->kind != NOTE_JOB && out->kind != NOTE_TEXT && out->kind != NOTE_DESCRIPTION &&
+	    out->kind != NOTE_DENIALS)
 		return 0;
 	size_t size = (uint32_t)out->value;
 	if (size > body_limit)

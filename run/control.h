@@ -81,6 +81,9 @@ enum note_kind {
 	// Between the command and its supervisor; see run/library/request.h.
 	NOTE_PREPARED,
 	NOTE_FREEZE, // with 1, or 0 to thaw; the descriptor that comes along is closed once that is done
+
+	// To a session's client that has hung up, with a body for a terminal, should its command have failed.
+	NOTE_DENIALS,
 };
 
 // After stdin, stdout and stderr.

@@ -90,6 +90,13 @@ static int add_all(struct strings *list, const struct strings *more)
 	return error;
 }
 
+static char *id_as_text(const json_t *id)
+{
+	SCOPED_BUFFER struct buffer text = {0};
+	json_add_to(&text, id);
+	return text.failed ? NULL : mem_strdup(buffer_text(&text));
+}
+
 // The batch's flags go before the job's own, so that its `chdir` wins. A job with files starts where they
 // are.
 static int complete_entry(const struct batch_plan *plan, struct entry *entry)
@@ -98,9 +105,11 @@ static int complete_entry(const struct batch_plan *plan, struct entry *entry)
 	SCOPED_STRINGS struct strings own_flags = entry->policy.flags;
 	entry->policy.flags = (struct strings){0};
 	entry->policy.is_of_batch = entry->policy.shows_current_folder = true;
+	entry->policy.is_resumed = plan->finished.fd >= 0;
+	entry->policy.job_id = id_as_text(entry->id);
 	bool starts_at_home =
 		!plan->has_folder && !entry->has_folder && (job->files.length || job->collect.count);
-	if ((starts_at_home && !(job->folder = mem_strdup("~"))) ||
+	if (!entry->policy.job_id || (starts_at_home && !(job->folder = mem_strdup("~"))) ||
 	    add_all(&entry->policy.flags, &plan->policy.flags) < 0 ||
 	    add_all(&entry->policy.flags, &own_flags) < 0)
 		return -ENOMEM;
@@ -126,10 +135,13 @@ static void take_line(struct batch *batch, const struct line *line)
 	SCOPED_ENTRY struct entry entry = {0};
 	struct failure failure;
 	int error = entry_parse(line, &entry, &failure);
-	int is_finished = finished_ids_hold(&batch->plan->finished, entry.id);
-	if (is_finished < 0) {
-		failure_set(&batch->failure, "--resume: cannot look up an id: %s", strerror(-is_finished));
-	} else if (is_finished) {
+	int found = finished_ids_claim(&batch->plan->finished, entry.id);
+	if (found == ID_REPEATED)
+		error = refuse(&failure,
+			       "an earlier line has this id too, so --resume cannot tell which has run");
+	if (found < 0) {
+		failure_set(&batch->failure, "--resume: cannot look up an id: %s", strerror(-found));
+	} else if (found == ID_FINISHED) {
 		batch->progress.skipped++;
 	} else if (error < 0) {
 		failure_prefix(&failure, "line %" PRIu64, line->number);

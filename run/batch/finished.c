@@ -17,7 +17,8 @@
 // The ids' texts follow the table.
 struct slot {
 	uint64_t hash, offset;
-	uint64_t length; // 0 in a free slot
+	uint64_t length;    // 0 in a free slot
+	uint64_t unclaimed; // results
 };
 
 static int read_at(int fd, void *data, size_t size, uint64_t offset)
@@ -54,13 +55,30 @@ static int find(const struct finished_ids *ids, const struct buffer *text, uint6
 	return -ENOSPC;
 }
 
-int finished_ids_hold(const struct finished_ids *ids, const json_t *id)
+// Gives 0 if there is none to take away.
+static int count_result(const struct finished_ids *ids, uint64_t index, bool adds)
+{
+	struct slot slot;
+	int error = read_at(ids->fd, &slot, sizeof(slot), index * sizeof(slot));
+	if (error < 0 || (!adds && !slot.unclaimed))
+		return error;
+	slot.unclaimed = adds ? slot.unclaimed + 1 : slot.unclaimed - 1;
+	error = write_at(ids->fd, &slot, sizeof(slot), index * sizeof(slot));
+	return error < 0 ? error : 1;
+}
+
+int finished_ids_claim(const struct finished_ids *ids, const json_t *id)
 {
 	if (ids->fd < 0 || !id)
-		return 0;
+		return ID_NEW;
 	SCOPED_BUFFER struct buffer text = {0};
 	json_add_to(&text, id);
-	return find(ids, &text, &(uint64_t){0});
+	uint64_t index;
+	int found = find(ids, &text, &index);
+	if (found <= 0)
+		return found < 0 ? found : ID_NEW;
+	found = count_result(ids, index, false);
+	return found < 0 ? found : found ? ID_FINISHED : ID_REPEATED;
 }
 
 static int add(struct finished_ids *ids, const json_t *id)
@@ -70,8 +88,8 @@ static int add(struct finished_ids *ids, const json_t *id)
 	uint64_t index;
 	int found = find(ids, &text, &index);
 	if (found != 0)
-		return found < 0 ? found : 0;
-	struct slot slot = {hash_bytes(text.data, text.length, 0), ids->size, text.length};
+		return found < 0 ? found : (int)min_i64(count_result(ids, index, true), 0);
+	struct slot slot = {hash_bytes(text.data, text.length, 0), ids->size, text.length, 1};
 	ids->size += text.length;
 	int error = write_at(ids->fd, text.data, text.length, slot.offset);
 	return error < 0 ? error : write_at(ids->fd, &slot, sizeof(slot), index * sizeof(slot));

@@ -13,5 +13,12 @@ struct finished_ids {
 
 // If stdout adds to that same file, a last line that was cut short is removed from it.
 MUST_CHECK int finished_ids_load(struct finished_ids *ids, const char *path, struct failure *failure);
-// 1, 0 or a negative errno.
-MUST_CHECK int finished_ids_hold(const struct finished_ids *ids, const json_t *id);
+
+enum id_claim {
+	ID_NEW,
+	ID_FINISHED,
+	ID_REPEATED, // more lines have it than results
+};
+
+// Call it once for each line. Gives one of those, or a negative errno.
+MUST_CHECK int finished_ids_claim(const struct finished_ids *ids, const json_t *id);

@@ -11,6 +11,7 @@
 
 // Beside the gofer's journal and objects.
 #define CHANGES_RULES "rules"             // the run's own protections
+#define CHANGES_JOB "job"                 // the id of the batch's job that made it, if one did
 #define CHANGES_APPLYING "applying"       // there from the start of an apply to its end
 #define CHANGES_NEW_JOURNAL "journal.new" // being written
 

@@ -18,8 +18,8 @@
 #define UNREADABLE_SUFFIX ".unreadable"
 
 // In the order in which they are removed.
-static const char *const own_names[] = {CHANGES_JOURNAL, CHANGES_NEW_JOURNAL, CHANGES_APPLYING, CHANGES_RULES,
-					CHANGES_OBJECTS};
+static const char *const own_names[] = {CHANGES_JOURNAL, CHANGES_NEW_JOURNAL, CHANGES_APPLYING,
+					CHANGES_RULES,   CHANGES_OBJECTS,     CHANGES_JOB};
 
 static struct object_name name_with(uint64_t object, const char *suffix)
 {

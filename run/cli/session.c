@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/host.h"
+#include "base/log.h"
 #include "policy/flags.h"
 #include "policy/variables.h"
 #include "run/cli/commands.h"
@@ -23,12 +24,24 @@ struct order {
 	struct failure *failure;
 };
 
+static void repeat_last_words(int folder, const char *name)
+{
+	SCOPED_BUFFER struct buffer words = {0};
+	session_take_last_words(folder, name, &words);
+	if (!words.length)
+		return;
+	log_error("the last session named %s has ended, saying:", name);
+	host_result(write(STDERR_FILENO, words.data, words.length));
+}
+
 static int connect_to(const struct order *order)
 {
 	SCOPED_FD int folder = session_folder_open(false, order->failure);
 	if (folder < 0 && folder != -ENOENT)
 		return folder;
 	int connection = folder < 0 ? folder : session_connect(folder, order->name);
+	if (connection == -ENOENT && folder >= 0)
+		repeat_last_words(folder, order->name);
 	if (connection == -ENOENT)
 		return refuse(order->failure,
 			      "no session named %s is running; `sentryrun session list` shows those that are",
@@ -89,8 +102,10 @@ static int start(const struct order *order)
 	struct run run = {.caller = order->invocation->caller};
 	int status = read_options(order, &run.settings);
 	SCOPED_FD int folder = status < 0 ? status : session_folder_open(true, order->failure);
-	if (folder >= 0)
+	if (folder >= 0) {
 		sweep(folder);
+		repeat_last_words(folder, order->name);
+	}
 	status = folder < 0 ? folder : launch(order, &run, folder);
 	settings_free(&run.settings);
 	return status;

@@ -1,6 +1,9 @@
 #include "run/library/request.h"
 
+#include <errno.h>
 #include <unistd.h>
+
+#include "base/alloc.h"
 
 void policy_lists_free(struct sentryrun_policy *policy)
 {
@@ -8,6 +11,7 @@ void policy_lists_free(struct sentryrun_policy *policy)
 	strings_free(&policy->files);
 	strings_free(&policy->flags);
 	strings_free(&policy->own_files);
+	mem_free(TAKE(policy->job_id));
 }
 
 void request_encode(const struct sentryrun_policy *policy, const struct job *job, struct buffer *out)
@@ -22,6 +26,8 @@ void request_encode(const struct sentryrun_policy *policy, const struct job *job
 	strings_encode(&environment, out);
 	buffer_add_u8(out, policy->shows_current_folder);
 	buffer_add_u8(out, policy->is_of_batch);
+	buffer_add_u8(out, policy->is_resumed);
+	buffer_add_string(out, policy->job_id ? policy->job_id : "");
 	job_encode(job, out);
 }
 
@@ -37,5 +43,9 @@ int request_decode(struct cursor *cursor, struct request *out)
 	}
 	policy->shows_current_folder = cursor_u8(cursor);
 	policy->is_of_batch = cursor_u8(cursor);
+	policy->is_resumed = cursor_u8(cursor);
+	const char *job_id = cursor_string(cursor);
+	if (*job_id && !(policy->job_id = mem_strdup(job_id)))
+		return -ENOMEM;
 	return job_decode(cursor, &out->job);
 }

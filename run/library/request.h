@@ -30,6 +30,8 @@ struct sentryrun_policy {
 	struct strings own_files; // absolute; protected as the policy's files are
 	bool shows_current_folder;
 	bool is_of_batch; // no flag raises a limit that the job has set
+	bool is_resumed;  // that batch
+	char *job_id;     // of its job, as JSON; else NULL
 	struct attendant attendant;
 };
 

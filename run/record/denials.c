@@ -45,19 +45,23 @@ const struct denial *denials_add(struct denials *denials, const struct report *r
 {
 	uint64_t count = report->kind == REPORT_MISS ? (uint32_t)report->value : 1;
 	*is_first = false;
+	denials->added++;
 	uint64_t hash = hash_bytes(report->target, strlen(report->target), report->kind);
 	hash_for_each_match(denial, &denials->index, hash, struct denial, node) {
 		if (strcmp(denial->op, report->op) == 0 && strcmp(denial->target, report->target) == 0 &&
 		    strcmp(denial->rule, report->rule) == 0) {
 			denial->count += count;
+			denial->latest = denials->added;
 			return denial;
 		}
 	}
 	struct denial *denial = add_entry(denials, report, hash);
-	if (denial)
+	if (denial) {
 		denial->count = count;
-	else
+		denial->latest = denials->added;
+	} else {
 		denials->dropped++;
+	}
 	*is_first = denial;
 	return denial;
 }

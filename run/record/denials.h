@@ -14,13 +14,15 @@ struct denial {
 	const char *fix;    // such as "--read /opt/data", unquoted; empty if no flag would help
 	struct actor actor; // the first to meet it
 	uint64_t count;
-	bool is_miss; // the path is not granted, so the workload saw ENOENT; it may have been a mere probe
+	uint64_t latest; // `added` when it last happened
+	bool is_miss;    // the path is not granted, so the workload saw ENOENT; it may have been a mere probe
 };
 
 // Zero it first, and do not move it.
 struct denials {
 	struct list refusals, misses; // of struct denial, each in the order in which they first happened
 	uint64_t dropped;             // those for which there was no room
+	uint64_t added;               // reports so far
 	struct hash_table index;
 	size_t refusal_bytes, miss_bytes;
 };

@@ -30,7 +30,7 @@ static struct report_wishes choose_wishes(const struct settings *settings, bool 
 	if (settings->kills_on_deny)
 		wishes.wanted |= wishes.fatal = REPORT_BIT(REPORT_DENY);
 	if (for_result || settings->denials == DENIALS_LIVE || settings->files.learn ||
-	    shows_at_end(settings))
+	    settings->denials == DENIALS_BY_COMMAND || shows_at_end(settings))
 		wishes.wanted |= DENIAL_KINDS;
 	if (for_result)
 		wishes.wanted |= REPORT_BIT(REPORT_UNSUPPORTED) | REPORT_BIT(REPORT_FAILURE);
@@ -201,6 +201,17 @@ static void add_summary(const struct record *record, size_t most, struct buffer 
 	uint64_t rest = denials->index.count - shown + denials->dropped;
 	if (rest)
 		buffer_printf(out, "sentryrun: and %" PRIu64 " more; --result FILE lists them\n", rest);
+}
+
+void record_describe_since(const struct record *record, uint64_t added, struct buffer *out)
+{
+	const struct denial *denial = NULL;
+	for (size_t shown = 0; shown < FEW_DENIALS && (denial = denials_next(&record->denials, denial));) {
+		if (denial->latest <= added)
+			continue;
+		add_denial_line(denial, out);
+		shown++;
+	}
 }
 
 void record_conclude(struct record *record, bool has_failed)

@@ -49,6 +49,8 @@ int record_descriptor(const struct record *record);
 struct record_news record_poll(struct record *record);
 void record_limit(struct record *record, enum limit limit, const struct actor *actor);
 
+// Adds a line for each of the first few denials that have happened since `denials.added` had that value.
+void record_describe_since(const struct record *record, uint64_t added, struct buffer *out);
 // Ends the lines on stderr, with the denials if those are to be shown at the end.
 void record_conclude(struct record *record, bool has_failed);
 void record_free(struct record *record);

@@ -23,9 +23,10 @@ static int hear(struct exchange *exchange)
 	SCOPED_BUFFER struct buffer body = {0};
 	if (note_await(exchange->connection, &note, &body, NOTE_SHORT_BODY, NULL) < 0)
 		return -1;
-	if (note.kind == NOTE_TEXT)
+	bool has_failed = exchange->answer.kind != NOTE_ENDED || exchange->answer.value != 0;
+	if (note.kind == NOTE_TEXT || (note.kind == NOTE_DENIALS && has_failed && isatty(STDERR_FILENO)))
 		host_result(write(STDERR_FILENO, body.data, body.length));
-	if (note.kind == NOTE_TEXT || note.kind == NOTE_STOPPED)
+	if (note.kind == NOTE_TEXT || note.kind == NOTE_DENIALS || note.kind == NOTE_STOPPED)
 		return note_tells_of_stop(note) ? note.value : 0;
 	if (!exchange->has_answer)
 		exchange->answer = note;

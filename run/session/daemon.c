@@ -26,6 +26,7 @@ struct client {
 	struct list_node link;
 	int connection;
 	struct note_reader opening;
+	uint64_t denials_before; // its command
 	enum {
 		CLIENT_NEW,
 		CLIENT_RUNS_COMMAND, // from here on the Sentry alone reads its connection
@@ -93,8 +94,8 @@ static void accept_client(struct daemon *daemon)
 		set_full(daemon, true);
 }
 
-// What nobody is there to hear is dropped.
-static void relay_messages(struct daemon *daemon)
+// What nobody is there to hear is dropped. `copy` may be NULL.
+static void relay_messages(struct daemon *daemon, struct buffer *copy)
 {
 	char text[NOTE_SHORT_BODY];
 	for (size_t total = 0; total < MESSAGE_BYTES_PER_TURN;) {
@@ -102,6 +103,8 @@ static void relay_messages(struct daemon *daemon)
 		if (length <= 0)
 			return;
 		total += (size_t)length;
+		if (copy)
+			buffer_add(copy, text, (size_t)length);
 		list_for_each(client, &daemon->clients, struct client, link)
 			note_send_short(client->connection, NOTE_TEXT, text, (size_t)length);
 	}
@@ -137,8 +140,19 @@ static bool obey(struct daemon *daemon, struct client *client, enum note_kind ki
 	}
 	// If the Sentry is gone, this client hears of it with the others.
 	client->state = CLIENT_RUNS_COMMAND;
+	client->denials_before = daemon->run->oversight.record.denials.added;
 	daemon->description.running++;
 	return true;
+}
+
+static void tell_denials(const struct daemon *daemon, const struct client *client)
+{
+	SCOPED_BUFFER struct buffer lines = {0};
+	if (daemon->run->settings.denials == DENIALS_BY_COMMAND)
+		record_describe_since(&daemon->run->oversight.record, client->denials_before, &lines);
+	for (size_t sent = 0; sent < lines.length; sent += NOTE_SHORT_BODY)
+		note_send_short(client->connection, NOTE_DENIALS, lines.data + sent,
+				min_size(lines.length - sent, NOTE_SHORT_BODY));
 }
 
 static void serve_client(struct daemon *daemon, struct client *client)
@@ -151,9 +165,10 @@ static void serve_client(struct daemon *daemon, struct client *client)
 	} else {
 		// It has hung up, and waits for whatever its command has caused.
 		run_poll(daemon->run);
-		relay_messages(daemon);
+		relay_messages(daemon, NULL);
 		if (run_has_ended(daemon->run))
 			return;
+		tell_denials(daemon, client);
 	}
 	dismiss(daemon, client);
 }
@@ -176,7 +191,7 @@ static void serve(struct daemon *daemon)
 		else if (event.data.ptr == &daemon->listener)
 			accept_client(daemon);
 		else if (event.data.ptr == &daemon->messages)
-			relay_messages(daemon);
+			relay_messages(daemon, NULL);
 		else if (event.data.ptr == &daemon->signals)
 			stop(daemon);
 		else if (event.data.ptr == &daemon->janitor.pidfd)
@@ -233,7 +248,7 @@ static void see_off_clients(struct daemon *daemon)
 {
 	const struct outcome *outcome = &daemon->run->outcome;
 	bool was_stopped = outcome->status == OUTCOME_EXITED;
-	relay_messages(daemon);
+	relay_messages(daemon, NULL);
 	list_for_each_safe(client, &daemon->clients, struct client, link) {
 		static const char stopped[] = "sentryrun: the session was stopped\n";
 		bool is_cut_short = was_stopped && client->state != CLIENT_AWAITS_END;
@@ -242,6 +257,26 @@ static void see_off_clients(struct daemon *daemon)
 		note_send(client->connection, NOTE_ABORTED, is_cut_short ? EXIT_KILLED : outcome->exit_code);
 		dismiss(daemon, client);
 	}
+}
+
+static bool has_audience(struct daemon *daemon)
+{
+	list_for_each(client, &daemon->clients, struct client, link)
+		if (client->state != CLIENT_NEW)
+			return true;
+	return false;
+}
+
+// Which limit ended it, and what is held, would otherwise reach nobody. One that was broken leaves nothing.
+static void give_up_name(struct daemon *daemon)
+{
+	SCOPED_BUFFER struct buffer words = {0};
+	struct session_place *place = &daemon->place;
+	accept_client(daemon);
+	relay_messages(daemon, &words);
+	if (words.length && !has_audience(daemon) && daemon->run->outcome.status != OUTCOME_ERROR)
+		session_leave_last_words(place->folder, place->name, &words);
+	session_unlist(place->folder, place->name);
 }
 
 // The janitor comes first, so that the socket is never there without it.
@@ -262,6 +297,8 @@ int session_supervise(struct run *run, struct session_place place)
 {
 	struct daemon daemon = {run, place, -1, -1, -1, -1, .description = {getpid(), .started = time(NULL)}};
 	struct failure failure;
+	if (run->settings.denials == DENIALS_IF_FAILED && !run->settings.quiet && isatty(STDERR_FILENO))
+		run->settings.denials = DENIALS_BY_COMMAND;
 	int error = detach(&daemon);
 	if (error == 0)
 		error = take_name(&daemon);
@@ -283,10 +320,10 @@ int session_supervise(struct run *run, struct session_place place)
 		fail_if(run, start_watching(&daemon));
 	serve(&daemon);
 
-	if (daemon.listener >= 0)
-		session_unlist(place.folder, place.name);
-	janitor_dismiss(&daemon.janitor);
 	run_finish(run);
+	if (daemon.listener >= 0)
+		give_up_name(&daemon);
+	janitor_dismiss(&daemon.janitor);
 	see_off_clients(&daemon);
 	return run->outcome.exit_code;
 }

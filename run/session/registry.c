@@ -14,6 +14,7 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/host.h"
+#include "run/changes/disk.h"
 
 static bool is_valid_name(const char *name)
 {
@@ -133,6 +134,30 @@ int session_listen(int folder, const char *name)
 void session_unlist(int folder, const char *name)
 {
 	unlinkat(folder, name, 0);
+}
+
+struct last_words_name {
+	char text[SESSION_NAME_MAX + 2];
+};
+
+static struct last_words_name last_words_of(const char *name)
+{
+	struct last_words_name file;
+	snprintf(file.text, sizeof(file.text), ".%s", name);
+	return file;
+}
+
+void session_leave_last_words(int folder, const char *name, const struct buffer *words)
+{
+	unlinkat(folder, last_words_of(name).text, 0);
+	if (disk_write(folder, last_words_of(name).text, words) < 0)
+		unlinkat(folder, last_words_of(name).text, 0);
+}
+
+void session_take_last_words(int folder, const char *name, struct buffer *out)
+{
+	if (disk_read(folder, last_words_of(name).text, MIB, out) == 0)
+		unlinkat(folder, last_words_of(name).text, 0);
 }
 
 int session_names(int folder, struct strings *out)

@@ -16,6 +16,9 @@ MUST_CHECK int session_folder_open(bool create, struct failure *failure);
 MUST_CHECK int session_listen(int folder, const char *name);
 // Call it before closing that socket.
 void session_unlist(int folder, const char *name);
+// What a session said at its end, if nobody heard it, is kept as .NAME until somebody uses that name.
+void session_leave_last_words(int folder, const char *name, const struct buffer *words);
+void session_take_last_words(int folder, const char *name, struct buffer *out);
 // Gives a connection, or -ENOENT if no such session runs.
 MUST_CHECK int session_connect(int folder, const char *name);
 // Sorted. Some may be dead.

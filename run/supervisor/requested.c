@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/escape.h"
 #include "policy/flags.h"
 #include "policy/parse.h"
@@ -35,7 +36,9 @@ int requested_policy_read(const struct sentryrun_policy *policy, const struct ca
 				.origin = "policy",
 				.failure = failure};
 	out->no_cwd = !policy->shows_current_folder;
-	int error = 0;
+	out->is_resumed = policy->is_resumed;
+	int error =
+		policy->job_id && !(out->job_id = mem_strdup(policy->job_id)) ? out_of_memory(failure) : 0;
 	for (size_t i = 0; error == 0 && i < policy->own_files.count; i++)
 		if (strings_add(&out->files.own_files, policy->own_files.items[i]) < 0)
 			error = out_of_memory(failure);

@@ -56,9 +56,38 @@ static int take_folder(struct workspace *workspace, const char *path)
 	return 0;
 }
 
-static int take_named_folder(struct workspace *workspace, const char *path, const struct file_policy *files,
-			     struct failure *failure)
+// A job that is run again starts afresh. What its interrupted run left may be all there is of a held change,
+// so it is kept, beside the new folder. If that fails, the folder is refused as any other that is not empty.
+static void set_aside_earlier_run(const char *path, const char *job_id)
 {
+	const char *leaf;
+	SCOPED_FD int parent = disk_open_parent(AT_FDCWD, path, &leaf);
+	SCOPED_FD int folder = parent < 0 ? parent : disk_open(parent, leaf, O_RDONLY | O_DIRECTORY);
+	SCOPED_BUFFER struct buffer owner = {0};
+	// The id is missing if the run was killed as it wrote that.
+	if (folder < 0 || flock(folder, LOCK_EX | LOCK_NB) < 0 || store_check_names(folder) < 0 ||
+	    disk_read(folder, CHANGES_JOB, strlen(job_id), &owner) < 0 ||
+	    (owner.length && strcmp(buffer_text(&owner), job_id) != 0))
+		return;
+	int error = -EEXIST;
+	for (unsigned number = 1; error == -EEXIST; number++) {
+		SCOPED_MEM char *name = mem_printf("%s.interrupted-%u", leaf, number);
+		error = name ? (int)host_result(renameat2(parent, leaf, parent, name, RENAME_NOREPLACE))
+			     : -ENOMEM;
+	}
+}
+
+static int note_job(int folder, const char *job_id)
+{
+	SCOPED_BUFFER struct buffer text = {0};
+	buffer_add_text(&text, job_id);
+	return text.failed ? -ENOMEM : disk_write(folder, CHANGES_JOB, &text);
+}
+
+static int take_named_folder(struct workspace *workspace, const struct settings *settings,
+			     const struct file_policy *files, struct failure *failure)
+{
+	const char *path = settings->files.changes;
 	SCOPED_WALK struct walk walk = {0};
 	int error = walk_host(path, &walk);
 	const char *link = walk_find_writable_link(&walk, files);
@@ -70,8 +99,12 @@ static int take_named_folder(struct workspace *workspace, const char *path, cons
 	if (file_policy_holds_grant(files, walk.path))
 		return refuse(failure, "--changes: %s holds a grant; name a new folder",
 			      escaped(walk.path).text);
+	if (error == 0 && settings->is_resumed && settings->job_id)
+		set_aside_earlier_run(walk.path, settings->job_id);
 	if (error == 0 || error == -ENOENT)
 		error = take_folder(workspace, walk.path);
+	if (error == 0 && settings->job_id)
+		error = note_job(workspace->lock, settings->job_id);
 	workspace->is_named = true;
 	if (error == -ENOTEMPTY)
 		return refuse(failure,
@@ -220,7 +253,7 @@ int workspace_prepare(struct workspace *workspace, const struct settings *settin
 	int error = make_home(settings, failure);
 	if (error < 0 || (!named && !may_change_files(files)))
 		return error;
-	error = named ? take_named_folder(workspace, named, files, failure)
+	error = named ? take_named_folder(workspace, settings, files, failure)
 		      : take_default_folder(workspace, caller, failure);
 	if (error < 0)
 		return error;

@@ -251,6 +251,40 @@ def test_nothing_is_lost_or_repeated_across_an_interruption(sandbox):
     assert sorted(result["id"] for result in parse((sandbox.work / "out").read_text())) == list("abcde")
 
 
+def test_an_interrupted_job_runs_again_with_a_new_change_folder(sandbox):
+    changes, out = sandbox.outside / "changes", sandbox.outside / "out"
+    script = "if test -e go; then echo 2 > second; else echo 1 > first; sleep 1000; fi"
+    (sandbox.work / "jobs").write_text(lines(job("a", script, changes=str(changes))))
+    command = [sandbox.sentryrun, "batch", "jobs", "--stage", "."]
+    process = sandbox.start_on_host(*command)
+    wait_until(lambda: any(path.stat().st_size == 2 for path in changes.glob("objects/*")))
+    process.send_signal(signal.SIGINT)
+    assert process.communicate()[0] == ""
+
+    out.touch()
+    (sandbox.work / "go").touch()
+    assert parse(sandbox.host(*command, "--resume", out, check=True).stdout)[0]["exit_code"] == 0
+    for folder, made in ((changes, ["second"]), (f"{changes}.interrupted-1", ["first"])):
+        listed = json.loads(sandbox.cli("changes", "diff", "--json", folder, check=True).stdout)
+        assert [change["path"] for change in listed["changes"]] == made
+
+    other = batch(sandbox, job("b", "true", changes=str(changes)), options=["--resume", out], status=125)
+    assert "is not empty" in other["b"]["error"]["message"]
+    sandbox.cli("changes", "discard", changes, check=True)
+    assert not changes.exists()
+
+
+def test_resuming_does_not_pass_over_a_job_whose_id_another_has(sandbox):
+    out, twin = sandbox.work / "out", job("a", "true")
+    out.write_text(lines(*batch(sandbox, twin).values()))
+    resumed = sandbox.cli("batch", "-", "--resume", out, input=lines(twin, twin))
+    assert resumed.returncode == 125
+    assert "line 2: an earlier line has this id" in parse(resumed.stdout)[0]["error"]["message"]
+
+    out.write_text(out.read_text() + resumed.stdout)
+    assert sandbox.cli("batch", "-", "--resume", out, input=lines(twin, twin), check=True).stdout == ""
+
+
 def test_the_jobs_die_with_the_batch(sandbox):
     process = start_two_that_wait(sandbox)
     process.stdout.readline(), process.stdout.readline()

@@ -140,6 +140,33 @@ def test_the_policy_and_the_limits_are_the_whole_sessions(session):
     assert not session.socket.exists()
 
 
+def test_one_that_ends_between_commands_says_why_and_what_is_held(session):
+    session.start("--write", ".", "--memory", "100M")
+    filler = "while ! test -e go; do sleep 0.05; done; head -c 1G /dev/zero | tail"
+    session.shell(f"echo held > .envrc; ({filler}) > /dev/null 2>&1 &", check=True)
+    (session.sandbox.work / "go").touch()
+    wait_until(lambda: not session.socket.exists())
+    late = session.shell("true")
+    assert late.returncode == 125
+    assert "memory" in late.stderr and "held for review: .envrc" in late.stderr
+    assert list(session.socket.parent.iterdir()) == []
+
+
+def test_a_command_that_fails_at_a_terminal_is_told_its_own_denials(session):
+    terminal = Terminal(session.sandbox)
+    terminal.start_shell()
+
+    def enter(*words):
+        terminal.type(shlex.join(map(str, words)) + "; echo over$((6*7))\n")
+        return terminal.expect(r"(?s).*over42")
+
+    enter(session.sandbox.sentryrun, "session", "start", "one")
+    assert "--write" not in enter(*session.line("sh", "-c", "touch first; true"))
+    shown = enter(*session.line("touch", "second"))
+    assert "/second" in shown and "--write" in shown and "/first" not in shown
+    assert "--write" not in session.shell("touch third").stderr
+
+
 @pytest.mark.variants("user")
 @pytest.mark.parametrize("victim", ["sentryrun", "sr-sentry", "sr-gofer", "sr-janitor"])
 def test_a_dead_one_is_cleaned_up(session, victim):
