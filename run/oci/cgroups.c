@@ -1,6 +1,7 @@
 #include "run/oci/cgroups.h"
 
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,6 +21,7 @@
 #define SLICE ".slice"
 #define REMOVAL_PATIENCE (2 * SECOND)
 #define REMOVAL_INTERVAL (5 * MILLISECOND)
+#define REMOVAL_DESCRIPTORS 16
 
 static int host_version(void)
 {
@@ -219,6 +221,23 @@ bool cgroups_ran_out_of_memory(const json_t *folders)
 	return false;
 }
 
+static int remove_child(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+	if (place->level > 0 && (kind == FTW_DP || kind == FTW_DNR))
+		rmdir(path);
+	return 0;
+}
+
+// A cgroup is busy while it has a process, or a child.
+static long remove_tree(const char *path)
+{
+	long error = host_result(rmdir(path));
+	if (error != -EBUSY)
+		return error;
+	nftw(path, remove_child, REMOVAL_DESCRIPTORS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	return host_result(rmdir(path));
+}
+
 void cgroups_remove(const json_t *folders)
 {
 	nanos deadline = deadline_after(REMOVAL_PATIENCE);
@@ -228,7 +247,7 @@ void cgroups_remove(const json_t *folders)
 		if (!path || !text_starts_with(path, MOUNT_POINT "/"))
 			continue;
 		long error;
-		while ((error = host_result(rmdir(path))) == -EBUSY && clock_now() < deadline)
+		while ((error = remove_tree(path)) == -EBUSY && clock_now() < deadline)
 			nanosleep(&interval, NULL);
 		if (error == -EBUSY)
 			journal_warning("the cgroup %s is still in use", escaped(path).text);

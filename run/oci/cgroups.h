@@ -15,5 +15,5 @@ MUST_CHECK int cgroups_enter(const json_t *folders, const struct resources *reso
 			     struct failure *failure);
 // Whether the host has killed a process in them for lack of memory.
 bool cgroups_ran_out_of_memory(const json_t *folders);
-// Waits a little for processes that are still dying.
+// Removes their children too. Waits a little for processes that are still dying.
 void cgroups_remove(const json_t *folders);
