@@ -12,7 +12,7 @@ struct arguments {
 	const char *bundle, *console_socket, *pid_file, *preserve_fds, *format;
 	bool detach, keep, all, force, quiet, rootless;
 	// Of exec.
-	const char *process, *cwd, *user, *cgroup;
+	const char *process, *cwd, *user, *cgroup, *apparmor, *process_label;
 	struct strings environment, groups, capabilities;
 	bool tty, no_new_privileges, ignore_paused;
 

@@ -14,6 +14,7 @@
 #include "run/oci/cgroups.h"
 #include "run/oci/commands.h"
 #include "run/oci/journal.h"
+#include "run/oci/labels.h"
 #include "run/oci/mounts.h"
 #include "run/oci/supervisor.h"
 #include "run/session/registry.h"
@@ -54,6 +55,8 @@ static int read_bundle(struct creation *creation, struct failure *failure)
 		failure_prefix(failure, CONFIG_NAME);
 		error = -EINVAL;
 	}
+	if (error == 0)
+		labels_warn_of_bundle(config->document);
 	return error;
 }
 

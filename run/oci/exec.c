@@ -13,6 +13,7 @@
 #include "policy/text_file.h"
 #include "run/helper/helper.h"
 #include "run/oci/commands.h"
+#include "run/oci/labels.h"
 #include "run/oci/stand_in.h"
 #include "run/oci/waiting.h"
 #include "run/session/client.h"
@@ -173,6 +174,9 @@ static int describe_process(const struct arguments *arguments, const struct stat
 		arguments->process ? read_process(arguments->process, first, failure) : json_incref(first);
 	if (!process)
 		return -EINVAL;
+	labels_warn(arguments->apparmor, arguments->process_label);
+	if (arguments->process)
+		labels_warn_of_process(process);
 	error = arguments->process ? 0 : change_process(arguments, process, failure);
 	if (error == 0)
 		error = config_parse_process(&config, process, out, failure);

@@ -1,7 +1,9 @@
 """What sentryrun-oci makes of a bundle: what it refuses, and the parts that the host has a hand in."""
 
 import copy
+import json
 import os
+import re
 import stat
 from pathlib import Path
 
@@ -184,7 +186,9 @@ print(made)
 @pytest.mark.skipif(
     os.geteuid() != 0 and "TEST_CGROUP" not in os.environ, reason="needs a cgroup to write in"
 )
-@pytest.mark.parametrize("ending", ["delete", "a broken record", "a failed start", "too much memory"])
+@pytest.mark.parametrize(
+    "ending", ["delete", "children", "a broken record", "a failed start", "too much memory"]
+)
 def test_the_cgroup_has_the_sandbox_and_its_limits_and_goes_with_it(oci, ending):
     name = oci.sandbox.folder.name
 
@@ -209,10 +213,34 @@ def test_the_cgroup_has_the_sandbox_and_its_limits_and_goes_with_it(oci, ending)
         for members in found():
             helpers = {name_of(int(member)) for member in members.read_text().split()}
             assert helpers >= {name_of(pid), "sr-sentry", "sr-gofer", "sr-stub"}
+        if ending == "children":
+            for members in found():
+                (members.parent / "child/grandchild").mkdir(parents=True)
         if ending == "a broken record":
             (oci.root / NAME / "state.json").write_text("{")
         oci.call("delete", "--force", NAME, check=True)
     assert (found(), oci.leftovers()) == ([], [])
+
+
+def test_a_profile_or_label_that_is_not_applied_is_named_in_the_log(oci):
+    log, process = oci.bundle / "log", oci.bundle / "process.json"
+
+    def warnings(*words):
+        log.write_text("")
+        oci.detach("--log", log, *words)
+        return re.findall(r"level=warning msg=.*?([\w-]+) is not applied", log.read_text())
+
+    oci.configure("true", {"process.apparmorProfile": "unconfined", "process.selinuxLabel": ""})
+    assert warnings("run", NAME) == []
+    labels = {"process.apparmorProfile": "a", "process.selinuxLabel": "b", "linux.mountLabel": "c"}
+    oci.configure(WAITS, labels)
+    assert warnings("run", "--detach", NAME) == ["a", "b", "c"]
+    oci.expect("ready\n")
+    assert warnings("exec", NAME, "true") == []
+    assert warnings("exec", "--apparmor", "d", "--process-label", "e", NAME, "true") == ["d", "e"]
+    process.write_text(json.dumps({**oci.config["process"], "args": ["true"]}))
+    assert warnings("exec", "--process", process, NAME) == ["a", "b"]
+    assert oci.output() == "ready\n"
 
 
 @needs_root
