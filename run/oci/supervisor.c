@@ -15,6 +15,7 @@
 #include "run/limits/kernel_text.h"
 #include "run/oci/cgroups.h"
 #include "run/oci/facade.h"
+#include "run/oci/held.h"
 #include "run/oci/journal.h"
 #include "run/oci/waiting.h"
 #include "run/resolve/caller.h"
@@ -192,6 +193,8 @@ static void finish(struct supervisor *supervisor)
 		run->outcome = (struct outcome){OUTCOME_LIMIT, EXIT_KILLED, .limit = limit_key(LIMIT_MEMORY)};
 		failure_set(&run->outcome.message, "the container ran out of memory");
 	}
+	if (supervisor->has_started)
+		held_report(&run->policy);
 	run_finish(run);
 }
 
