@@ -10,107 +10,13 @@
 #include "base/alloc.h"
 #include "base/array.h"
 #include "base/escape.h"
-#include "policy/glob.h"
 #include "policy/network_settings.h"
-#include "policy/path.h"
 #include "run/changes/disk.h"
 #include "run/limits/host_size.h"
 #include "run/resolve/walk.h"
 
 #define RESOLV_CONF "/etc/resolv.conf"
 #define LARGEST_RESOLV_CONF (64 * KIB)
-
-// Adds a glob for a host path and what follows it.
-static int add_host_glob(struct strings *out, bool is_exception, const char *host, const char *rest)
-{
-	SCOPED_BUFFER struct buffer glob = {0};
-	buffer_add(&glob, "!", is_exception);
-	glob_add_literal(&glob, host[1] || !*rest ? host : "");
-	buffer_add_text(&glob, rest);
-	return glob.failed ? -ENOMEM : strings_add(out, buffer_text(&glob));
-}
-
-// Whether the glob matches the place, or a folder above it.
-static bool covers(const char *glob, const char *at)
-{
-	for (const char *end = at; *end;) {
-		end += 1 + strcspn(end + 1, "/");
-		if (glob_matches(glob, at + 1, (size_t)(end - at - 1), GLOB_IS_FOLDER))
-			return true;
-	}
-	return false;
-}
-
-// The part of an absolute glob that is left for what lies below the place, or NULL. Its first `**` can stand
-// for any of the place's names.
-static const char *rest_below(const char *glob, const char *at)
-{
-	const char *rest = glob;
-	for (const char *name = at; name && name[1]; name = strchr(name + 1, '/')) {
-		if (!*rest || strncmp(rest, "/**", strlen("/**")) == 0)
-			break;
-		rest += 1 + strcspn(rest + 1, "/");
-	}
-	return *rest && glob_may_match_below(glob, at + 1, 0) ? rest : NULL;
-}
-
-// The gofer knows host paths only, so an absolute glob is repeated for each mount that it reaches into.
-static int add_inside_glob(const struct policy *policy, bool is_exception, const char *glob,
-			   struct strings *out)
-{
-	const struct view *view = &policy->workload.view;
-	int error = 0;
-	for (const struct view_entry *entry = view->entries;
-	     error == 0 && entry < view->entries + view->count; entry++) {
-		const char *rest = entry->at[1] && covers(glob, entry->at) ? "" : rest_below(glob, entry->at);
-		if (entry->kind == VIEW_GRANT && rest)
-			error = add_host_glob(out, is_exception, policy->files.grants[entry->grant].path,
-					      rest);
-	}
-	return error;
-}
-
-static int resolve_glob(const struct policy *policy, const char *text, bool lifts, struct strings *out)
-{
-	bool is_exception = text[0] == '!';
-	const char *glob = text + is_exception;
-	if (glob[0] != '/')
-		return strings_add(out, text);
-	int error = add_inside_glob(policy, is_exception, glob, out);
-	// A rule also holds where its start really leads, as /lib does to /usr/lib.
-	if (error < 0 || lifts != is_exception)
-		return error;
-	SCOPED_WALK struct walk walk = {0};
-	SCOPED_BUFFER struct buffer real = {0};
-	error = walk_glob(policy, glob, &walk, &real);
-	return error == 0 && walk.links.count ? add_inside_glob(policy, is_exception, buffer_text(&real), out)
-					      : error;
-}
-
-static int resolve_globs(const struct policy *policy, const struct strings *globs, bool lifts,
-			 struct strings *out)
-{
-	int error = 0;
-	for (size_t i = 0; error == 0 && i < globs->count; i++)
-		error = resolve_glob(policy, globs->items[i], lifts, out);
-	return error;
-}
-
-// The masks' own rules come last, so that no exception undoes them.
-static int resolve_file_rules(const struct file_settings *asked, struct policy *policy)
-{
-	struct file_policy *files = &policy->files;
-	SCOPED_STRINGS struct strings masks = files->deny;
-	files->deny = (struct strings){0};
-	if (resolve_globs(policy, &asked->deny, false, &files->deny) < 0 ||
-	    resolve_globs(policy, &asked->protect, false, &files->protect) < 0 ||
-	    resolve_globs(policy, &asked->unprotect, true, &files->unprotect) < 0)
-		return -ENOMEM;
-	for (size_t i = 0; i < masks.count; i++)
-		if (strings_add(&files->deny, masks.items[i]) < 0)
-			return -ENOMEM;
-	return 0;
-}
 
 // The engine's own server may lie on the loopback, as Docker's does, and would look up any name.
 static int take_nameserver(struct network_policy *network, const char *text, bool is_used)
@@ -215,11 +121,12 @@ int container_resolve(struct settings *settings, const struct job *job, struct p
 	if (settings->path_count || out->network.sockets.count)
 		return refuse(failure,
 			      "a container's policy cannot grant paths or sockets; mount them instead");
+	SCOPED_MOUNT_NAMES struct mount_names written = {0};
 	int error = describe(settings, &out->workload, failure);
 	if (error == 0)
-		error = container_build_view(settings->container, out, failure);
+		error = container_build_view(settings->container, out, &written, failure);
 	if (error == 0)
-		error = resolve_file_rules(&settings->files, out);
+		error = container_resolve_rules(&settings->files, &written, out);
 	if (error == 0)
 		error = share_network(settings->container, &job->persona, out);
 	out->files.creator = (struct file_owner){job->persona.is_set, job->persona.uid, job->persona.gid};

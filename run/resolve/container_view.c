@@ -92,7 +92,9 @@ static int add_bind(struct policy *policy, const char *path, const struct walk *
 				     : add_grant(policy, &source, entry);
 }
 
-static int add_mount(struct policy *policy, const struct container_mount *mount, struct failure *failure)
+// Adds where it went to `places`.
+static int add_mount(struct policy *policy, const struct container_mount *mount, struct strings *places,
+		     struct failure *failure)
 {
 	static const enum view_kind kinds[] = {[CONTAINER_TMPFS] = VIEW_SCRATCH,
 					       [CONTAINER_PROC] = VIEW_PROC,
@@ -100,6 +102,8 @@ static int add_mount(struct policy *policy, const struct container_mount *mount,
 					       [CONTAINER_DEV] = VIEW_DEV};
 	SCOPED_WALK struct walk place = {0};
 	int error = find_place(policy, mount->at, &place, failure);
+	if (error == 0)
+		error = strings_add(places, place.path);
 	if (error < 0)
 		return error;
 	struct view_entry entry = {.at = place.path,
@@ -120,6 +124,60 @@ static int add_mount(struct policy *policy, const struct container_mount *mount,
 	mode_t hidden_mode = place.mode & ALLPERMS ? place.mode & ALLPERMS : TMPFS_MODE;
 	entry.mode = mount->mode ? mount->mode : mount->kind == CONTAINER_DEV ? DEV_MODE : hidden_mode;
 	return cover(policy, &entry);
+}
+
+// Whether the bundle itself puts a later mount over it.
+static bool is_replaced(const struct container *container, size_t index)
+{
+	for (size_t i = index + 1; i < container->mount_count; i++)
+		if (path_below(container->mounts[index].at, container->mounts[i].at))
+			return true;
+	return false;
+}
+
+static bool is_hidden(const struct strings *places, size_t index)
+{
+	for (size_t i = index + 1; i < places->count; i++)
+		if (path_below(places->items[index], places->items[i]))
+			return true;
+	return false;
+}
+
+// Whether a tmpfs starts with what a volume has there.
+static bool copies_volume(const struct view *view, const char *path)
+{
+	const struct view_entry *origin = view_find_origin(view, path);
+	return origin != view_find(view, path) && origin->kind == VIEW_GRANT && origin->at[1];
+}
+
+// Rules, masks and other mounts find a mount by its destination, so that must still lead to it. An image can
+// lay its symlinks so that a mount hides one of them.
+static int check_places(const struct container *container, const struct policy *policy,
+			const struct strings *places, struct failure *failure)
+{
+	const struct view *view = &policy->workload.view;
+	for (size_t i = 0; i < places->count; i++) {
+		const char *at = container->mounts[i].at, *place = places->items[i];
+		bool is_covered = is_hidden(places, i);
+		if (is_covered && is_replaced(container, i))
+			continue;
+		SCOPED_WALK struct walk now = {0};
+		int error = walk_view(policy, at, &now);
+		if (error == -ENOMEM)
+			return error;
+		bool is_shown = strcmp(view_find(view, place)->at, place) == 0;
+		if (strcmp(now.path, place) != 0 || (error < 0 && is_shown))
+			return refuse(failure,
+				      "nothing can be mounted at %s: a symlink on the way puts it at %s, "
+				      "where that path then no longer leads",
+				      escaped(at).text, escaped(place).text);
+		if (is_covered && copies_volume(view, place))
+			return refuse(failure,
+				      "nothing can be mounted at %s: a symlink on the way to a mount puts a "
+				      "copy of the volume over it",
+				      escaped(at).text);
+	}
+	return 0;
 }
 
 // Mounts that lie in it stay as they are.
@@ -143,27 +201,33 @@ static int make_read_only(struct policy *policy, const struct walk *place)
 	return error < 0 ? error : view_put(view, &entry);
 }
 
-// Only the Sentry knows what its own file systems hold.
+// Only the Sentry knows what its own file systems hold. A place that is not present gets an empty path.
+static int find_restricted(const struct policy *policy, const char *path, bool may_be_root, struct walk *out,
+			   struct failure *failure)
+{
+	int error = walk_view(policy, path, out);
+	walk_free(out);
+	if (error < 0 && error != -ENOENT && error != -ENOTDIR)
+		return refuse(failure, "cannot restrict %s: %s", escaped(path).text, strerror(-error));
+	if (error < 0 && view_find(&policy->workload.view, out->path)->kind == VIEW_GRANT)
+		out->path[0] = '\0';
+	if (!may_be_root && strcmp(out->path, "/") == 0)
+		return refuse(failure, "cannot mask %s: it is the root", escaped(path).text);
+	return 0;
+}
+
+// All are found first, since one may hide a symlink on the way to another.
 static int for_each_present(struct policy *policy, const struct strings *paths,
 			    int (*apply)(struct policy *policy, const struct walk *place),
 			    struct failure *failure)
 {
-	for (size_t i = 0; i < paths->count; i++) {
-		SCOPED_WALK struct walk place = {0};
-		int error = walk_view(policy, paths->items[i], &place);
-		bool is_missing = error == -ENOENT || error == -ENOTDIR;
-		if (is_missing && view_find(&policy->workload.view, place.path)->kind == VIEW_GRANT)
-			continue;
-		if (error < 0 && !is_missing)
-			return refuse(failure, "cannot restrict %s: %s", escaped(paths->items[i]).text,
-				      strerror(-error));
-		if (apply == mask && strcmp(place.path, "/") == 0)
-			return refuse(failure, "cannot mask %s: it is the root",
-				      escaped(paths->items[i]).text);
-		if (apply(policy, &place) < 0)
-			return -ENOMEM;
-	}
-	return 0;
+	SCOPED_MEM struct walk *places = mem_alloc_array(paths->count + 1, sizeof *places);
+	int error = places ? 0 : -ENOMEM;
+	for (size_t i = 0; error == 0 && i < paths->count; i++)
+		error = find_restricted(policy, paths->items[i], apply != mask, &places[i], failure);
+	for (size_t i = 0; error == 0 && i < paths->count; i++)
+		error = places[i].path[0] ? apply(policy, &places[i]) : 0;
+	return error;
 }
 
 // Whether another mount lets the workload write that host path anyway.
@@ -222,17 +286,40 @@ static int add_root(const struct container *container, struct policy *policy, st
 				 .at = "/", .writable = !container->root_is_read_only, .obeys_set_id = true});
 }
 
-int container_build_view(const struct container *container, struct policy *policy, struct failure *failure)
+static int add_mounts(const struct container *container, struct policy *policy, struct strings *places,
+		      struct mount_names *written, struct failure *failure)
 {
-	int error = add_root(container, policy, failure);
+	const struct file_policy *files = &policy->files;
+	SCOPED_STRINGS struct strings devices = {0};
+	int error = mount_names_add(written, "/", &files->grants[0]);
 	// Every container has the devices, whether or not it asks.
 	if (error == 0)
-		error = add_mount(policy, &(struct container_mount){CONTAINER_DEV, .at = "/dev"}, failure);
-	for (size_t i = 0; error == 0 && i < container->mount_count; i++)
-		error = add_mount(policy, &container->mounts[i], failure);
+		error = add_mount(policy, &(struct container_mount){CONTAINER_DEV, .at = "/dev"}, &devices,
+				  failure);
+	for (size_t i = 0; error == 0 && i < container->mount_count; i++) {
+		size_t grant = files->count;
+		error = add_mount(policy, &container->mounts[i], places, failure);
+		if (error == 0 && grant < files->count && !is_replaced(container, i))
+			error = mount_names_add(written, container->mounts[i].at, &files->grants[grant]);
+	}
+	return error;
+}
+
+int container_build_view(const struct container *container, struct policy *policy,
+			 struct mount_names *written, struct failure *failure)
+{
+	SCOPED_STRINGS struct strings places = {0};
+	int error = add_root(container, policy, failure);
+	if (error == 0)
+		error = add_mounts(container, policy, &places, written, failure);
+	if (error == 0)
+		error = check_places(container, policy, &places, failure);
 	if (error == 0)
 		error = for_each_present(policy, &container->read_only, make_read_only, failure);
 	if (error == 0)
 		error = for_each_present(policy, &container->masked, mask, failure);
+	// A mask can hide a symlink too.
+	if (error == 0)
+		error = check_places(container, policy, &places, failure);
 	return error < 0 ? error : settle_grants(policy, container->has_policy);
 }

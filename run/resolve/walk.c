@@ -18,14 +18,29 @@ void walk_free(struct walk *walk)
 	strings_free(&walk->links);
 }
 
-bool view_host_path(const struct policy *policy, const char *path, char out[PATH_MAX])
+const struct view_entry *view_find_origin(const struct view *view, const char *path)
 {
-	const struct view_entry *entry = view_find(&policy->workload.view, path);
+	for (size_t i = view->count; i-- > 0;) {
+		const struct view_entry *entry = &view->entries[i];
+		if (path_below(path, entry->at) && !entry->copies_up && entry->kind != VIEW_READ_ONLY)
+			return entry;
+	}
+	return NULL;
+}
+
+static bool host_path_in(const struct policy *policy, const struct view_entry *entry, const char *path,
+			 char out[PATH_MAX])
+{
 	if (!entry || entry->kind != VIEW_GRANT)
 		return false;
 	const char *root = policy->files.grants[entry->grant].path;
 	const char *rest = path_below(path, entry->at);
 	return snprintf(out, PATH_MAX, "%s%s%s", root, *rest && root[1] ? "/" : "", rest) < PATH_MAX;
+}
+
+bool view_host_path(const struct policy *policy, const char *path, char out[PATH_MAX])
+{
+	return host_path_in(policy, view_find(&policy->workload.view, path), path, out);
 }
 
 bool view_shows_in_place(const struct policy *policy, const char *path)
@@ -55,9 +70,10 @@ static int probe_view(const struct policy *policy, const char *path, char target
 	const struct view_entry *entry = view_find(view, path);
 	char host[PATH_MAX];
 	int mode = -ENOENT;
-	if (view_host_path(policy, path, host)) {
+	bool is_entry = entry && strcmp(entry->at, path) == 0;
+	if (host_path_in(policy, is_entry ? entry : view_find_origin(view, path), path, host)) {
 		mode = probe_host(host, target);
-	} else if (entry && strcmp(entry->at, path) == 0) {
+	} else if (is_entry) {
 		snprintf(target, PATH_MAX, "%s", entry->text);
 		mode = entry->kind == VIEW_SYMLINK ? S_IFLNK : entry->is_folder ? S_IFDIR : S_IFREG;
 	}

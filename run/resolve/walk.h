@@ -26,6 +26,8 @@ MUST_CHECK int walk_glob(const struct policy *policy, const char *glob, struct w
 // The first symlink on the way that an earlier run with these grants could have made, or NULL.
 const char *walk_find_writable_link(const struct walk *walk, const struct file_policy *files);
 
+// The entry whose content shows at a clean path: for a tmpfs that starts as a copy, the one that it copies.
+const struct view_entry *view_find_origin(const struct view *view, const char *path);
 // The host's name for a clean path of the view. False if no grant serves it.
 bool view_host_path(const struct policy *policy, const char *path, char out[PATH_MAX]);
 // Whether a clean host path is shown at that same path.

@@ -7,7 +7,7 @@ import stat
 
 import pytest
 
-from harness.bundles import bind, policy
+from harness.bundles import NAME, bind, policy
 
 pytestmark = pytest.mark.variants("seccomp")
 also_sanitized = pytest.mark.variants("seccomp", "asan")
@@ -201,3 +201,146 @@ def test_f8_a_policy_guards_volumes_and_names_paths_as_they_are_inside(oci):
     assert not (volume / ".bashrc").exists()
     for landed in (volume / "plain", oci.rootfs / "root/.bashrc", oci.rootfs / "root/.git/hooks/pre-push"):
         assert landed.read_text() == "changed\n"
+
+
+def link(oci, links):
+    for name, target in links.items():
+        (oci.rootfs / name).parent.mkdir(parents=True, exist_ok=True)
+        (oci.rootfs / name).symlink_to(target)
+
+
+RESTRICTIONS = {
+    "deny": lambda volume: {"annotations": policy(files={"deny": ["/work/sec/key"]})},
+    "protect": lambda volume: {"annotations": policy(files={"protect": ["/work/sec/key"]})},
+    "bind": lambda volume: {"mounts+": [bind(volume / "sec", "/work/sec", "ro")]},
+    "read-only": lambda volume: {"linux.readonlyPaths": ["/work/sec"]},
+    "mask": lambda volume: {"linux.maskedPaths+": ["/work/sec/key"]},
+}
+# Each puts the volume at /m. /run starts as a copy, /late is mounted last, and /masked is masked.
+WAYS = {
+    "plain": ({"work": "/m"}, True),
+    "through a copy": ({"work": "/run/link", "run/link": "/m"}, True),
+    "hidden by itself": ({"work": "/m/link", "m/link": "/m"}, False),
+    "hidden behind a copy": ({"work": "/run/link", "run/link": "/m/link", "m/link": "/m"}, False),
+    "hidden by a mount": ({"work": "/late/link", "late/link": "/m"}, False),
+    "hidden by a mask": ({"work": "/masked/link", "masked/link": "/m"}, False),
+    "through nothing": ({"work": "/none/../m"}, False),
+}
+
+
+@pytest.mark.parametrize("restriction", RESTRICTIONS)
+@pytest.mark.parametrize("way", WAYS)
+def test_a_volume_behind_the_images_symlinks_keeps_its_restrictions_or_is_refused(oci, way, restriction):
+    volume = oci.sandbox.outside / "project"
+    key = write(volume / "sec/key", "intact\n")
+    links, is_allowed = WAYS[way]
+    link(oci, links)
+    mounts = [tmpfs("/run", "tmpcopyup"), bind(volume, "/work"), tmpfs("/late")]
+    oci.configure(None, {"mounts+": mounts, "linux.maskedPaths": ["/masked"]})
+    result = oci.run("echo changed > /m/sec/key; echo new > /m/plain", RESTRICTIONS[restriction](volume))
+    assert key.read_text() == "intact\n"
+    assert (result.returncode == 0, (volume / "plain").exists()) == (is_allowed, is_allowed)
+    assert ("a symlink on the way" in result.stderr) != is_allowed
+    assert oci.leftovers() == []
+
+
+@also_sanitized
+@pytest.mark.parametrize("glob", ["/data", "/data/*/key", "/d*/work/key", "/**/work/key", "data/work/key"])
+def test_a_rule_holds_for_a_volume_that_the_image_leads_elsewhere(oci, glob):
+    write(oci.sandbox.outside / "project/key", "secret\n")
+    write(oci.sandbox.outside / "other/key", "open\n")
+    link(oci, {"data/work": "/m"})
+    mounts = [bind(oci.sandbox.outside / "project", "/data/work"), bind(oci.sandbox.outside / "other", "/o")]
+    changes = {"mounts+": mounts, "annotations": policy(files={"deny": [glob]})}
+    assert lines(oci, "try 'cat /m/key'; cat /o/key", changes) == [DENIED, "open"]
+
+
+def test_the_image_cannot_lead_a_volume_to_where_a_rule_is_lifted(oci):
+    project, public = oci.sandbox.outside / "project", oci.sandbox.outside / "public"
+    for volume in (project, public):
+        write(volume / "a.pem")
+    link(oci, {"work": "/open/work"})
+    changes = {
+        "mounts+": [bind(project, "/work"), bind(public, "/open/public")],
+        "annotations": policy(files={"deny": ["*.pem", "!/open/**/*.pem"], "unprotect": ["/open"]}),
+    }
+    script = "for top in /work /open/public; do try 'cat $top/a.pem'; echo > $top/.envrc; done"
+    assert lines(oci, script, changes) == [DENIED, "ok"]
+    assert ((project / ".envrc").exists(), (public / ".envrc").exists()) == (False, True)
+
+
+@pytest.mark.parametrize("target", ["/work/a", "/work/a/secrets", "/work/b"])
+def test_the_image_cannot_have_a_tmpfs_copy_what_a_mount_hides_of_a_volume(oci, target):
+    volume = oci.sandbox.outside / "project"
+    write(volume / "a/secrets/key", "secret\n")
+    write(volume / "b/file", "copied\n")
+    link(oci, {"cache": target})
+    mounts = [bind(volume, "/work"), tmpfs("/work/a/secrets"), tmpfs("/cache", "tmpcopyup")]
+    result = oci.run("cat /work/a/secrets/key /cache/file", {"mounts+": mounts})
+    is_allowed = target == "/work/b"
+    assert result.stdout == ("copied\n" if is_allowed else "")
+    assert ("a symlink on the way" in result.stderr) != is_allowed
+
+
+def test_one_mount_may_hide_another_through_a_symlink(oci):
+    single = write(oci.sandbox.outside / "data/single")
+    link(oci, {"var/run": "../run"})
+    mounts = [tmpfs("/run", "tmpcopyup"), bind(single, "/run/hidden"), bind(single.parent, "/var/run")]
+    assert lines(oci, "ls /run", {"mounts+": mounts}) == ["single"]
+
+
+@also_sanitized
+@pytest.mark.parametrize("rule", ["deny", "protect"])
+def test_a_relative_glob_matches_the_names_that_mounts_have_inside(oci, rule):
+    # Each is a mount point, the file in it, and whether a glob matches that.
+    cases = [
+        ("/app/.env", "", True),
+        ("/app/.env.example", "", False),
+        ("/work/secrets", "/key", True),
+        ("/srv/secrets/deep", "/key", True),
+        ("/work/conf", "/key", True),
+        ("/srv/conf", "/key", False),
+        ("/srv/certs", "/key", True),
+        ("/app/cache", "", False),
+    ]
+    globs = [".env*", "!.env.example", "secrets", "!deep", "conf/key", "**/certs/key", "cache/"]
+    (oci.sandbox.outside / "work").mkdir()
+    mounts, files, script = [bind(oci.sandbox.outside / "work", "/work")], [], ""
+    for index, (at, rest, _) in enumerate(cases):
+        files.append(write(oci.sandbox.outside / f"source{index}{rest}", "intact\n"))
+        mounts.append(bind(oci.sandbox.outside / f"source{index}", at))
+        script += f"try 'cat {at}{rest} && echo changed > {at}{rest}'\n"
+    shown = lines(oci, script, {"mounts+": mounts, "annotations": policy(files={rule: globs})})
+    assert shown == [DENIED if matches and rule == "deny" else "ok" for *_, matches in cases]
+    assert [file.read_text() == "intact\n" for file in files] == [matches for *_, matches in cases]
+
+
+def test_a_protected_symlink_that_is_named_by_its_path_inside_guards_an_absolute_target(oci):
+    volume = oci.sandbox.outside / "project"
+    target = write(volume / "real/rc", "intact\n")
+    (volume / ".envrc").symlink_to("/work/real/rc")
+    changes = {"mounts+": [bind(volume, "/work")], "annotations": policy(files={"protect": ["/work/.envrc"]})}
+    assert lines(oci, "echo changed | tee /work/.envrc /work/real/plain", changes) == ["changed"]
+    assert (target.read_text(), (volume / "real/plain").read_text()) == ("intact\n", "changed\n")
+
+
+@also_sanitized
+def test_what_was_held_is_named_when_the_container_ends(oci):
+    volume = oci.sandbox.outside / "project"
+    write(volume / ".bashrc")
+    mounts = [bind(volume, "/work"), tmpfs("/etc/made/point")]
+    oci.configure(None, {"mounts+": mounts, "annotations": policy(files={"protect": ["/etc"]})})
+    said = "sentryrun: held and dropped: "
+    assert oci.run("echo > /work/plain").stderr == ""
+    assert (volume / "plain").exists()
+
+    result = oci.run("echo > /work/.envrc; rm /work/.bashrc; echo >> /etc/passwd")
+    names = ["/etc/passwd", "/work/.bashrc", "/work/.envrc"]
+    assert (result.returncode, sorted(result.stderr.splitlines())) == (0, [said + name for name in names])
+
+    many = oci.run("mkdir /work/.vscode; touch /work/.vscode/{1..25}").stderr.splitlines()
+    assert (len(many), many[-1]) == (21, said + "5 more")
+
+    oci.launch("echo > /work/.envrc; echo ready; exec sleep 1000")
+    oci.call("delete", "--force", NAME, check=True)
+    assert oci.output() == f"ready\n{said}/work/.envrc\n"
