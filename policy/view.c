@@ -79,6 +79,7 @@ void view_encode(const struct view *view, struct buffer *out)
 		buffer_add_u8(out, entry->copies_up);
 		buffer_add_u8(out, entry->obeys_set_id);
 		buffer_add_u8(out, entry->is_system);
+		buffer_add_u8(out, entry->is_home);
 		buffer_add_u8(out, entry->is_folder);
 		buffer_add_u8(out, entry->writable);
 		buffer_add_u8(out, entry->noexec);
@@ -99,6 +100,7 @@ static int decode_entry(struct cursor *cursor, struct view *view)
 	entry.copies_up = cursor_u8(cursor);
 	entry.obeys_set_id = cursor_u8(cursor);
 	entry.is_system = cursor_u8(cursor);
+	entry.is_home = cursor_u8(cursor);
 	entry.is_folder = cursor_u8(cursor);
 	entry.writable = cursor_u8(cursor);
 	entry.noexec = cursor_u8(cursor);

@@ -30,6 +30,7 @@ struct view_entry {
 	bool copies_up;    // the same: it starts with what it hides
 	bool obeys_set_id;
 	bool is_system; // a grant of the default view, which the user did not name
+	bool is_home;   // the grant of --home
 	bool is_folder;
 	bool writable;
 	bool noexec;

@@ -156,9 +156,12 @@ static enum grant_access access_of(enum path_use use)
 static int place_grant(struct policy *policy, const struct path_request *request, const struct found *found)
 {
 	int error = view_add_grant(policy, request->path, found->mode, request->at, access_of(request->use));
-	if (error == 0)
-		policy->files.grants[policy->files.count - 1].role = request->role;
-	return error;
+	if (error < 0)
+		return error;
+	struct view *view = &policy->workload.view;
+	view->entries[view_find(view, request->at) - view->entries].is_home = request->role == GRANT_HOME;
+	policy->files.grants[policy->files.count - 1].role = request->role;
+	return 0;
 }
 
 static int place(struct resolver *resolver, struct path_request *request, const struct found *found)

@@ -52,7 +52,7 @@ static int mount_devices(const struct workload_policy *policy, const struct view
 static int add_entry(const struct workload_policy *policy, const struct view_entry *entry)
 {
 	unsigned flags = (entry->writable ? 0 : MOUNT_READ_ONLY) | (entry->noexec ? MOUNT_NO_EXEC : 0) |
-			 (entry->obeys_set_id ? MOUNT_SET_ID : 0);
+			 (entry->obeys_set_id ? MOUNT_SET_ID : 0) | (entry->is_home ? MOUNT_HOME : 0);
 	switch (entry->kind) {
 	case VIEW_GRANT:
 		return gofer_mount(entry->grant, entry->at, flags | (entry->is_system ? MOUNT_SYSTEM : 0));

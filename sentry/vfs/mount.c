@@ -88,16 +88,20 @@ void mounts_make_real_points(void)
 	makes_real_points = true;
 }
 
-static int add_missing(struct walk *walk, mode_t mode)
+static int add_missing(struct walk *walk, mode_t mode, bool is_real)
 {
-	if (!makes_real_points || dentry_holds_only_residents(walk->at.dentry) ||
+	if (!is_real || dentry_holds_only_residents(walk->at.dentry) ||
 	    mount_permit_write(walk->at.mount) < 0)
 		return add_resident(walk, mode, NULL);
 	SCOPED_PATH struct path made = {0};
 	struct creation creation = {.mode = mode, .open_flags = O_PATH};
+	if (walk->at.mount->flags & MOUNT_HOME) {
+		creation.uid = path_inode(&walk->at)->attributes.uid;
+		creation.gid = path_inode(&walk->at)->attributes.gid;
+	}
 	int error = name_create(walk, &creation, &made);
 	file_put(creation.opened);
-	// Another container of the pod may be making the same.
+	// Another run, or another container of the pod, may be making the same.
 	return error && error != -EEXIST ? add_resident(walk, mode, NULL) : 0;
 }
 
@@ -106,7 +110,9 @@ static int make_folders_above(struct walk *walk)
 {
 	int error;
 	while ((error = walk_to_parent(walk)) == -ENOENT && walk->name.length > 0) {
-		error = add_missing(walk, S_IFDIR | 0755);
+		// A symlink in the home may be an earlier workload's, which must not choose what is made.
+		bool is_in_home = (walk->at.mount->flags & MOUNT_HOME) && walk->links_followed == 0;
+		error = add_missing(walk, S_IFDIR | 0755, makes_real_points || is_in_home);
 		if (error)
 			break;
 		walk->rest = walk->name.text;
@@ -123,7 +129,7 @@ static int find_or_make(struct walk *walk, mode_t mode)
 		if (result)
 			return result;
 		result = walk_last_step(walk, true);
-		if (result == -ENOENT && (result = add_missing(walk, mode)) == 0)
+		if (result == -ENOENT && (result = add_missing(walk, mode, makes_real_points)) == 0)
 			result = walk_last_step(walk, true);
 	} while (result == WALK_ON);
 	return result;

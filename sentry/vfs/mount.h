@@ -1,7 +1,7 @@
 // The table of mounts. It is built at boot, in a fiber, and never changes while the workload runs. The root
 // starts as an empty, read-only folder in memory. Whatever is added gets the folders above it made, in the
-// Sentry alone, so they list only what was granted. Add outer mounts before those inside them. Paths are
-// absolute, and symlinks among their folders are followed.
+// Sentry alone, so they list only what was granted; only in MOUNT_HOME are they real, and take files. Add
+// outer mounts before those inside them. Paths are absolute, and symlinks among their folders are followed.
 #pragma once
 
 #include "sentry/vfs/path.h"
@@ -12,6 +12,7 @@ enum {
 	MOUNT_DEVICES = 1 << 2, // without it, device nodes cannot be opened
 	MOUNT_SET_ID = 1 << 3,  // without it, a program's set-id bits count for nothing
 	MOUNT_SYSTEM = 1 << 4,  // the host's programs and libraries
+	MOUNT_HOME = 1 << 5,    // the lasting home, which stands where the caller's own would be
 };
 
 struct mount {

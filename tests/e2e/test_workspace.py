@@ -118,6 +118,34 @@ def test_the_home_lasts_and_holds_nothing_back(sandbox):
     assert not list(sandbox.home.iterdir())
 
 
+@pytest.mark.parametrize("user", [[], ["--user", "1234"]])
+def test_a_login_lasts_in_the_home_beside_presets(sandbox, user):
+    shown = [".cargo/bin/a", ".cargo/env", ".local/bin/a", ".local/share/uv/python/a", ".config/nvm/a"]
+    build(sandbox.home, dict.fromkeys(shown, "tool\n"))
+    kept = sandbox.outside / "kept"
+    folders = [".cargo/registry", ".config/agent", ".local/share/agent", ".local/state"]
+    options = ["--home", kept, "--with", "rust,python,node,git", *user]
+    script = f"set -e; cd; for d in {' '.join(folders)}; do mkdir $d; echo login > $d/token; done"
+    sandbox.shell(script, options=options, check=True)
+    tokens = [f"{folder}/token" for folder in folders]
+    done = sandbox.shell(f"cd; cat {' '.join(tokens + shown)}; touch .cargo/bin/b", options=options)
+    assert done.stdout == "login\n" * 4 + "tool\n" * 5 and "Read-only" in done.stderr
+    on_the_way = [".cargo", ".config", ".local", ".local/share", ".local/share/uv"]
+    assert {str(path.relative_to(kept)) for path in kept.rglob("*")} == {*on_the_way, *folders, *tokens}
+
+
+@pytest.mark.parametrize("target", ["outside", "work", "outside/kept/inner"])
+def test_no_folder_is_made_through_a_symlink_in_the_home_or_in_a_write_grant(sandbox, target):
+    build(sandbox.home, {".local/share/uv/python/a": "tool\n", "data": "data\n"})
+    kept = sandbox.outside / "kept"
+    (kept / "inner").mkdir(parents=True)
+    (kept / ".local").symlink_to(sandbox.home / "inner" if "kept" in target else sandbox.folder / target)
+    options = ["--home", kept, "--with", "python", "--write", ".", "--read", f"~/data:{sandbox.work}/a/b"]
+    assert sandbox.run("cat", "a/b", options=options).stdout == "data\n"
+    assert sorted(path.name for path in sandbox.outside.rglob("*")) == [".local", "inner", "kept"]
+    assert not list(sandbox.work.iterdir())
+
+
 def test_an_image_replaces_the_hosts_programs_and_is_staged(sandbox):
     image = sandbox.outside
     libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", "/bin/bash"], text=True))
