@@ -8,7 +8,7 @@ long sys_truncate(struct task *task, const struct syscall_args *args)
 	if (length < 0)
 		return -EINVAL;
 	SCOPED_PATH struct path path = {0};
-	int error = path_of_first_argument(&path, task, args, BY_PATH);
+	int error = path_of_first_argument(&path, task, args, BY_PATH, PURPOSE_CHANGE);
 	return error ? error : path_truncate(task, &path, length);
 }
 

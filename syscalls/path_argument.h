@@ -13,7 +13,7 @@ MUST_CHECK int path_argument_read(struct path_argument *out, struct task *task, 
 				  struct uaddr text);
 // Reads it and looks it up, with the flags of path_lookup.
 MUST_CHECK int path_argument_find(struct path *out, struct task *task, int folder_fd, struct uaddr text,
-				  int flags);
+				  int flags, enum purpose purpose);
 // The flags of path_lookup, for a call that follows a symlink only with AT_SYMLINK_FOLLOW.
 static inline int follow_if_asked(int flags)
 {
@@ -35,4 +35,4 @@ enum naming {
 };
 
 MUST_CHECK int path_of_first_argument(struct path *out, struct task *task, const struct syscall_args *args,
-				      enum naming naming);
+				      enum naming naming, enum purpose purpose);

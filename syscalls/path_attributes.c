@@ -9,13 +9,13 @@ static int find_at(struct path *out, struct task *task, const struct syscall_arg
 {
 	if (flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
 		return -EINVAL;
-	return path_argument_find(out, task, arg_int(args, 0), arg_address(args, 1), flags);
+	return path_argument_find(out, task, arg_int(args, 0), arg_address(args, 1), flags, PURPOSE_CHANGE);
 }
 
 static long change_mode(struct task *task, const struct syscall_args *args, enum naming naming)
 {
 	SCOPED_PATH struct path path = {0};
-	int error = path_of_first_argument(&path, task, args, naming);
+	int error = path_of_first_argument(&path, task, args, naming, PURPOSE_CHANGE);
 	return error ? error : path_chmod(task, &path, arg_uint(args, 1));
 }
 
@@ -49,7 +49,7 @@ long sys_fchmodat2(struct task *task, const struct syscall_args *args)
 static long change_owner(struct task *task, const struct syscall_args *args, enum naming naming)
 {
 	SCOPED_PATH struct path path = {0};
-	int error = path_of_first_argument(&path, task, args, naming);
+	int error = path_of_first_argument(&path, task, args, naming, PURPOSE_CHANGE);
 	return error ? error : path_chown(task, &path, arg_uint(args, 1), arg_uint(args, 2));
 }
 
@@ -85,7 +85,7 @@ static long set_times_at(struct task *task, int fd, struct uaddr text, const str
 		return -EINVAL;
 	SCOPED_PATH struct path path = {0};
 	int error = by_descriptor ? path_of_descriptor(&path, task, fd)
-				  : path_argument_find(&path, task, fd, text, flags);
+				  : path_argument_find(&path, task, fd, text, flags, PURPOSE_CHANGE);
 	return error ? error : path_set_times(task, &path, times ? times : now);
 }
 

@@ -16,7 +16,7 @@ static long statfs_to_user(struct task *task, const struct path *path, struct ua
 long sys_statfs(struct task *task, const struct syscall_args *args)
 {
 	SCOPED_PATH struct path path = {0};
-	int error = path_of_first_argument(&path, task, args, BY_PATH);
+	int error = path_of_first_argument(&path, task, args, BY_PATH, PURPOSE_READ);
 	return error ? error : statfs_to_user(task, &path, arg_address(args, 1));
 }
 

@@ -13,7 +13,7 @@
 long sys_chdir(struct task *task, const struct syscall_args *args)
 {
 	SCOPED_PATH struct path path = {0};
-	int error = path_of_first_argument(&path, task, args, BY_PATH);
+	int error = path_of_first_argument(&path, task, args, BY_PATH, PURPOSE_READ);
 	return error ? error : fs_context_set_cwd(task->fs, task, &path);
 }
 
@@ -26,7 +26,7 @@ long sys_fchdir(struct task *task, const struct syscall_args *args)
 long sys_chroot(struct task *task, const struct syscall_args *args)
 {
 	SCOPED_PATH struct path path = {0};
-	int error = path_of_first_argument(&path, task, args, BY_PATH);
+	int error = path_of_first_argument(&path, task, args, BY_PATH, PURPOSE_READ);
 	return error ? error : fs_context_set_root(task->fs, task, &path);
 }
 

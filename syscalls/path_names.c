@@ -97,7 +97,7 @@ static long link_at(struct task *task, int old_fd, struct uaddr old_text, int ne
 		return -EINVAL;
 	SCOPED_PATH struct path source = {0};
 	struct path_argument path;
-	int error = path_argument_find(&source, task, old_fd, old_text, follow_if_asked(flags));
+	int error = path_argument_find(&source, task, old_fd, old_text, follow_if_asked(flags), PURPOSE_MOVE);
 	if (!error)
 		error = path_argument_read(&path, task, new_fd, new_text);
 	return error ? error : path_link(&source, path.location);

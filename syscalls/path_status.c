@@ -55,7 +55,7 @@ static int find_for_stat(struct path *out, struct task *task, int folder_fd, str
 		return -EINVAL;
 	if (uaddr_is_null(text) && (flags & AT_EMPTY_PATH))
 		return path_lookup((struct location){task, folder_fd, ""}, flags, out);
-	return path_argument_find(out, task, folder_fd, text, flags);
+	return path_argument_find(out, task, folder_fd, text, flags, PURPOSE_READ);
 }
 
 static long stat_at(struct task *task, int folder_fd, struct uaddr text, struct uaddr to, int flags)
@@ -145,7 +145,7 @@ long sys_name_to_handle_at(struct task *task, const struct syscall_args *args)
 	SCOPED_PATH struct path path = {0};
 	uint32_t room;
 	int error = path_argument_find(&path, task, arg_int(args, 0), arg_address(args, 1),
-				       follow_if_asked(flags));
+				       follow_if_asked(flags), PURPOSE_READ);
 	if (!error)
 		error = copy_from_user(task, &room, arg_address(args, 2), sizeof room);
 	if (error || room > MAX_HANDLE_SZ)

@@ -31,7 +31,7 @@ static long get_value(struct task *task, const struct syscall_args *args, enum n
 	SCOPED_BUFFER struct buffer value = {0};
 	int error = read_name(task, name, arg_address(args, 1));
 	if (!error)
-		error = path_of_first_argument(&path, task, args, naming);
+		error = path_of_first_argument(&path, task, args, naming, PURPOSE_READ);
 	if (!error)
 		error = xattr_get(task, &path, name, &value);
 	return error ? error : answer(task, &value, arg_address(args, 2), arg_ulong(args, 3));
@@ -41,7 +41,7 @@ static long list_names(struct task *task, const struct syscall_args *args, enum 
 {
 	SCOPED_PATH struct path path = {0};
 	SCOPED_BUFFER struct buffer names = {0};
-	int error = path_of_first_argument(&path, task, args, naming);
+	int error = path_of_first_argument(&path, task, args, naming, PURPOSE_READ);
 	if (!error)
 		error = xattr_list(task, &path, &names);
 	return error ? error : answer(task, &names, arg_address(args, 1), arg_ulong(args, 2));
@@ -64,7 +64,7 @@ static long set_value(struct task *task, const struct syscall_args *args, enum n
 	if (size > 0 && copy_from_user(task, value, arg_address(args, 2), size))
 		return -EFAULT;
 	SCOPED_PATH struct path path = {0};
-	error = path_of_first_argument(&path, task, args, naming);
+	error = path_of_first_argument(&path, task, args, naming, PURPOSE_CHANGE);
 	return error ? error : xattr_set(task, &path, name, value, size, flags);
 }
 
@@ -74,7 +74,7 @@ static long remove_value(struct task *task, const struct syscall_args *args, enu
 	SCOPED_PATH struct path path = {0};
 	int error = read_name(task, name, arg_address(args, 1));
 	if (!error)
-		error = path_of_first_argument(&path, task, args, naming);
+		error = path_of_first_argument(&path, task, args, naming, PURPOSE_CHANGE);
 	return error ? error : xattr_set(task, &path, name, NULL, 0, XATTR_REPLACE);
 }
 

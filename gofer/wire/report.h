@@ -30,7 +30,7 @@ enum report_kind {
 	REPORT_SECRET,  // target: HOST:PORT; detail: the secret's name
 
 	// From the Sentry.
-	REPORT_MISS,        // op, target: a path that no grant covers; value: how often
+	REPORT_MISS,        // op: see purpose.h; target: a path that no grant covers; value: how often
 	REPORT_EXEC,        // target: the program; detail: its arguments, with REPORT_ARGUMENT_END after each
 	REPORT_EXIT,        // value: the wait status
 	REPORT_UNSUPPORTED, // target: the syscall; value: how often

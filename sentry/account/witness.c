@@ -142,7 +142,7 @@ static void format_path(const struct path *path, const struct name *name, struct
 	buffer_add(out, name->text, name->length);
 }
 
-void witness_miss(const struct path *folder, struct name name, const char *rest, bool writes)
+void witness_miss(const struct path *folder, struct name name, const char *rest, enum purpose purpose)
 {
 	if (!report_is_wanted(REPORT_MISS))
 		return;
@@ -150,7 +150,7 @@ void witness_miss(const struct path *folder, struct name name, const char *rest,
 	format_path(folder, &name, &path);
 	buffer_add_text(&path, rest);
 	if (!path.failed)
-		add_to_batch(REPORT_MISS, writes ? "write" : "read", buffer_text(&path));
+		add_to_batch(REPORT_MISS, purpose_words[purpose], buffer_text(&path));
 }
 
 void witness_unsupported(const char *syscall)

@@ -34,6 +34,6 @@ void witness_refused_name(const char *name);
 void witness_refused_address(const struct ip_endpoint *endpoint);
 
 // These two come thick and fast, so they are counted here and sent in batches.
-// `name` is missing in a folder that is not the host's, and `rest` of the path follows it.
-void witness_miss(const struct path *folder, struct name name, const char *rest, bool writes);
+// `name` is missing in a folder that may hide one of the host's, and `rest` of the path follows it.
+void witness_miss(const struct path *folder, struct name name, const char *rest, enum purpose purpose);
 void witness_unsupported(const char *syscall);

@@ -173,6 +173,7 @@ static int create_at(struct location location, struct creation *creation, struct
 	SCOPED_WALK struct walk walk = walk_for(location);
 	SCOPED_PATH struct path made = {0};
 	creation->open_flags = O_PATH;
+	walk.purpose = PURPOSE_MAKE;
 	int error = walk_to_parent(&walk);
 	if (!error)
 		error = name_create(&walk, creation, &made);
@@ -244,6 +245,7 @@ static int link_locked(struct walk *walk, const struct path *source)
 int path_link(const struct path *source, struct location location)
 {
 	SCOPED_WALK struct walk walk = walk_for(location);
+	walk.purpose = PURPOSE_MAKE;
 	int error = walk_to_parent(&walk);
 	if (error)
 		return error;

@@ -201,12 +201,21 @@ static int open_existing(struct walk *walk, const struct open_how *how, struct f
 	return inode_is_folder(path_inode(&walk->at)) ? create_and_open(walk, how, out) : -ENOTDIR;
 }
 
+static enum purpose purpose_of_open(int flags)
+{
+	bool writes = access_for(flags) & W_OK;
+	if (!(flags & O_CREAT))
+		return writes ? PURPOSE_CHANGE : PURPOSE_READ;
+	return writes && !(flags & O_EXCL) ? PURPOSE_WRITE : PURPOSE_MAKE;
+}
+
 int path_open_how(struct location location, const struct open_how *how, struct file **out)
 {
 	for (int attempt = 1;; attempt++) {
 		SCOPED_WALK struct walk walk = walk_for(location);
 		walk.resolve = how->resolve;
 		walk.open_flags = (int)how->flags & ~KERNEL_O_LARGEFILE;
+		walk.purpose = purpose_of_open(walk.open_flags);
 		int error = how->flags & O_CREAT ? open_or_create(&walk, how, out)
 						 : open_existing(&walk, how, out);
 		bool lost_race = error == -EEXIST && !(how->flags & O_EXCL);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
+#include "gofer/wire/purpose.h"
 #include "sentry/vfs/dentry.h"
 
 // Holds a reference to the dentry. Mounts are never freed.
@@ -46,6 +47,8 @@ static inline struct location location_at_cwd(struct task *task, const char *tex
 
 // `flags` are AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH; others are ignored.
 MUST_CHECK int path_lookup(struct location location, int flags, struct path *out);
+// The same for a call that does more than read, so that a miss is recorded as what it was.
+MUST_CHECK int path_lookup_for(enum purpose purpose, struct location location, int flags, struct path *out);
 
 // open(2), without the descriptor.
 MUST_CHECK int path_open(struct location location, int flags, mode_t mode, struct file **out);

@@ -45,7 +45,7 @@ static int check_removal(const struct walk *walk, const struct dentry *dentry, b
 static int remove_locked(struct walk *walk, bool as_folder)
 {
 	SCOPED_DENTRY struct dentry *dentry = NULL;
-	int error = walk_find(walk, &dentry);
+	int error = walk_find_needed(walk, &dentry);
 	if (!error)
 		error = check_removal(walk, dentry, as_folder);
 	if (error)
@@ -76,6 +76,7 @@ static int refuse_special_name(struct name name, bool as_folder)
 static int remove_at(struct location location, bool as_folder)
 {
 	SCOPED_WALK struct walk walk = walk_for(location);
+	walk.purpose = PURPOSE_MOVE;
 	int error = walk_to_parent(&walk);
 	if (error)
 		return error;

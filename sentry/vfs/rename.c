@@ -175,10 +175,10 @@ static int rename_locked(struct walk *from, struct walk *to, unsigned flags)
 {
 	SCOPED_DENTRY struct dentry *source = NULL;
 	SCOPED_DENTRY struct dentry *target = NULL;
-	int error = walk_find(from, &source);
+	int error = walk_find_needed(from, &source);
 	if (error)
 		return error;
-	error = walk_find(to, &target);
+	error = flags & RENAME_EXCHANGE ? walk_find_needed(to, &target) : walk_find(to, &target);
 	if (error && error != -ENOENT)
 		return error;
 	struct move move = {from, to, source, target, flags};
@@ -229,7 +229,7 @@ static int copy_content(struct task *task, const struct path *source, const stru
 static int replace_mounted_file(struct walk *from, const struct path *target, struct location source_location)
 {
 	SCOPED_DENTRY struct dentry *source = NULL;
-	int error = walk_find(from, &source);
+	int error = walk_find_needed(from, &source);
 	if (!error)
 		error = permit_change(&from->at, &from->name);
 	if (!error)
@@ -261,6 +261,8 @@ int path_rename(struct location from_location, struct location to_location, unsi
 {
 	SCOPED_WALK struct walk from = walk_for(from_location);
 	SCOPED_WALK struct walk to = walk_for(to_location);
+	from.purpose = PURPOSE_MOVE;
+	to.purpose = flags & RENAME_EXCHANGE ? PURPOSE_MOVE : PURPOSE_REPLACE;
 	int error = walk_to_parent(&from);
 	if (!error)
 		error = walk_to_parent(&to);

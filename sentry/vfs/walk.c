@@ -168,15 +168,24 @@ bool walk_name_is_plain(const struct walk *walk)
 	       (name.length > 0 && (name.text[0] != '.' || name.text[name.length - 1] != '.'));
 }
 
-// A last name that is about to be made is not missed.
 static void note_miss(const struct walk *walk)
 {
-	if (!walk->task || (!walk->rest[0] && (walk->open_flags & O_CREAT)))
+	bool may_hide_host =
+		dentry_holds_only_residents(walk->at.dentry) || (walk->at.mount->flags & MOUNT_HOME);
+	if (!walk->task || !may_hide_host)
 		return;
-	witness_miss(&walk->at, walk->name, walk->rest, walk->open_flags & (O_WRONLY | O_RDWR));
+	witness_miss(&walk->at, walk->name, walk->rest, walk->purpose);
 	// Each is counted.
 	if (report_is_wanted(REPORT_MISS))
 		answers_note_name(walk->task, 0);
+}
+
+int walk_find_needed(struct walk *walk, struct dentry **out)
+{
+	int error = walk_find(walk, out);
+	if (error == -ENOENT)
+		note_miss(walk);
+	return error;
 }
 
 static int step(struct walk *walk, bool follow)
@@ -184,9 +193,8 @@ static int step(struct walk *walk, bool follow)
 	if (!walk_name_is_plain(walk))
 		return name_is(walk->name, "..") ? step_up(walk) : 0;
 	SCOPED_DENTRY struct dentry *child = NULL;
-	int error = walk_find(walk, &child);
-	if (error == -ENOENT && dentry_holds_only_residents(walk->at.dentry))
-		note_miss(walk);
+	bool is_about_to_be_made = !walk->rest[0] && (walk->open_flags & O_CREAT);
+	int error = is_about_to_be_made ? walk_find(walk, &child) : walk_find_needed(walk, &child);
 	if (error)
 		return error;
 	struct path next = {walk->at.mount, child};
@@ -248,7 +256,13 @@ int walk_to_end(struct walk *walk, int flags)
 
 int path_lookup(struct location location, int flags, struct path *out)
 {
+	return path_lookup_for(PURPOSE_READ, location, flags, out);
+}
+
+int path_lookup_for(enum purpose purpose, struct location location, int flags, struct path *out)
+{
 	SCOPED_WALK struct walk walk = walk_for(location);
+	walk.purpose = purpose;
 	int error = walk_to_end(&walk, flags);
 	if (!error)
 		*out = path_get(&walk.at);

@@ -11,6 +11,7 @@ struct walk {
 	int folder_fd;
 	uint64_t resolve; // RESOLVE_*
 	int open_flags;   // as in struct lookup
+	enum purpose purpose;
 
 	struct path root, at;
 	struct name name; // the one to take next; empty if the path is only slashes
@@ -23,7 +24,7 @@ struct walk {
 // What a step gives when it met a symlink, whose target is now what is left to walk.
 #define WALK_ON 1
 
-// The caller may then set `credentials`, `resolve` and `open_flags`.
+// The caller may then set `credentials`, `resolve`, `open_flags` and `purpose`.
 struct walk walk_for(struct location location);
 void walk_release(struct walk *walk);
 #define SCOPED_WALK __attribute__((cleanup(walk_release)))
@@ -32,6 +33,8 @@ void walk_release(struct walk *walk);
 MUST_CHECK int walk_to_parent(struct walk *walk);
 // The entry for a plain `name` in `at`, mounted on or not, or -ENOENT.
 MUST_CHECK int walk_find(struct walk *walk, struct dentry **out);
+// The same for a name that the call needs, whose absence is recorded as a miss.
+MUST_CHECK int walk_find_needed(struct walk *walk, struct dentry **out);
 // Moves `at` to the last name: 0, WALK_ON or a negative errno.
 MUST_CHECK int walk_last_step(struct walk *walk, bool follow);
 // The whole walk, with the flags of path_lookup.
