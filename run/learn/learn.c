@@ -8,20 +8,18 @@
 #include "policy/json.h"
 #include "policy/path.h"
 #include "policy/print.h"
-#include "run/learn/sensitive.h"
+#include "run/learn/grants.h"
 #include "run/resolve/resolve.h"
 #include "run/resolve/walk.h"
 
-// So many grants in one folder become a grant of the folder.
-#define MANY_SIBLINGS 8
 #define MAX_LEARNED_PATHS 200
 #define MAX_COMMENTS 100
 
 struct learner {
 	const struct policy *policy;
-	const char *home;
 	json_t *root;
-	struct strings read, write, hosts, comments;
+	struct wishes wishes;
+	struct strings hosts, comments;
 };
 
 // Those that give an int give 0 or -ENOMEM.
@@ -31,32 +29,15 @@ static int leave_out(struct learner *learner, const char *what, const char *why)
 	return strings_adopt(&learner->comments, mem_printf("//   %s (%s)\n", escaped(what).text, why));
 }
 
-static const char *objection_to(const struct learner *learner, const char *path, bool writes)
-{
-	SCOPED_WALK struct walk real = {0};
-	json_t *as_text = json_string(path);
-	json_decref(as_text);
-	if (!as_text || strstr(path, "${"))
-		return "a policy cannot spell it";
-	if (walk_host(path, &real) < 0 || !(S_ISREG(real.mode) || S_ISDIR(real.mode)))
-		return "it is no file or folder that can be granted";
-	const char *reason = sensitive_path(&learner->policy->files, learner->home, path, writes);
-	return reason ? reason : sensitive_path(&learner->policy->files, learner->home, real.path, writes);
-}
-
 static int learn_path(struct learner *learner, const struct denial *denial, const char *value, bool writes)
 {
 	const char *colon = strchr(denial->target, ':') ? NULL : strchr(value, ':');
 	SCOPED_MEM char *path = mem_strndup(value, colon ? (size_t)(colon - value) : strlen(value));
 	if (!path)
 		return -ENOMEM;
-	const char *objection = path[0] == '/' ? objection_to(learner, path, writes) : "it is no path";
-	if (objection)
-		return leave_out(learner, denial->fix, objection);
-	if (colon)
-		return policy_json_append(learner->root, "files", writes ? "write" : "read",
-					  json_pack("{ss ss}", "path", path, "at", colon + 1));
-	return strings_add(writes ? &learner->write : &learner->read, path);
+	if (path[0] != '/')
+		return leave_out(learner, denial->fix, "it is no path");
+	return wishes_add(&learner->wishes, path, colon ? colon + 1 : NULL, writes);
 }
 
 static int learn_host(struct learner *learner, const struct denial *denial, const char *value)
@@ -82,55 +63,44 @@ static int learn_from(struct learner *learner, const struct denial *denial)
 		return learn_path(learner, denial, write ? write : read, write);
 	if (host)
 		return learn_host(learner, denial, host);
+	bool writes = strcmp(denial->rule, "files.write") == 0;
+	if ((writes || strcmp(denial->rule, "files.read") == 0) && denial->target[0] == '/' &&
+	    wishes_keep_closed(&learner->wishes, denial->target, writes) < 0)
+		return -ENOMEM;
 	SCOPED_MEM char *what = mem_printf("%s %s", denial->op, denial->target);
 	SCOPED_MEM char *why = mem_printf("refused by %s", escaped(denial->rule).text);
 	return what && why ? leave_out(learner, what, why) : -ENOMEM;
 }
 
-static bool is_covered(const struct strings *paths, const char *path, bool by_equal)
+static int leave_out_wish(struct learner *learner, const struct wish *wish, const char *why)
 {
-	for (size_t i = 0; i < paths->count; i++) {
-		const char *rest = path_below(path, paths->items[i]);
-		if (rest && (*rest || by_equal))
-			return true;
-	}
-	return false;
+	SCOPED_MEM char *flag = mem_printf("--%s %s%s%s", wish->writes ? "write" : "read", wish->path,
+					   wish->at ? ":" : "", wish->at ? wish->at : "");
+	return flag ? leave_out(learner, flag, why) : -ENOMEM;
 }
 
-// Only for reading: to write a folder is much more than to write some files in it.
-static int gather_siblings(struct learner *learner)
+static int grant_wish(struct learner *learner, const struct wish *wish)
 {
-	struct strings *paths = &learner->read;
-	strings_sort_unique(paths);
-	for (size_t start = 0, end, count = paths->count; start < count; start = end) {
-		SCOPED_MEM char *folder = path_clean(paths->items[start], "..");
-		if (!folder)
-			return -ENOMEM;
-		for (end = start + 1; end < count && path_below(paths->items[end], folder);)
-			end++;
-		if (end - start < MANY_SIBLINGS || objection_to(learner, folder, false))
-			end = start + 1;
-		else if (strings_add(paths, folder) < 0)
-			return -ENOMEM;
-	}
-	return 0;
+	json_t *grant =
+		wish->at ? json_pack("{ss ss}", "path", wish->path, "at", wish->at) : json_string(wish->path);
+	return policy_json_append(learner->root, "files", wish->writes ? "write" : "read", grant);
 }
 
-static int add_paths(struct learner *learner, struct strings *paths, const char *key)
+static int add_paths(struct learner *learner, bool writes)
 {
-	strings_sort_unique(paths);
-	size_t added = 0;
+	size_t wanted = 0;
 	int error = 0;
-	for (size_t i = 0; error == 0 && i < paths->count; i++) {
-		const char *path = paths->items[i];
-		if (added == MAX_LEARNED_PATHS)
-			return leave_out(learner, path, "and more like it: there are too many");
-		if (is_covered(paths, path, false) ||
-		    (paths == &learner->read && is_covered(&learner->write, path, true)))
+	for (size_t i = 0; error == 0 && i < learner->wishes.count; i++) {
+		const struct wish *wish = &learner->wishes.items[i];
+		if (wish->writes != writes || wish->is_implied)
 			continue;
-		error = policy_json_append(learner->root, "files", key, json_string(path));
-		added++;
+		if (wish->objection)
+			error = leave_out_wish(learner, wish, wish->objection);
+		else if (++wanted <= MAX_LEARNED_PATHS)
+			error = grant_wish(learner, wish);
 	}
+	if (error == 0 && wanted > MAX_LEARNED_PATHS)
+		error = leave_out(learner, writes ? "further writes" : "further reads", "there are too many");
 	return error;
 }
 
@@ -142,11 +112,11 @@ static int add_learned(struct learner *learner, const struct denials *denials)
 	if (error == 0 && denials->dropped)
 		error = leave_out(learner, "further refusals", "there were too many to keep");
 	if (error == 0)
-		error = gather_siblings(learner);
+		error = wishes_choose(&learner->wishes);
 	if (error == 0)
-		error = add_paths(learner, &learner->read, "read");
+		error = add_paths(learner, false);
 	if (error == 0)
-		error = add_paths(learner, &learner->write, "write");
+		error = add_paths(learner, true);
 	strings_sort_unique(&learner->hosts);
 	for (size_t i = 0; error == 0 && i < learner->hosts.count; i++)
 		error = policy_json_append(learner->root, "network", "allow",
@@ -199,7 +169,7 @@ static int adjust_to_file(struct learner *learner, const struct settings *settin
 	bool has_folder = entry && entry->kind == VIEW_GRANT && !entry->writable &&
 			  strcmp(entry->at, caller->folder) == 0;
 	if (has_folder && !settings->has_policy_file && !settings->no_cwd &&
-	    strings_add(&learner->read, caller->folder) < 0)
+	    wishes_add_granted(&learner->wishes, caller->folder) < 0)
 		return -ENOMEM;
 	json_t *variables = json_object_get(learner->root, "env");
 	const char *name;
@@ -229,8 +199,8 @@ static int compose(const struct lesson *lesson, struct buffer *out, struct failu
 	const struct caller *caller = lesson->caller;
 	SCOPED_WALK struct walk home = {0};
 	out_of_memory(failure);
-	struct learner learner = {lesson->policy, home.path,
-				  .root = own_policy(settings, caller, lesson->policy, failure)};
+	struct learner learner = {lesson->policy, own_policy(settings, caller, lesson->policy, failure),
+				  .wishes = {.files = &lesson->policy->files, .home = home.path}};
 	int error = !learner.root || walk_host(caller->home, &home) == -ENOMEM
 			    ? -ENOMEM
 			    : adjust_to_file(&learner, settings, caller);
@@ -240,9 +210,9 @@ static int compose(const struct lesson *lesson, struct buffer *out, struct failu
 	if (error == 0)
 		error = policy_json_print(learner.root, out);
 	json_decref(learner.root);
-	struct strings *lists[] = {&learner.read, &learner.write, &learner.hosts, &learner.comments};
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		strings_free(lists[i]);
+	wishes_free(&learner.wishes);
+	strings_free(&learner.hosts);
+	strings_free(&learner.comments);
 	return error;
 }
 

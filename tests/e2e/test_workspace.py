@@ -190,6 +190,58 @@ def test_a_learned_policy_allows_what_was_refused_but_for_the_sensitive(sandbox,
     assert again.returncode == 125 and learned.read_text() == text
 
 
+def learn(sandbox, script, *options):
+    """The comments and the `files` of the policy that is learned, and the options that use it."""
+    learned = sandbox.folder / "learned.json"
+    sandbox.shell(script, options=["--learn", learned, *options])
+    comments, brace, body = f"\n{learned.read_text()}".partition("\n{")
+    return comments, json.loads(brace + body)["files"], ["--policy", learned]
+
+
+def test_only_the_files_of_one_folder_are_gathered(sandbox):
+    out = sandbox.outside
+    build(out, {"unasked": "", "data/a": "", **{f"data/many/{number}": "" for number in range(9)}})
+    _, files, _ = learn(sandbox, f"cat {out}/data/a {out}/data/many/{{0..8}}")
+    assert {path for path in files["read"] if str(out) in path} == {f"{out}/data/a", f"{out}/data/many"}
+    _, files, _ = learn(sandbox, f"test -d {out}/data; cat {out}/data/many/{{0..8}}")
+    assert {path for path in files["read"] if str(out) in path} == {f"{out}/data"}
+
+
+@pytest.mark.parametrize(
+    ("asks", "secret"),
+    [
+        ("cat $D/data/{0..8}", "data/.env"),
+        ("cat $D/data/{0..8}", "data/deep/site.pem"),
+        ("cat $D/data/{0..8}", "data/a:b"),
+        ("cat $D/data/{0..8}", "leads.key"),
+        ("test -d $D/data", "data/.env"),
+        ("test -d $D/alias", "data/.env"),
+        ("echo > $D/data/new", "data/.env"),
+    ],
+)
+def test_a_learned_policy_does_not_open_what_it_left_out(sandbox, asks, secret):
+    out = sandbox.outside
+    build(out, {f"data/{name}": "secret" for name in (".env", "deep/site.pem", "a:b", "plain")})
+    build(out, {f"data/{number}": "open" for number in range(9)})
+    (out / "alias").symlink_to("data")
+    (out / "leads.key").symlink_to("data/plain")
+    comments, _, options = learn(sandbox, f"D={out}; {asks}; cat $D/{secret} $D/data/0")
+    assert f"{out}/{secret}" in comments
+    assert sandbox.run("cat", out / "data/0", (out / secret).resolve(), options=options).stdout == "open"
+
+
+def test_a_folder_is_learned_for_writing_only_if_what_was_left_out_stays_guarded(sandbox):
+    build(sandbox.work, {".envrc": "", ".git/objects/a": ""})
+    comments, files, options = learn(sandbox, "echo > new; echo > .envrc; echo > .git/objects/a")
+    assert files["write"] == [str(sandbox.work)] and str(sandbox.work) not in comments
+    assert not allows(sandbox, options, "write .envrc")
+
+    build(sandbox.work, {"site.pem": ""})
+    for moved in ([], ["--no-cwd", "--read", ".:/moved", "-C", "/moved"]):
+        comments, _, options = learn(sandbox, "echo > new; echo x > site.pem", *moved)
+        assert f"{sandbox.work}/site.pem" in comments and not allows(sandbox, options, "write site.pem")
+
+
 SRT = {
     "network": {
         "allowedDomains": ["example.com", "*.example.org", "localhost"],
