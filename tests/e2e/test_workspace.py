@@ -190,6 +190,16 @@ def test_a_learned_policy_allows_what_was_refused_but_for_the_sensitive(sandbox,
     assert again.returncode == 125 and learned.read_text() == text
 
 
+def test_a_committed_file_that_is_held_looks_deleted_until_it_is_applied(sandbox):
+    changes = sandbox.outside / "changes"
+    script = """git init -q; mkdir -p .github/workflows; echo a > .github/workflows/ci.yml; git add .
+    git -c user.name=A -c user.email=a@example.com commit -qm CI"""
+    sandbox.shell(script, options=["--write", ".", "--changes", changes], check=True)
+    assert sandbox.host("git", "status", "--short").stdout == " D .github/workflows/ci.yml\n"
+    sandbox.cli("changes", "apply", changes, ".github/workflows", check=True)
+    assert sandbox.host("git", "status", "--short", check=True).stdout == ""
+
+
 def learn(sandbox, script, *options):
     """The comments and the `files` of the policy that is learned, and the options that use it."""
     learned = sandbox.folder / "learned.json"
