@@ -127,7 +127,7 @@ struct fs_attributes {
 	uint32_t uid, gid;
 	uint32_t block_size, special_device;
 	struct fs_time accessed, modified, changed;
-	struct fs_time born; // zero if the host does not say
+	struct fs_time born; // zero if the host does not say, or may change it
 	// 0 for the host's own file. A staged or held one has a number, and is not the file that a descriptor
 	// from before holds, even if it shows the same inode. Its own descriptor shows another identity.
 	uint64_t object;

@@ -107,6 +107,26 @@ static struct fs_time time_from_statx(struct statx_timestamp time)
 	return (struct fs_time){time.tv_sec, time.tv_nsec};
 }
 
+// An overlay gives a file a new time of birth when it copies that up, and whoever tells files apart by it
+// would see another file. Only a device without a major number can be one, and the answers are remembered.
+static bool is_on_overlay(int folder, const char *leaf, const struct statx *status)
+{
+	static _Atomic uint32_t answers[64]; // a minor number, and then one bit
+	if (status->stx_dev_major != 0)
+		return false;
+	_Atomic uint32_t *slot = &answers[status->stx_dev_minor % ARRAY_SIZE(answers)];
+	uint32_t answer = *slot;
+	if (answer >> 1 == status->stx_dev_minor)
+		return answer & 1;
+	SCOPED_FD int file = *leaf ? open_resolving(folder, leaf, O_PATH, 0, 0) : -1;
+	struct statfs filesystem;
+	if (fstatfs(*leaf ? file : folder, &filesystem) < 0)
+		return false;
+	bool is_overlay = filesystem.f_type == OVERLAYFS_SUPER_MAGIC;
+	*slot = status->stx_dev_minor << 1 | is_overlay;
+	return is_overlay;
+}
+
 int tree_stat(int folder, const char *leaf, struct fs_attributes *out)
 {
 	struct statx status;
@@ -128,7 +148,7 @@ int tree_stat(int folder, const char *leaf, struct fs_attributes *out)
 		.modified = time_from_statx(status.stx_mtime),
 		.changed = time_from_statx(status.stx_ctime),
 	};
-	if (status.stx_mask & STATX_BTIME)
+	if ((status.stx_mask & STATX_BTIME) && !is_on_overlay(folder, leaf, &status))
 		out->born = time_from_statx(status.stx_btime);
 	return 0;
 }

@@ -203,6 +203,15 @@ def test_a_memory_limit_ends_what_passes_it(engine):
     assert take(256 * MIB) == (137, "")
 
 
+def test_a_folder_stays_the_same_when_the_images_overlay_copies_it_up(engine):
+    # The pause outlasts what the Sentry remembers of names.
+    script = """
+        chown app /var/lib/dpkg; mkdir /var/lib/dpkg/new; cd /var/lib/dpkg/new; sleep 2
+        stat -c %U /var/lib/dpkg; touch file .; ls
+    """
+    assert as_under_runc(engine, "sh", "-c", script) == (0, "app\nfile\n", "")
+
+
 def test_root_owns_files_and_installs_a_package(engine, tmp_path):
     control = "Package: tool\nVersion: 1\nArchitecture: all\nMaintainer: <a@example.com>\nDescription: test\n"
     postinst = """#!/bin/sh -e
