@@ -19,6 +19,7 @@ from harness.sandbox import DEFAULT_TIMEOUT
 
 pytestmark = pytest.mark.variants("user")
 long = pytest.mark.long
+SWEEP_SECONDS = 1800
 WITH_NETWORK = ["--allow", "db:1", "--add-host", "db=127.0.0.1"]
 BUSY_JOB = "for i in 1 2 3 4; do echo $i | cat > /tmp/x; echo > out; done; sleep 5 &"
 
@@ -130,7 +131,7 @@ def sweep(sandbox, step, job, **env):
     command = [sandbox.program("failing_allocations"), str(step), *job]
     options = ["--write", ".", "--result", sandbox.outside / "result.json"]
     env["SENTRYRUN_FAIL_ALLOCATION"] = str(1 << 60)
-    done = sandbox.run(*command, options=options, env=env, timeout=1800)
+    done = sandbox.run(*command, options=options, env=env, timeout=SWEEP_SECONDS)
     assert done.returncode == 0, done.stderr[-3000:]
     assert re.fullmatch(r"\d+ -?\d+\n", done.stdout), done.stdout
     runs, growth = map(int, done.stdout.split())
@@ -140,6 +141,7 @@ def sweep(sandbox, step, job, **env):
 
 
 @pytest.mark.variants("asan")
+@pytest.mark.timeout(SWEEP_SECONDS)
 @pytest.mark.parametrize("step", [61, pytest.param(1, marks=long)])
 def test_each_allocation_of_a_job_may_fail(sandbox, step):
     assert sweep(sandbox, step, ["/bin/sh", "-c", SMALL_JOB, sandbox.work]) > 300

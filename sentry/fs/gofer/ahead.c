@@ -37,6 +37,7 @@ struct kept_listing {
 	uint64_t ticket;
 	nanos asked_at;
 	nanos awaited_until; // 0 once it has been given
+	bool is_spent;
 	struct buffer entries;
 };
 
@@ -89,11 +90,17 @@ static void count_suffix(const struct dentry *dentry, unsigned fetched, unsigned
 		*suffix = (struct suffix){suffix->fetched / 2, suffix->visited / 2};
 }
 
-static struct kept_listing *listing_of(const struct gofer_node *node)
+// However old it is.
+static struct kept_listing *place_of(const struct gofer_node *node)
 {
 	struct kept_listing *kept = &listings[node->listing_ticket % KEPT_LISTINGS];
-	bool holds = node->listing_ticket && kept->ticket == node->listing_ticket && !node->watch_count &&
-		     kept->asked_at > node->outdated_at &&
+	return node->listing_ticket && kept->ticket == node->listing_ticket ? kept : NULL;
+}
+
+static struct kept_listing *listing_of(const struct gofer_node *node)
+{
+	struct kept_listing *kept = place_of(node);
+	bool holds = kept && !kept->is_spent && !node->watch_count && kept->asked_at > node->outdated_at &&
 		     clock_now() - kept->asked_at < node_lifetime(node) / 2;
 	return holds ? kept : NULL;
 }
@@ -158,6 +165,14 @@ static size_t choose(struct dentry *first, struct dentry *chosen[FS_MAX_AHEAD])
 	return count;
 }
 
+static struct kept_listing *empty(struct kept_listing *kept)
+{
+	kept_bytes -= kept->entries.length;
+	buffer_free(&kept->entries);
+	*kept = (struct kept_listing){0};
+	return kept;
+}
+
 // Empties the next place. A walk comes back for the folders above long after they were fetched, so those that
 // are still awaited go last.
 static struct kept_listing *vacate(nanos now)
@@ -165,15 +180,15 @@ static struct kept_listing *vacate(nanos now)
 	struct kept_listing *kept = &listings[++last_ticket % KEPT_LISTINGS];
 	for (unsigned passed = 0; passed < KEPT_LISTINGS && kept->awaited_until > now; passed++)
 		kept = &listings[++last_ticket % KEPT_LISTINGS];
-	kept_bytes -= kept->entries.length;
-	buffer_free(&kept->entries);
-	*kept = (struct kept_listing){0};
-	return kept;
+	return empty(kept);
 }
 
 void ahead_keep_listing(struct gofer_node *folder, const void *entries, size_t size, nanos asked_at)
 {
-	struct kept_listing *kept = vacate(asked_at);
+	struct kept_listing *kept = place_of(folder);
+	if (kept)
+		empty(kept);
+	kept = vacate(asked_at);
 	for (unsigned tries = 0; kept_bytes + size > KEPT_BYTES; tries++)
 		kept = vacate(tries < KEPT_LISTINGS ? asked_at : NEVER);
 	buffer_add(&kept->entries, entries, size);
@@ -286,7 +301,7 @@ struct cursor ahead_take_listing(struct gofer_node *folder)
 	if (kept)
 		kept->awaited_until = 0;
 	// Elsewhere, a program that lists a folder again may be waiting for a change.
-	if (node_lifetime(folder) != SYSTEM_LIFETIME)
-		folder->listing_ticket = 0;
+	if (node_lifetime(folder) != SYSTEM_LIFETIME && place_of(folder))
+		place_of(folder)->is_spent = true;
 	return kept ? cursor_over(kept->entries.data, kept->entries.length) : (struct cursor){.failed = true};
 }

@@ -1,4 +1,5 @@
 #include "sentry/fs/gofer/node.h"
+#include "sentry/fs/gofer/cache/cache.h"
 
 #include <errno.h>
 
@@ -164,6 +165,7 @@ void node_unlinked(struct gofer_node *node)
 	node_outdate(node);
 	host_files_uncache(node);
 	if (!known->links && !node->open_count) {
+		cache_drop_if_removed(node);
 		unlist(node);
 		identity_forget(known);
 	}

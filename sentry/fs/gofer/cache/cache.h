@@ -22,6 +22,8 @@ struct mapping_source;
 void cache_set_memory(uint64_t bytes);
 // Before the host file is freed.
 void cache_detach(struct host_file *file);
+// Gives up what is kept of a file that has no name left, unless it is open.
+void cache_drop_if_removed(const struct gofer_node *node);
 
 // Whether opening this node's file again need not bring its first bytes. Does not sleep.
 bool cache_has_start_of(const struct gofer_node *node);

@@ -105,12 +105,22 @@ int content_count_pages(struct content *content)
 	return holds_too_much() ? -ENOMEM : 0;
 }
 
+void cache_drop_if_removed(const struct gofer_node *node)
+{
+	const struct attributes *known = &node->inode.attributes;
+	struct content *content = known->links ? NULL : find(node->host_device, known->number);
+	if (content && !content->file_count)
+		evict(content);
+}
+
 // One that is idle stays, even with nothing in it, for an opening whose reply is overtaken to learn so.
 void cache_detach(struct host_file *file)
 {
 	struct content *content = TAKE(file->content);
 	if (content && --content->file_count == 0 && !list_is_linked(&content->idle))
 		evict(content);
+	else if (content && file->node)
+		cache_drop_if_removed(file->node);
 }
 
 struct content *content_lock(struct content *content)
