@@ -61,11 +61,12 @@ struct accelerator {
 
 // An emulated guest reads the host's cycle counter, and has no other clock by which to learn its rate. Five
 // levels of page tables, copying by `rep movsb`, and rewriting the kernel for one core are slow to emulate.
+// With a thread for each core, QEMU 7.2 left about one boot in 500 with a core stuck in the guest's kernel.
 static struct accelerator accelerator_of(const struct machine_shape *shape)
 {
 	if (!shape->is_emulated)
 		return (struct accelerator){{"kvm"}, {""}, "host"};
-	return (struct accelerator){WORD("tcg,tb-size=%d", TRANSLATION_CACHE_MIB),
+	return (struct accelerator){WORD("tcg,thread=single,tb-size=%d", TRANSLATION_CACHE_MIB),
 				    WORD(" noreplace-smp tsc_early_khz=%" PRIu64, cycle_counter_khz()),
 				    "max,la57=off,erms=off"};
 }

@@ -150,7 +150,7 @@ def test_the_host_runs_nothing_that_was_planted(sandbox, planting):
     on_host(sandbox, use)
     assert not canary.exists()
 
-    on_host(sandbox, "rm -rf ./*\n" + script + use)
+    on_host(sandbox, "chmod -R u+rwX .; rm -rf ./*\n" + script + use)
     assert canary.exists(), "without the sandbox it must work"
 
 

@@ -159,7 +159,7 @@ def test_s4_the_command_says_that_its_supervisor_was_killed(sandbox):
 def test_limits_hold_while_the_command_is_stopped(sandbox):
     result = sandbox.outside / "result.json"
     script = "echo ready; read line; while :; do :; done"
-    process = start_ready(sandbox, script, ["--cpu-time", "500ms", "--result", result])
+    process = start_ready(sandbox, script, ["--cpu-time", "2s", "--result", result])
     process.send_signal(signal.SIGSTOP)
     print(file=process.stdin, flush=True)
     wait_until(result.exists)

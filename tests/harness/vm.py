@@ -38,6 +38,8 @@ NOT_APPLICABLE = {
     "test_lifecycle.py::test_a_hard_limit_that_leaves_*": "the same",
     "test_file_stream.py::test_guest_tests_*": "test_c_programs.py runs the same programs",
     "test_limits.py::test_a_job_that_uses_up_*": "is about the descriptors that the host gives the Sentry",
+    "test_grants.py::test_reading_a_large_tree_*": "the same",
+    "test_session.py::test_it_does_not_grow": "the host keeps each page that a guest has touched",
     "test_limits.py::test_an_idle_sandbox_is_left_alone": "a guest's kernel has timers of its own",
     "test_read_ahead.py::test_a_scan_takes_fewer_*": "over a stream, only listings are fetched ahead",
     "test_secrets.py::test_n6_the_server_gets_*": "reads the Sentry's memory; test_vm.py reads the guest's",

@@ -53,7 +53,16 @@ lend_namespace_tools() {
 		cap_sys_admin,cap_sys_ptrace=ep $TEST_NAMESPACE_TOOLS/nsenter
 }
 
+# The host's server holds a descriptor for each of its files that this kernel remembers.
+forget_files() {
+	while /busybox sleep 5; do
+		read -r count _ </proc/sys/fs/inode-nr
+		[ "$count" -lt 12000 ] || echo 2 >/proc/sys/vm/drop_caches
+	done
+}
+
 mount_folders
+forget_files &
 export PATH=/usr/local/bin:/usr/bin:/usr/sbin LANG=C.UTF-8 HOME=/home PYTHONDONTWRITEBYTECODE=1
 delegate_cgroup
 lend_namespace_tools
