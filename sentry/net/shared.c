@@ -133,6 +133,9 @@ void shared_unbind(struct inet_socket *socket)
 		return;
 	int fd = socket->shared.channel.fd;
 	host_watch_stop(&socket->shared.channel);
+	// The gofer must see the end before our next request. A close alone is put off while anything else
+	// holds the file, as the supervisor briefly does when it looks through our descriptors.
+	shutdown(fd, SHUT_RDWR);
 	host_close(&fd);
 	socket->shared.is_congested = false;
 }

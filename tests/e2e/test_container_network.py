@@ -205,7 +205,7 @@ def test_ports_on_the_loopback_are_the_pods(oci, pod, keep, annotations):
         print(attempt(udp().bind, ("", 6000)))
         for _ in range(50):
             socket.create_server(("", 6001)).close()
-            assert reach("127.0.0.1", 6001) == "ECONNREFUSED"
+            assert (outcome := reach("127.0.0.1", 6001)) == "ECONNREFUSED", outcome
         udp().sendto(b"x" * 65507, ("127.0.0.1", 6000))
     """
     assert words(oci, script, **annotations) == ["127.0.0.1", "::1", "ok", *["EADDRINUSE"] * 3]
