@@ -19,6 +19,7 @@ static const struct operation {
 } operations[FS_OPERATION_END] = {
 	[FS_WALK] = {serve_walk, NAMES_UNLOCKED},
 	[FS_STAT] = {serve_stat, NAMES_UNLOCKED},
+	[FS_STAT_ROOTS] = {serve_stat_roots, NAMES_UNLOCKED},
 	[FS_READ_LINK] = {serve_read_link, NAMES_UNLOCKED},
 	[FS_LIST] = {serve_list, NAMES_UNLOCKED},
 	[FS_AHEAD] = {serve_ahead, NAMES_UNLOCKED},

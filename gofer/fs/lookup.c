@@ -131,6 +131,21 @@ int serve_stat(struct fs_gofer *gofer, struct wire_request *request)
 	return root_is_staged(found.root);
 }
 
+int serve_stat_roots(struct fs_gofer *gofer, struct wire_request *request)
+{
+	if (!cursor_finished(&request->body))
+		return -EPROTO;
+	for (size_t i = 0; i < min_size(gofer->policy->count, FS_MAX_ROOTS); i++) {
+		SCOPED_FOUND struct found found = NOT_FOUND;
+		struct object object = {.name = {&gofer->roots[i], ""}};
+		struct fs_root root = {rules_find(gofer, &object, TO_LOOK, &found)};
+		if (root.code == 0)
+			root = (struct fs_root){root_is_staged(found.root), found.attributes};
+		buffer_add(&request->reply, &root, sizeof root);
+	}
+	return 0;
+}
+
 int serve_read_link(struct fs_gofer *gofer, struct wire_request *request)
 {
 	struct object object = name_read_object(gofer, &request->body);

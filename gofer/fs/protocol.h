@@ -25,6 +25,7 @@
 #define FS_MAX_WALK 64
 #define FS_MAX_AHEAD WIRE_MAX_BUNDLE
 #define FS_MAX_ENTRIES 768
+#define FS_MAX_ROOTS 256
 // What a watch reports: changes, whoever makes them. Reads by the host are none of the workload's business.
 #define FS_WATCHED_EVENTS \
 	(IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE | IN_DELETE | IN_DELETE_SELF | \
@@ -92,6 +93,8 @@ enum fs_operation {
 	FS_AHEAD,
 	// name of a folder, strings -> for each name in it, u32 errno, and attributes if that is 0
 	FS_STAT_ENTRIES,
+	// -> struct fs_root for each of the first FS_MAX_ROOTS grants
+	FS_STAT_ROOTS,
 	FS_OPERATION_END,
 };
 
@@ -131,6 +134,12 @@ struct fs_attributes {
 	// 0 for the host's own file. A staged or held one has a number, and is not the file that a descriptor
 	// from before holds, even if it shows the same inode. Its own descriptor shows another identity.
 	uint64_t object;
+};
+
+// What FS_STAT gives for a grant itself.
+struct fs_root {
+	int64_t code;
+	struct fs_attributes attributes;
 };
 
 // An open file as the host has it, before a request acted and after.

@@ -6,7 +6,7 @@
 typedef int request_server(struct fs_gofer *gofer, struct wire_request *request);
 
 // lookup.c
-request_server serve_walk, serve_stat, serve_read_link, serve_statfs;
+request_server serve_walk, serve_stat, serve_stat_roots, serve_read_link, serve_statfs;
 // ahead.c
 request_server serve_ahead, serve_stat_entries;
 // list.c

@@ -49,13 +49,15 @@ static int mount_devices(const struct workload_policy *policy, const struct view
 			 : mount_new("/dev/pts", pts_filesystem_create, MOUNT_DEVICES | MOUNT_NO_EXEC);
 }
 
-static int add_entry(const struct workload_policy *policy, const struct view_entry *entry)
+static int add_entry(const struct workload_policy *policy, const struct gofer_roots *roots,
+		     const struct view_entry *entry)
 {
 	unsigned flags = (entry->writable ? 0 : MOUNT_READ_ONLY) | (entry->noexec ? MOUNT_NO_EXEC : 0) |
 			 (entry->obeys_set_id ? MOUNT_SET_ID : 0) | (entry->is_home ? MOUNT_HOME : 0);
 	switch (entry->kind) {
 	case VIEW_GRANT:
-		return gofer_mount(entry->grant, entry->at, flags | (entry->is_system ? MOUNT_SYSTEM : 0));
+		return gofer_mount(roots, entry->grant, entry->at,
+				   flags | (entry->is_system ? MOUNT_SYSTEM : 0));
 	case VIEW_SCRATCH:
 		return mount_scratch(policy, entry, flags);
 	case VIEW_SYMLINK:
@@ -81,21 +83,32 @@ static int add_entry(const struct workload_policy *policy, const struct view_ent
 	return -EINVAL;
 }
 
-int mounts_build(const struct workload_policy *policy, struct failure *failure)
+static int add_entries(const struct workload_policy *policy, const struct gofer_roots *roots,
+		       struct failure *failure)
 {
-	if (mounts_init() < 0)
-		return out_of_memory(failure);
-	if (policy->container.is_container)
-		mounts_make_real_points();
 	for (size_t i = 0; i < policy->view.count; i++) {
 		const struct view_entry *entry = &policy->view.entries[i];
-		int error = add_entry(policy, entry);
+		int error = add_entry(policy, roots, entry);
 		if (error < 0) {
 			failure_set(failure, "cannot set up %s in the sandbox: %s", escaped(entry->at).text,
 				    strerror(-error));
 			return error;
 		}
 	}
-	int error = policy->has_published_ports ? network_publish_ports() : 0;
+	return 0;
+}
+
+int mounts_build(const struct workload_policy *policy, struct failure *failure)
+{
+	if (mounts_init() < 0)
+		return out_of_memory(failure);
+	if (policy->container.is_container)
+		mounts_make_real_points();
+	struct gofer_roots roots = gofer_ask_for_roots();
+	int error = add_entries(policy, &roots, failure);
+	buffer_free(&roots.known);
+	if (error < 0)
+		return error;
+	error = policy->has_published_ports ? network_publish_ports() : 0;
 	return error < 0 ? refuse(failure, "cannot publish ports: %s", strerror(-error)) : 0;
 }

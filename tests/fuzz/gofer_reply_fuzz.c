@@ -127,7 +127,7 @@ static struct dentry *mount_grant(void)
 	input = cursor_over(&reply, sizeof reply);
 	struct path root;
 	ASSERT(gofer_connect(-1, WIRE_STREAM, (struct gofer_identity){0}) == 0 && mounts_init() == 0);
-	ASSERT(gofer_mount(0, "/grant", 0) == 0 &&
+	ASSERT(gofer_mount(&(struct gofer_roots){0}, 0, "/grant", 0) == 0 &&
 	       path_lookup(location_at_cwd(NULL, "/grant"), 0, &root) == 0);
 	return root.dentry;
 }

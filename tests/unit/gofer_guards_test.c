@@ -248,6 +248,20 @@ static void a_fifo_is_never_opened(void **state)
 	assert_int_equal(peer_call(FS_STAT), 0);
 }
 
+static void all_grants_at_once_show_what_each_does_alone(void **state)
+{
+	struct fs_root roots[GRANT_COUNT];
+	peer_begin();
+	assert_int_equal(peer_call(FS_STAT_ROOTS), 0);
+	cursor_copy(&peer.reply, roots, sizeof roots);
+	assert_true(cursor_finished(&peer.reply));
+	for (uint32_t grant = 0; grant < GRANT_COUNT; grant++) {
+		peer_begin_on(grant, "");
+		assert_int_equal(peer_call(FS_STAT), roots[grant].code);
+		assert_memory_equal(peer.reply.at, &roots[grant].attributes, sizeof roots[grant].attributes);
+	}
+}
+
 static void no_special_file_is_made(void **state)
 {
 	assert_int_equal(peer_rename(WORK, "file", "moved", RENAME_WHITEOUT), -EINVAL);
@@ -422,6 +436,7 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_handle_gives_no_more_than_a_descriptor,
 						peer_start_on_stream, peer_stop),
 		ON_SOCKET(a_fifo_is_never_opened),
+		ON_SOCKET(all_grants_at_once_show_what_each_does_alone),
 		ON_SOCKET(no_special_file_is_made),
 		ON_SOCKET(no_set_id_bit_reaches_the_host),
 		ON_SOCKET(a_set_id_program_is_disarmed_before_it_can_be_written),

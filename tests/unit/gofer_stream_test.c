@@ -24,7 +24,7 @@ static struct location at(const char *path)
 static void mount_work(void)
 {
 	ASSERT(gofer_connect(peer.fd, WIRE_STREAM, (struct gofer_identity){0}) == 0);
-	ASSERT(mounts_init() == 0 && gofer_mount(WORK, "/work", 0) == 0);
+	ASSERT(mounts_init() == 0 && gofer_mount(&(struct gofer_roots){0}, WORK, "/work", 0) == 0);
 }
 
 static struct file *open_file(const char *path, int flags)

@@ -80,24 +80,51 @@ int gofer_connect(int fd, enum wire_transport transport, struct gofer_identity i
 	return error;
 }
 
-static int find_root(struct gofer_grant *grant, struct inode **out)
+struct gofer_roots gofer_ask_for_roots(void)
+{
+	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_STAT_ROOTS, NULL);
+	struct gofer_roots roots = {0};
+	for (int error = gofer_call_run(&call); !error && call.wire.reply.left;) {
+		struct fs_root root = {(int64_t)cursor_u64(&call.wire.reply)};
+		gofer_call_read_attributes(&call, &root.attributes);
+		if (call.wire.reply.failed || root.code < 0)
+			break;
+		buffer_add(&roots.known, &root, sizeof root);
+	}
+	roots.asked_at = call.asked_at;
+	return roots;
+}
+
+static int ask_for_root(struct gofer_grant *grant, struct fs_root *out, nanos *asked_at)
 {
 	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_STAT, grant);
 	buffer_add_u64(&call.wire.request, 0);
 	gofer_call_add_name(&call, &(struct dentry){0}, NO_LEAF);
 	buffer_add_u64(&call.wire.request, 0);
-	struct fs_attributes host;
-	int error = gofer_call_run_for_attributes(&call, &host);
-	if (error < 0)
+	out->code = gofer_call_run_for_attributes(&call, &out->attributes);
+	*asked_at = call.asked_at;
+	return (int)min_i64(out->code, 0);
+}
+
+static int find_root(const struct gofer_roots *roots, struct gofer_grant *grant, struct inode **out)
+{
+	struct fs_root root;
+	nanos asked_at = roots->asked_at;
+	int error = 0;
+	if (grant->index < roots->known.length / sizeof root)
+		memcpy(&root, roots->known.data + grant->index * sizeof root, sizeof root);
+	else
+		error = ask_for_root(grant, &root, &asked_at);
+	if (error)
 		return error;
-	grant->filesystem.device = identity_device(host.device);
-	grant->is_staged = error > 0;
-	grant->is_single_file = !S_ISDIR(host.mode);
-	*out = node_obtain(grant, &host, call.asked_at);
+	grant->filesystem.device = identity_device(root.attributes.device);
+	grant->is_staged = root.code > 0;
+	grant->is_single_file = !S_ISDIR(root.attributes.mode);
+	*out = node_obtain(grant, &root.attributes, asked_at);
 	return *out ? 0 : -ENOMEM;
 }
 
-int gofer_mount(uint32_t index, const char *at, unsigned flags)
+int gofer_mount(const struct gofer_roots *roots, uint32_t index, const char *at, unsigned flags)
 {
 	struct gofer_grant *grant = mem_alloc(sizeof *grant);
 	if (!grant)
@@ -111,7 +138,7 @@ int gofer_mount(uint32_t index, const char *at, unsigned flags)
 	grant->writable = !(flags & MOUNT_READ_ONLY);
 
 	struct inode *root = NULL;
-	int error = find_root(grant, &root);
+	int error = find_root(roots, grant, &root);
 	if (!error)
 		error = mount_add(at, root, flags);
 	inode_put(root);

@@ -16,5 +16,14 @@ struct gofer_identity {
 MUST_CHECK int gofer_connect(int fd, enum wire_transport transport, struct gofer_identity identity);
 // Takes over `fd`, and makes whoever serves it with fs_measure_serve the usage meter instead.
 MUST_CHECK int gofer_measure_by(int fd);
+
+// What the grants themselves are like, asked for in one call rather than one each.
+struct gofer_roots {
+	struct buffer known;
+	nanos asked_at;
+};
+
+// Sleeps. What it does not learn, gofer_mount asks for. Free `known` afterwards.
+struct gofer_roots gofer_ask_for_roots(void);
 // Mounts the grant with this index in the file policy. `at` and `flags` are as for mount_add. Sleeps.
-MUST_CHECK int gofer_mount(uint32_t grant, const char *at, unsigned flags);
+MUST_CHECK int gofer_mount(const struct gofer_roots *roots, uint32_t grant, const char *at, unsigned flags);
