@@ -22,7 +22,7 @@ static const char *const modules[GUEST_MODULE_COUNT] = {"drivers/virtio/virtio_r
 
 struct sources {
 	struct kernel kernel;
-	char *init, *sentry;
+	char *init;
 	struct failure *failure;
 };
 
@@ -33,13 +33,14 @@ static void pad(struct buffer *archive)
 }
 
 // In the "newc" form of cpio, owned by root.
-static void add_entry(struct buffer *archive, const char *name, unsigned mode, const struct buffer *content)
+static void add_entry(struct buffer *archive, const char *name, unsigned mode, const void *content,
+		      size_t size)
 {
 	buffer_printf(archive, "070701%08zX%08X%08X%08X%08X%08X%08zX%032X%08zX%08X", archive->length, mode, 0,
-		      0, 1, 0, content->length, 0, strlen(name) + 1, 0);
+		      0, 1, 0, size, 0, strlen(name) + 1, 0);
 	buffer_add(archive, name, strlen(name) + 1);
 	pad(archive);
-	buffer_add(archive, buffer_text(content), content->length);
+	buffer_add(archive, content, size);
 	pad(archive);
 }
 
@@ -49,7 +50,7 @@ static int add_program(struct buffer *archive, const char *name, const char *pat
 	int error = read_decompressed(path, &content);
 	if (error < 0)
 		return refuse(failure, "cannot read %s: %s", escaped(path).text, strerror(-error));
-	add_entry(archive, name, S_IFREG | 0755, &content);
+	add_entry(archive, name, S_IFREG | 0755, buffer_text(&content), content.length);
 	return 0;
 }
 
@@ -60,7 +61,7 @@ static int add_module(struct buffer *archive, const struct sources *sources, siz
 	snprintf(name, sizeof name, GUEST_MODULE_FORMAT, index);
 	int error = kernel_read_module(&sources->kernel, modules[index], &content, sources->failure);
 	if (error == 0 && content.length)
-		add_entry(archive, name, S_IFREG | 0600, &content);
+		add_entry(archive, name, S_IFREG | 0600, content.data, content.length);
 	return error;
 }
 
@@ -69,11 +70,10 @@ static int write_initramfs(void *context, int out)
 	const struct sources *sources = context;
 	SCOPED_BUFFER struct buffer archive = {0};
 	int error = add_program(&archive, GUEST_INIT, sources->init, sources->failure);
-	if (error == 0)
-		error = add_program(&archive, GUEST_SENTRY, sources->sentry, sources->failure);
+	add_entry(&archive, GUEST_SENTRY, S_IFLNK | 0777, GUEST_INIT, strlen(GUEST_INIT));
 	for (size_t i = 0; error == 0 && i < GUEST_MODULE_COUNT; i++)
 		error = add_module(&archive, sources, i);
-	add_entry(&archive, "TRAILER!!!", 0, &(struct buffer){0});
+	add_entry(&archive, "TRAILER!!!", 0, "", 0);
 	return error < 0        ? error
 	       : archive.failed ? -ENOMEM
 				: host_write_all(out, archive.data, archive.length);
@@ -88,7 +88,6 @@ static int open_initramfs(int cache, struct sources *sources)
 {
 	SCOPED_STRINGS struct strings paths = {0};
 	if (strings_add(&paths, sources->kernel.path) < 0 || strings_add(&paths, sources->init) < 0 ||
-	    strings_add(&paths, sources->sentry) < 0 ||
 	    kernel_list_module_folders(sources->kernel.path, &paths) < 0)
 		return out_of_memory(sources->failure);
 	failure_set(sources->failure, "%s", "");
@@ -121,10 +120,9 @@ int guest_image_open(struct guest_image *image, const char *kernel, const char *
 {
 	*image = (struct guest_image){-1, -1};
 	SCOPED_MEM char *init = mem_printf("%s/" GUEST_INIT, programs);
-	SCOPED_MEM char *sentry = mem_printf("%s/" GUEST_SENTRY, programs);
-	if (!init || !sentry)
+	if (!init)
 		return out_of_memory(failure);
-	struct sources sources = {.init = init, .sentry = sentry, .failure = failure};
+	struct sources sources = {.init = init, .failure = failure};
 	int error = kernel_open(&sources.kernel, kernel, failure);
 	if (error == 0)
 		error = open_both(image, &sources, cache);

@@ -58,6 +58,8 @@ bool mux_is_congested(const struct mux *mux);
 // Moves a bounded amount each way. Gives 1 if it should be called again at once, else 0; or -EPIPE at the end
 // of the line, or another negative errno.
 MUST_CHECK int mux_turn(struct mux *mux);
+// As if each joined socket had been closed at its other end: what lies in it is still passed on.
+void mux_hang_up(struct mux *mux);
 // Whether each joined socket has been closed, and all that it carried has been passed on.
 bool mux_is_drained(const struct mux *mux);
 // Turns until it is drained or fails, nothing has moved for `patience`, or `longest` has passed.

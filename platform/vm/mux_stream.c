@@ -103,6 +103,12 @@ void mux_streams_close(struct mux *mux)
 		destroy(mux, stream);
 }
 
+void mux_hang_up(struct mux *mux)
+{
+	hash_for_each_safe(stream, &mux->streams, struct mux_stream, node)
+		shutdown(stream->socket.fd, SHUT_RDWR);
+}
+
 // One that cannot be joined is closed, as a descriptor is for which its receiver has no room.
 void mux_stream_offer(struct mux *mux, struct mux_socket socket, struct mux_header *header)
 {

@@ -1,6 +1,8 @@
 // The first process of the guest under --vm. It starts the Sentry with the descriptors that it would have on
 // the host, and relays each. It never ends: the host kills the machine. If it gives up, the kernel's panic
 // does.
+//
+// Under the Sentry's name it is the Sentry, so that the guest loads what they share only once.
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -10,7 +12,9 @@
 
 #include "base/host.h"
 #include "base/log.h"
+#include "platform/vm/image.h"
 #include "run/control.h"
+#include "run/sentry/boot.h"
 #include "run/vm/guest_clock.h"
 #include "run/vm/guest_machine.h"
 #include "run/vm/guest_sentry.h"
@@ -24,7 +28,7 @@ struct guest {
 	int descriptors[HELPER_FD_COUNT];
 	struct buffer launch;
 	struct guest_terms terms;
-	bool has_started, has_ended;
+	bool has_started, has_ended, has_last_note;
 	struct guest_sentry sentry;
 	struct note_reader notes;
 	uint64_t tallies[2];
@@ -106,7 +110,8 @@ static bool pass_note(struct guest *guest)
 	int got = note_receive(guest->sentry.child.control, &guest->notes, &note, NULL);
 	if (got > 0)
 		message_say(&guest->mux, MESSAGE_NOTE, &note, sizeof note);
-	guest->has_ended |= got < 0 || (got > 0 && note.kind != NOTE_STOPPED);
+	guest->has_last_note |= got > 0 && note.kind != NOTE_STOPPED;
+	guest->has_ended |= got < 0 || guest->has_last_note;
 	return got > 0;
 }
 
@@ -133,6 +138,7 @@ static void relay_once(struct guest *guest)
 		{has_room ? sentry->collection : -1, POLLIN, 0},
 		{has_room ? sentry->child.control : -1, POLLIN, 0},
 		{sentry->child.pidfd, POLLIN, 0},
+		{sentry->is_measured ? -1 : sentry->measurements, POLLIN, 0},
 		{guest->mux.events, POLLIN, 0},
 	};
 	bool has_result = guest->terms.wishes.wanted & REPORT_BIT(REPORT_UNSUPPORTED);
@@ -147,6 +153,8 @@ static void relay_once(struct guest *guest)
 	if (watched[3].revents)
 		pass_note(guest);
 	guest->has_ended |= watched[4].revents != 0;
+	if (watched[5].revents)
+		guest_sentry_serve_measurements(sentry);
 }
 
 static void turn_until(struct guest *guest, bool (*is_done)(const struct guest *))
@@ -170,13 +178,17 @@ static bool never(const struct guest *guest)
 	return false;
 }
 
-// Its descriptors close only with the last of its stubs.
+// A Sentry that has sent its last note is left to end with the machine, which is quicker. Of any other we
+// need the status, and its descriptors close only with the last of its stubs.
 static void conclude(struct guest *guest)
 {
 	struct guest_sentry *sentry = &guest->sentry;
 	while (pass_note(guest))
 		continue;
-	child_finish(&sentry->child);
+	if (guest->has_last_note)
+		mux_hang_up(&guest->mux);
+	else
+		child_finish(&sentry->child);
 	while (pass_report(guest) || pass_output(guest, &sentry->errors, STDERR_FILENO) ||
 	       pass_output(guest, &sentry->collection, HELPER_COLLECTION_FD))
 		continue;
@@ -189,9 +201,11 @@ static void conclude(struct guest *guest)
 	message_say(&guest->mux, MESSAGE_GONE, end.data, end.length);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	static struct guest guest = {.mux = {.is_guest = true, .hear = hear}};
+	if (argc == 1 && strcmp(argv[0], GUEST_SENTRY) == 0)
+		return sentry_boot();
 	if (getpid() != 1)
 		give_up("this program is the first process of the guest under --vm, and runs nowhere else");
 	signal(SIGPIPE, SIG_IGN);

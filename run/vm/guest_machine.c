@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -82,7 +81,7 @@ static void lift_limits(void)
 	kernel_text_write(AT_FDCWD, "/proc/sys/kernel/threads-max", "%d", MAX_DESCRIPTORS);
 }
 
-static void *prepare_limits(void *unused)
+static void prepare_limits(void)
 {
 	mount_new("proc", "/proc", "CONFIG_PROC_FS");
 	mount_new("cgroup2", CGROUPS, "CONFIG_CGROUPS");
@@ -90,19 +89,14 @@ static void *prepare_limits(void *unused)
 		give_up("its kernel cannot limit memory; it needs CONFIG_MEMCG");
 	mkdir(GUEST_CGROUP, 0755);
 	lift_limits();
-	return NULL;
 }
 
-// The drivers take longest, so the rest is done beside them.
+// The drivers come first, since their ports appear only after an exchange with the host.
 void guest_machine_prepare(void)
 {
-	pthread_t thread;
-	int error = pthread_create(&thread, NULL, prepare_limits, NULL);
-	if (error)
-		give_up("its init cannot start a thread: %s", strerror(error));
 	mount_new("devtmpfs", "/dev", "CONFIG_DEVTMPFS");
 	load_modules();
-	pthread_join(thread, NULL);
+	prepare_limits();
 	kernel_text_write(AT_FDCWD, "/proc/sys/kernel/modules_disabled", "1");
 }
 

@@ -11,6 +11,7 @@
 #include "gofer/fs/measure.h"
 #include "gofer/wire/frame.h"
 #include "platform/vm/image.h"
+#include "run/sentry/boot.h"
 #include "run/vm/guest_machine.h"
 
 static int require(int result, const char *action)
@@ -89,5 +90,10 @@ void guest_sentry_start(struct guest_sentry *sentry, const struct guest_terms *t
 	int error = helper_send_launch(sentry->child.control, sentry->child.pid, false, true, launch);
 	require(error == -EPIPE || error == -ECONNRESET ? 0 : error, "launch the Sentry");
 	sentry->pid = sentry->child.pid;
+}
+
+void guest_sentry_serve_measurements(struct guest_sentry *sentry)
+{
 	require(-pthread_create(&(pthread_t){0}, NULL, serve_measurements, sentry), "start a thread");
+	sentry->is_measured = true;
 }

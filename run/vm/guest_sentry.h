@@ -6,13 +6,11 @@
 #include "run/limits/cgroup.h"
 #include "run/vm/messages.h"
 
-// In the Sentry: where it asks what a stub has used, since the file gofer cannot see those.
-#define GUEST_MEASURE_FD HELPER_TETHER_FD
-
 struct guest_sentry {
 	struct child child;
 	pid_t pid;        // which the child forgets at its end
-	int measurements; // the other end of that
+	int measurements; // the other end of its GUEST_MEASURE_FD
+	bool is_measured;
 	struct cgroup cgroup;
 	struct inbox *inbox;
 	int errors, collection; // what it writes there comes out of these, which do not block; -1 for none
@@ -21,3 +19,5 @@ struct guest_sentry {
 // Takes over the descriptors, and adds those that it makes itself. Gives up if it fails.
 void guest_sentry_start(struct guest_sentry *sentry, const struct guest_terms *terms,
 			int descriptors[HELPER_FD_COUNT], const struct buffer *launch);
+// Starts the thread that answers on `measurements`. Many runs never ask, so it waits for the first request.
+void guest_sentry_serve_measurements(struct guest_sentry *sentry);

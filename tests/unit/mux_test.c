@@ -98,6 +98,21 @@ static void a_half_close_and_then_a_close_follow_the_data(void **state)
 	assert_true(mux_is_drained(&host) && mux_is_drained(&guest));
 }
 
+static void hanging_up_passes_on_what_was_written_and_waits_for_no_holder(void **state)
+{
+	struct joined stream = join(SOCK_STREAM, MUX_NO_SOCKET),
+		      packets = join(SOCK_SEQPACKET, MUX_NO_SOCKET);
+	assert_int_equal(write(stream.in_guest, "last", 4), 4);
+	assert_int_equal(write(packets.in_guest, "words", 5), 5);
+	mux_hang_up(&guest);
+	settle();
+	assert_true(mux_is_drained(&host) && mux_is_drained(&guest));
+	assert_int_equal(take(stream.on_host, 9), 4);
+	assert_int_equal(take(stream.on_host, 9), 0);
+	assert_int_equal(take(packets.on_host, 9), 5);
+	assert_int_equal(take(packets.on_host, 9), 0);
+}
+
 static void an_unread_stream_is_bounded_loses_nothing_and_holds_up_no_other(void **state)
 {
 	struct joined slow = join(SOCK_STREAM, MUX_NO_SOCKET), other = join(SOCK_STREAM, MUX_NO_SOCKET);
@@ -206,6 +221,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_half_close_and_then_a_close_follow_the_data, start, stop),
 		cmocka_unit_test_setup_teardown(
 			an_unread_stream_is_bounded_loses_nothing_and_holds_up_no_other, start, stop),
+		cmocka_unit_test_setup_teardown(hanging_up_passes_on_what_was_written_and_waits_for_no_holder,
+						start, stop),
 		cmocka_unit_test_setup_teardown(nothing_follows_what_a_socket_has_refused, start, stop),
 		cmocka_unit_test_setup_teardown(a_socket_travels_with_its_own_note_and_only_to_the_guest,
 						start, stop),
