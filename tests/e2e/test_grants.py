@@ -23,7 +23,7 @@ class Workload:
     """A Python in the sandbox that evaluates one line at a time."""
 
     LOOP = textwrap.dedent("""
-        import fcntl, os, struct, sys
+        import fcntl, os, struct, sys, time
         from pathlib import Path
         for line in sys.stdin:
             try:
@@ -83,6 +83,17 @@ def test_a_stale_cache_never_fails_a_write(sandbox):
         (sandbox.work / name).chmod(0o666)
     assert inside("Path('replaced').write_text('a'), Path('made').write_text('b')") == "(1, 1)"
     assert [(sandbox.work / name).read_text() for name in ("replaced", "made")] == ["a", "b"]
+
+
+def test_a_file_granted_for_reading_shows_its_successor_however_often_it_is_opened(sandbox):
+    granted = sandbox.outside / "settings"
+    granted.write_text("old")
+    inside = Workload(sandbox, ("--read", f"{granted}:/tmp/settings"))
+    assert inside("(held := open('/tmp/settings')).read()") == "'old'"
+    replace(granted, "the host's")
+    read = "Path('/tmp/settings').read_text()"
+    reads = f"[(time.sleep({VISIBLE_WITHIN} / 20), {read}) for _ in range(20)]"
+    assert inside(f"{reads}[-1][1]") == repr("the host's")
 
 
 def test_a_granted_file_is_whichever_has_its_name(sandbox):

@@ -294,19 +294,26 @@ static int open_on_host(struct dentry *dentry, int flags, struct file **out)
 	return gofer_file_new(host, flags & ~O_TRUNC, out);
 }
 
-int gofer_open(struct task *task, struct dentry *dentry, int flags, struct file **out)
+static struct host_file *find_shared(struct dentry *dentry, uint32_t access)
 {
 	struct gofer_node *node = node_of(dentry->inode);
+	// A file whose name is gone, opened again through /proc, can only share what it has.
+	if (dentry_is_removed(dentry))
+		return host_file_share(node, access, false);
+	if (access != FS_OPEN_READ)
+		return NULL;
+	if (grant_of(dentry->inode)->is_single_file)
+		return host_file_share_recent(node);
+	ahead_visit(dentry);
+	return host_file_share(node, access, true);
+}
+
+int gofer_open(struct task *task, struct dentry *dentry, int flags, struct file **out)
+{
 	// A FIFO on the host is not opened there: the workload gets one of its own under that name.
 	if (!inode_is_regular(dentry->inode))
 		return S_ISFIFO(dentry->inode->attributes.mode) ? fifo_open(task, dentry->inode, flags, out)
 								: -ENXIO;
-	// A file whose name is gone, opened again through /proc, can only share what it has.
-	uint32_t access = host_file_flags(flags & O_ACCMODE);
-	bool named = !dentry_is_removed(dentry);
-	bool may_share = !named || (access == FS_OPEN_READ && !grant_of(dentry->inode)->is_single_file);
-	if (named && may_share)
-		ahead_visit(dentry);
-	SCOPED_HOST_FILE struct host_file *shared = may_share ? host_file_share(node, access, named) : NULL;
+	SCOPED_HOST_FILE struct host_file *shared = find_shared(dentry, host_file_flags(flags & O_ACCMODE));
 	return shared ? gofer_file_new(shared, flags, out) : open_on_host(dentry, flags, out);
 }

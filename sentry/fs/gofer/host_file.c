@@ -42,8 +42,9 @@ static void mark_used(struct host_file *file)
 {
 	// The host reports a deletion only once the file is closed, and a watcher waits for that.
 	const struct gofer_node *node = file->node;
+	const struct gofer_grant *grant = grant_of(&node->inode);
 	if (file->access != FS_OPEN_READ || !node->inode.attributes.links || node->watch_count ||
-	    grant_of(&node->inode)->is_single_file || !host_file_is_current(file))
+	    (grant->is_single_file && grant->writable) || !host_file_is_current(file))
 		return;
 	if (list_is_linked(&file->cached)) {
 		list_remove(&file->cached);
@@ -87,7 +88,7 @@ static int request_open(const struct dentry *dentry, struct name leaf, uint32_t 
 	int result = gofer_call_run_for_attributes(&call, &out->attributes);
 	if (result < 0)
 		return result;
-	out->asked_at = call.asked_at;
+	out->asked_at = out->file->asked_at = call.asked_at;
 	out->file->fd = take_fd(&call.wire.descriptor);
 	out->file->object = out->attributes.object;
 	out->file->handle = cursor_u64(&call.wire.reply);
@@ -151,6 +152,16 @@ struct host_file *host_file_share(struct gofer_node *node, uint32_t access, bool
 		return file;
 	}
 	return NULL;
+}
+
+struct host_file *host_file_share_recent(struct gofer_node *node)
+{
+	// It leaves the cache when the name is seen to have another file.
+	struct host_file *file = list_first(&node->host_files, struct host_file, of_node);
+	if (!file || !list_is_linked(&file->cached) || clock_now() - file->asked_at >= node_lifetime(node))
+		return NULL;
+	mark_used(file);
+	return host_file_get(file);
 }
 
 struct host_file *host_file_get(struct host_file *file)

@@ -15,6 +15,7 @@ struct host_file {
 	bool is_new;             // nobody has asked for the attributes that came with it
 	bool executable;         // known not to lie on a noexec mount
 	uint64_t object;         // as in struct fs_attributes
+	nanos asked_at;          // when it was opened; 0 if that was ahead of its use
 	struct gofer_node *node;
 	unsigned generation;         // the node's, when it was opened
 	struct host_file *successor; // a reference to what is used in its place (follow.h), or NULL
@@ -40,6 +41,9 @@ void host_file_attach(struct host_file *file, struct gofer_node *node);
 void host_file_keep(struct gofer_node *node, int *fd, const struct fs_attributes *host);
 // A reference to one that the node already has, with exactly this access or with at least this; or NULL.
 struct host_file *host_file_share(struct gofer_node *node, uint32_t access, bool exactly);
+// For a grant of one file, whose name the host may give to another unseen: a reference to the one that was
+// opened by that name for reading, as long as a name is believed; or NULL.
+struct host_file *host_file_share_recent(struct gofer_node *node);
 struct host_file *host_file_get(struct host_file *file);
 // Takes NULL. Does not sleep.
 void host_file_put(struct host_file *file);
