@@ -1,10 +1,14 @@
 #include "run/sentry/sizing.h"
 
+#include <fcntl.h>
+
 #include "base/alloc.h"
 #include "run/limits/host_size.h"
+#include "run/limits/kernel_text.h"
 #include "sentry/account/quota.h"
 #include "sentry/fs/gofer/cache/cache.h"
 #include "sentry/fs/tmp/tmpfs.h"
+#include "sentry/mm/late.h"
 
 // What the Sentry's own tables and queues may hold.
 #define KERNEL_HEAP_BYTES GIB
@@ -22,6 +26,9 @@ void sizing_apply(const struct limits *limits, bool is_in_vm, struct rlimit *inh
 	init->memory_bytes = min_size(host_memory, limits->value[LIMIT_MEMORY]);
 	cache_set_memory(init->memory_bytes);
 	init->cpu_count = core_count(limits->value[LIMIT_CPUS]);
+	struct kernel_text areas;
+	if (kernel_text_read(AT_FDCWD, "/proc/sys/vm/max_map_count", &areas))
+		late_change_learn_limit(kernel_text_number(&areas, ""));
 	// Init is a task too.
 	init->task_limit = tasks == UNLIMITED ? SIZE_MAX : tasks + 1;
 
