@@ -11,6 +11,8 @@
 
 #include "common.h"
 
+#define MAX_KNOWN_FILES 12000
+
 static void mount_at(const char *at, const char *source, const char *type, unsigned long flags)
 {
 	mkdir(at, 0755);
@@ -29,6 +31,19 @@ static void load_modules(void)
 	}
 }
 
+// The host's server holds a descriptor for each of its files that this kernel remembers.
+static _Noreturn void forget_files(void)
+{
+	int counts = open("/proc/sys/fs/inode-nr", O_RDONLY),
+	    drop = open("/proc/sys/vm/drop_caches", O_WRONLY);
+	for (;; sleep(1)) {
+		char text[64] = "";
+		MUST(pread(counts, text, sizeof text - 1, 0) > 0);
+		if (strtol(text, NULL, 10) > MAX_KNOWN_FILES)
+			MUST(pwrite(drop, "2", 1, 0) == 1);
+	}
+}
+
 static void mount_shared_folders(void)
 {
 	load_modules();
@@ -40,6 +55,8 @@ static void mount_shared_folders(void)
 	MUST(symlink("usr/bin", "/bin") == 0 && symlink("usr/lib", "/lib") == 0);
 	MUST(symlink("usr/lib64", "/lib64") == 0 && symlink("/proc/self/fd", "/dev/fd") == 0);
 	MUST(chdir("/tmp") == 0);
+	if (fork() == 0)
+		forget_files();
 }
 
 // Only the command's own bytes may reach it.

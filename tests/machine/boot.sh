@@ -53,11 +53,12 @@ lend_namespace_tools() {
 		cap_sys_admin,cap_sys_ptrace=ep $TEST_NAMESPACE_TOOLS/nsenter
 }
 
-# The host's server holds a descriptor for each of its files that this kernel remembers.
+# The host's server holds a descriptor for each of its files that this kernel remembers. A search meets
+# thousands of them in a second.
 forget_files() {
-	while /busybox sleep 5; do
+	while /busybox sleep 0.2; do
 		read -r count _ </proc/sys/fs/inode-nr
-		[ "$count" -lt 12000 ] || echo 2 >/proc/sys/vm/drop_caches
+		[ "$count" -lt 10000 ] || echo 2 >/proc/sys/vm/drop_caches
 	done
 }
 
