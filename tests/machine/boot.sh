@@ -56,8 +56,9 @@ lend_namespace_tools() {
 # The host's server holds a descriptor for each of its files that this kernel remembers. A search meets
 # thousands of them in a second.
 forget_files() {
-	while /busybox sleep 0.2; do
-		read -r count _ </proc/sys/fs/inode-nr
+	while /busybox sleep 0.5; do
+		# The shell's `read` would get only the first digit.
+		count=$(/busybox cut -f1 /proc/sys/fs/inode-nr)
 		[ "$count" -lt 10000 ] || echo 2 >/proc/sys/vm/drop_caches
 	done
 }
