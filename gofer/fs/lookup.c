@@ -138,7 +138,7 @@ int serve_stat_roots(struct fs_gofer *gofer, struct wire_request *request)
 	for (size_t i = 0; i < min_size(gofer->policy->count, FS_MAX_ROOTS); i++) {
 		SCOPED_FOUND struct found found = NOT_FOUND;
 		struct object object = {.name = {&gofer->roots[i], ""}};
-		struct fs_root root = {rules_find(gofer, &object, TO_LOOK, &found)};
+		struct fs_root root = {.code = rules_find(gofer, &object, TO_LOOK, &found)};
 		if (root.code == 0)
 			root = (struct fs_root){root_is_staged(found.root), found.attributes};
 		buffer_add(&request->reply, &root, sizeof root);

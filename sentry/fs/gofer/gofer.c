@@ -85,7 +85,7 @@ struct gofer_roots gofer_ask_for_roots(void)
 	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_STAT_ROOTS, NULL);
 	struct gofer_roots roots = {0};
 	for (int error = gofer_call_run(&call); !error && call.wire.reply.left;) {
-		struct fs_root root = {(int64_t)cursor_u64(&call.wire.reply)};
+		struct fs_root root = {.code = (int64_t)cursor_u64(&call.wire.reply)};
 		gofer_call_read_attributes(&call, &root.attributes);
 		if (call.wire.reply.failed || root.code < 0)
 			break;
