@@ -1,6 +1,7 @@
 #include "base/host.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 __attribute__((noinline)) int host_error(void)
@@ -43,5 +44,21 @@ int host_write_all(int fd, const void *data, size_t size)
 			return (int)put;
 		done += (size_t)put;
 	}
+	return 0;
+}
+
+// All are copied above their targets first, so that placing one cannot overwrite another.
+int host_keep_descriptors(int *given, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (given[i] >= 0 && (given[i] = fcntl(given[i], F_DUPFD_CLOEXEC, count)) < 0)
+			return host_error();
+	for (int i = 0; i < count; i++) {
+		if (given[i] < 0)
+			close(i);
+		else if (dup2(given[i], i) < 0)
+			return host_error();
+	}
+	closefrom(count);
 	return 0;
 }

@@ -24,3 +24,7 @@ static inline int take_fd(int *fd)
 // On a blocking descriptor. Each gives 0 or a negative errno; an early end of file is -EPIPE.
 MUST_CHECK int host_read_all(int fd, void *data, size_t size);
 MUST_CHECK int host_write_all(int fd, const void *data, size_t size);
+
+// Leaves the process with only these: given[n] becomes its descriptor n, and -1 leaves that one closed. It
+// writes to `given`. Gives 0 or a negative errno.
+MUST_CHECK int host_keep_descriptors(int *given, int count);

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 
-#define MEASURING_TIME (4 * MILLISECOND)
+#define MEASURING_TIME MILLISECOND
 #define TRIES 16
 
 struct reading {

@@ -33,14 +33,13 @@ static void pad(struct buffer *archive)
 }
 
 // In the "newc" form of cpio, owned by root.
-static void add_entry(struct buffer *archive, const char *name, unsigned mode, const void *content,
-		      size_t size)
+static void add_entry(struct buffer *archive, const char *name, unsigned mode, const struct buffer *content)
 {
 	buffer_printf(archive, "070701%08zX%08X%08X%08X%08X%08X%08zX%032X%08zX%08X", archive->length, mode, 0,
-		      0, 1, 0, size, 0, strlen(name) + 1, 0);
+		      0, 1, 0, content->length, 0, strlen(name) + 1, 0);
 	buffer_add(archive, name, strlen(name) + 1);
 	pad(archive);
-	buffer_add(archive, content, size);
+	buffer_add(archive, buffer_text(content), content->length);
 	pad(archive);
 }
 
@@ -50,7 +49,7 @@ static int add_program(struct buffer *archive, const char *name, const char *pat
 	int error = read_decompressed(path, &content);
 	if (error < 0)
 		return refuse(failure, "cannot read %s: %s", escaped(path).text, strerror(-error));
-	add_entry(archive, name, S_IFREG | 0755, buffer_text(&content), content.length);
+	add_entry(archive, name, S_IFREG | 0755, &content);
 	return 0;
 }
 
@@ -61,7 +60,7 @@ static int add_module(struct buffer *archive, const struct sources *sources, siz
 	snprintf(name, sizeof name, GUEST_MODULE_FORMAT, index);
 	int error = kernel_read_module(&sources->kernel, modules[index], &content, sources->failure);
 	if (error == 0 && content.length)
-		add_entry(archive, name, S_IFREG | 0600, content.data, content.length);
+		add_entry(archive, name, S_IFREG | 0600, &content);
 	return error;
 }
 
@@ -70,10 +69,9 @@ static int write_initramfs(void *context, int out)
 	const struct sources *sources = context;
 	SCOPED_BUFFER struct buffer archive = {0};
 	int error = add_program(&archive, GUEST_INIT, sources->init, sources->failure);
-	add_entry(&archive, GUEST_SENTRY, S_IFLNK | 0777, GUEST_INIT, strlen(GUEST_INIT));
 	for (size_t i = 0; error == 0 && i < GUEST_MODULE_COUNT; i++)
 		error = add_module(&archive, sources, i);
-	add_entry(&archive, "TRAILER!!!", 0, "", 0);
+	add_entry(&archive, "TRAILER!!!", 0, &(struct buffer){0});
 	return error < 0        ? error
 	       : archive.failed ? -ENOMEM
 				: host_write_all(out, archive.data, archive.length);

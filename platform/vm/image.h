@@ -1,5 +1,5 @@
 // The two files that a guest boots from: a kernel, uncompressed if that can be done, and an initramfs with
-// our init, which is also the Sentry, and the kernel's drivers for the ports. Both are made without
+// our init, which holds the Sentry too, and the kernel's drivers for the ports. Both are made without
 // privilege, and cached.
 #pragma once
 
@@ -7,8 +7,6 @@
 
 // In the initramfs, and in the folder that `programs` names.
 #define GUEST_INIT "init"
-// In the initramfs, a symlink to that.
-#define GUEST_SENTRY "sr-sentry"
 // The modules lie at /module0 and so on. Some numbers may be missing.
 #define GUEST_MODULE_FORMAT "module%zu"
 #define GUEST_MODULE_COUNT 4

@@ -1,5 +1,4 @@
 // QEMU's microvm machine. KVM and emulation differ only in the accelerator's arguments.
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -81,14 +80,7 @@ static int place_descriptors(const struct machine *machine)
 {
 	int given[FD_COUNT] = {STDIN_FILENO,       machine->console,  machine->console,   machine->kernel,
 			       machine->initramfs, machine->mux_port, machine->files_port};
-	for (int i = 0; i < FD_COUNT; i++)
-		if ((given[i] = fcntl(given[i], F_DUPFD_CLOEXEC, FD_COUNT)) < 0)
-			return host_error();
-	for (int i = 0; i < FD_COUNT; i++)
-		if (dup2(given[i], i) < 0)
-			return host_error();
-	closefrom(FD_COUNT);
-	return 0;
+	return host_keep_descriptors(given, FD_COUNT);
 }
 
 static int execute(const char *path, const struct machine *machine)

@@ -50,8 +50,11 @@ static void fire_pipe(int ends[2])
 int child_start(struct child *child, const char *folder, const int descriptors[HELPER_FD_COUNT])
 {
 	int error = spawn_helper(folder, child->name, descriptors, &child->pid, &child->control);
-	if (error < 0)
-		return error;
+	return error < 0 ? error : child_adopt(child);
+}
+
+int child_adopt(struct child *child)
+{
 	child->pidfd = host_pidfd_open(child->pid);
 	return child->pidfd < 0 ? child->pidfd : arm_pipe(child, SIGKILL, child->lifeline);
 }

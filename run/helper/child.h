@@ -29,6 +29,8 @@ char *child_find_folder(void);
 // Starts `folder`/NAME, as spawn_helper does. The child waits for its launch message, and ends by itself if
 // none comes.
 MUST_CHECK int child_start(struct child *child, const char *folder, const int descriptors[HELPER_FD_COUNT]);
+// The rest of that, for one whose `pid` and `control` have come about in another way.
+MUST_CHECK int child_adopt(struct child *child);
 // Each does nothing to a child that is not there.
 void child_signal_group(const struct child *child, int signal);
 void child_kill_group(struct child *child);

@@ -1,8 +1,6 @@
 // The first process of the guest under --vm. It starts the Sentry with the descriptors that it would have on
 // the host, and relays each. It never ends: the host kills the machine. If it gives up, the kernel's panic
 // does.
-//
-// Under the Sentry's name it is the Sentry, so that the guest loads what they share only once.
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -12,9 +10,7 @@
 
 #include "base/host.h"
 #include "base/log.h"
-#include "platform/vm/image.h"
 #include "run/control.h"
-#include "run/sentry/boot.h"
 #include "run/vm/guest_clock.h"
 #include "run/vm/guest_machine.h"
 #include "run/vm/guest_sentry.h"
@@ -201,11 +197,9 @@ static void conclude(struct guest *guest)
 	message_say(&guest->mux, MESSAGE_GONE, end.data, end.length);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
 	static struct guest guest = {.mux = {.is_guest = true, .hear = hear}};
-	if (argc == 1 && strcmp(argv[0], GUEST_SENTRY) == 0)
-		return sentry_boot();
 	if (getpid() != 1)
 		give_up("this program is the first process of the guest under --vm, and runs nowhere else");
 	signal(SIGPIPE, SIG_IGN);

@@ -127,7 +127,7 @@ int sentry_boot(void)
 {
 	static struct boot boot = {.command = {&boot.job, &boot.policy}};
 	note_descriptors(&boot);
-	crash_handler_install("sr-sentry");
+	crash_handler_install(SENTRY_NAME);
 	read_launch(&boot);
 	if (boot.job.options.failing_allocation)
 		syscall_faults_enable(boot.job.options.failing_allocation);

@@ -3,6 +3,7 @@
 
 #include "run/helper/helper.h"
 
+#define SENTRY_NAME "sr-sentry"
 // Under --vm: where it asks what a stub has used, since the file gofer cannot see those.
 #define GUEST_MEASURE_FD HELPER_TETHER_FD
 

@@ -1,16 +1,20 @@
 #include "run/vm/guest_sentry.h"
 
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "base/log.h"
 #include "gofer/fs/measure.h"
 #include "gofer/wire/frame.h"
-#include "platform/vm/image.h"
 #include "run/sentry/boot.h"
 #include "run/vm/guest_machine.h"
 
@@ -41,20 +45,40 @@ static void limit_cgroup(struct cgroup *cgroup, uint64_t memory_limit)
 	require(cgroup_set_limits(cgroup, &limits) ? 0 : -ENOTSUP, "limit memory");
 }
 
-// It inherits our stderr and our ids, so those are changed for the moment.
-static int spawn_as_caller(struct child *child, const struct guest_terms *terms, const int *descriptors,
-			   int errors)
+// Takes on the state of a helper that the caller has executed.
+static _Noreturn void become_sentry(const struct guest_terms *terms, int descriptors[HELPER_FD_COUNT])
 {
-	SCOPED_FD int console = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-	int error = 0;
-	if (dup2(errors, STDERR_FILENO) < 0 || setresgid(terms->gid, terms->gid, 0) < 0 ||
-	    setresuid(terms->uid, terms->uid, 0) < 0)
-		error = host_error();
-	if (error == 0)
-		error = child_start(child, "", descriptors);
-	if (setresuid(0, 0, 0) < 0 || setresgid(0, 0, 0) < 0 || dup2(console, STDERR_FILENO) < 0)
-		error = host_error();
-	return error;
+	descriptors[STDIN_FILENO] = descriptors[STDOUT_FILENO] =
+		require((int)host_result(open("/dev/null", O_RDWR | O_CLOEXEC)), "open /dev/null");
+	require(host_keep_descriptors(descriptors, HELPER_FD_COUNT), "give the Sentry its descriptors");
+	// A change of ids ends dumpability, which stubs need.
+	if (setsid() < 0 || prctl(PR_SET_NAME, SENTRY_NAME) < 0 ||
+	    setresgid(terms->gid, terms->gid, terms->gid) < 0 ||
+	    setresuid(terms->uid, terms->uid, terms->uid) < 0 || prctl(PR_SET_DUMPABLE, 1) < 0)
+		require(host_error(), "give the Sentry the caller's ids");
+	_exit(sentry_boot());
+}
+
+// A copy of this process starts sooner than a program would, and we hold nothing that the Sentry may not
+// have. We have one thread so far.
+static int fork_sentry(struct guest_sentry *sentry, const struct guest_terms *terms,
+		       int descriptors[HELPER_FD_COUNT])
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return host_error();
+	sentry->child.control = ends[0];
+	descriptors[HELPER_CONTROL_FD] = ends[1];
+	struct clone_args how = {.flags = CLONE_INTO_CGROUP,
+				 .exit_signal = SIGCHLD,
+				 .cgroup = (uint64_t)sentry->cgroup.folder};
+	long pid = host_result(syscall(SYS_clone3, &how, sizeof how));
+	if (pid < 0)
+		return (int)pid;
+	if (pid == 0)
+		become_sentry(terms, descriptors);
+	sentry->pid = sentry->child.pid = (pid_t)pid;
+	return child_adopt(&sentry->child);
 }
 
 static void *serve_measurements(void *argument)
@@ -67,7 +91,7 @@ static void *serve_measurements(void *argument)
 void guest_sentry_start(struct guest_sentry *sentry, const struct guest_terms *terms,
 			int descriptors[HELPER_FD_COUNT], const struct buffer *launch)
 {
-	*sentry = (struct guest_sentry){child_named(GUEST_SENTRY), .collection = -1};
+	*sentry = (struct guest_sentry){child_named(SENTRY_NAME), .collection = -1};
 	limit_cgroup(&sentry->cgroup, terms->memory_limit);
 	sentry->inbox = inbox_create(require((int)host_result(epoll_create1(EPOLL_CLOEXEC)), "watch"));
 	require(sentry->inbox ? 0 : -ENOMEM, "take reports");
@@ -80,16 +104,14 @@ void guest_sentry_start(struct guest_sentry *sentry, const struct guest_terms *t
 	require(wire_connect(ends), "make a socket");
 	sentry->measurements = ends[0];
 	descriptors[GUEST_MEASURE_FD] = ends[1];
-	SCOPED_FD int errors = open_pipe(&sentry->errors);
+	descriptors[STDERR_FILENO] = open_pipe(&sentry->errors);
 
-	require(spawn_as_caller(&sentry->child, terms, descriptors, errors), "start the Sentry");
+	require(fork_sentry(sentry, terms, descriptors), "start the Sentry");
 	for (size_t i = 0; i < HELPER_FD_COUNT; i++)
 		host_close(&descriptors[i]);
-	require(cgroup_admit(&sentry->cgroup, sentry->child.pid), "limit the Sentry's memory");
 	// One that dies meanwhile is noticed as at any other time.
 	int error = helper_send_launch(sentry->child.control, sentry->child.pid, false, true, launch);
 	require(error == -EPIPE || error == -ECONNRESET ? 0 : error, "launch the Sentry");
-	sentry->pid = sentry->child.pid;
 }
 
 void guest_sentry_serve_measurements(struct guest_sentry *sentry)
