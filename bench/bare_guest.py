@@ -3,8 +3,9 @@
 Its kernel, its kernel's arguments and QEMU's are read from a real run under --vm. Its init is
 programs/bare-init.c, which runs the command on the serial console and resets the machine.
 
-`alone` has `true`, `sh` and their libraries in its initramfs, and loads no module. `sharing` has one more
-device, virtio-fs, through which it reads the host's /usr and /etc; it writes to its own memory.
+`alone` has `true`, `sh` and their libraries in its initramfs, and loads no module. `driven` is the same, but
+loads the kernel's drivers for the machine's ports, as a kernel that has them built in would. `sharing` has one
+more device, virtio-fs, through which it reads the host's /usr and /etc; it writes to its own memory.
 """
 
 import json
@@ -24,6 +25,7 @@ from machine.share import shared
 CHECKOUT = Path(__file__).resolve().parents[1]
 # QEMU then ends with the runner, however that ends.
 TETHER = ["setpriv", "--pdeathsig", "KILL"]
+SIGNED = b"~Module signature appended~\n"
 
 # A shell script, since Python's start would count as the guest's. A serial line has no end of input, so the
 # key for that is typed.
@@ -71,6 +73,14 @@ def with_libraries(*programs: str) -> dict[str, Path]:
     return {path.lstrip("/"): Path(path) for path in (*programs, *needed)}
 
 
+def drivers(folder: Path, device: str) -> dict[str, Path]:
+    """Without the mark of a signature, whose check our own init is spared too."""
+    modules = find_kernel().modules(["virtio_mmio", device])
+    for module in modules:
+        (folder / module.name).write_bytes(module.read_bytes().removesuffix(SIGNED))
+    return {f"module{i}": folder / module.name for i, module in enumerate(modules)}
+
+
 def write_script(script: Path, template: str, monitor: list[str], **words: object) -> None:
     quoted = {name: shlex.quote(str(word)) for name, word in words.items()}
     script.write_text(template.format(monitor=shlex.join(monitor), **quoted))
@@ -86,11 +96,13 @@ def prepare(files: Path, sentryrun: str, accelerator: str) -> None:
     (folder / "machine.json").write_text(json.dumps([monitor, arguments]))
 
     init = {"init": files / "bare-init"}
-    make_initramfs(folder / "alone.cpio", init | with_libraries("/usr/bin/true", "/usr/bin/sh"))
-    write_script(folder / "alone", ALONE, [*monitor, "-initrd", f"{folder}/alone.cpio"], arguments=arguments)
+    programs = with_libraries("/usr/bin/true", "/usr/bin/sh")
+    for name, modules in ("alone", {}), ("driven", drivers(folder, "virtio_console")):
+        archive = folder / f"{name}.cpio"
+        make_initramfs(archive, init | programs | modules)
+        write_script(folder / name, ALONE, [*monitor, "-initrd", str(archive)], arguments=arguments)
 
-    modules = find_kernel().modules(["virtio_mmio", "virtiofs"])
-    make_initramfs(folder / "sharing.cpio", init | {f"module{i}": path for i, path in enumerate(modules)})
+    make_initramfs(folder / "sharing.cpio", init | drivers(folder, "virtiofs"))
     path = f"{CHECKOUT}:{CHECKOUT}/tests"
     write_script(folder / "sharing", SHARING, [], path=path, python=sys.executable, files=files)
 

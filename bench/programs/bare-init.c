@@ -46,7 +46,6 @@ static _Noreturn void forget_files(void)
 
 static void mount_shared_folders(void)
 {
-	load_modules();
 	mount_at("/host", "host", "virtiofs", MS_RDONLY);
 	mount_at("/usr", "/host/usr", "", MS_BIND);
 	mount_at("/etc", "/host/etc", "", MS_BIND);
@@ -93,6 +92,7 @@ int main(int argc, char **argv)
 		mark++;
 	MUST(mark + 1 < argc);
 	quieten_console();
+	load_modules();
 	if (strcmp(argv[mark], "share:") == 0)
 		mount_shared_folders();
 	int status = run(argv + mark + 1);
