@@ -60,7 +60,7 @@ struct accelerator {
 
 // An emulated guest reads the host's cycle counter, and has no other clock by which to learn its rate. Five
 // levels of page tables, copying by `rep movsb`, and rewriting the kernel for one core are slow to emulate.
-// With a thread for each core, QEMU 7.2 left about one boot in 500 with a core stuck in the guest's kernel.
+// With a thread for each core, QEMU 7.2 now and then leaves a boot with a core stuck in the guest's kernel.
 static struct accelerator accelerator_of(const struct machine_shape *shape)
 {
 	if (!shape->is_emulated)
