@@ -4,8 +4,8 @@ Its kernel, its kernel's arguments and QEMU's are read from a real run under --v
 programs/bare-init.c, which runs the command on the serial console and resets the machine.
 
 `alone` has `true`, `sh` and their libraries in its initramfs, and loads no module. `driven` is the same, but
-loads the kernel's drivers for the machine's ports, as a kernel that has them built in would. `sharing` has one
-more device, virtio-fs, through which it reads the host's /usr and /etc; it writes to its own memory.
+loads the kernel's drivers for the machine's ports, as a kernel that has them built in would. `sharing` has
+one more device, virtio-fs, through which it reads the host's /usr and /etc; it writes to its own memory.
 """
 
 import json
