@@ -97,7 +97,8 @@ def prepare(files: Path, sentryrun: str, accelerator: str) -> None:
 
     init = {"init": files / "bare-init"}
     programs = with_libraries("/usr/bin/true", "/usr/bin/sh")
-    for name, modules in ("alone", {}), ("driven", drivers(folder, "virtio_console")):
+    kinds: dict[str, dict[str, Path]] = {"alone": {}, "driven": drivers(folder, "virtio_console")}
+    for name, modules in kinds.items():
         archive = folder / f"{name}.cpio"
         make_initramfs(archive, init | programs | modules)
         write_script(folder / name, ALONE, [*monitor, "-initrd", str(archive)], arguments=arguments)
