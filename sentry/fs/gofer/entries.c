@@ -46,7 +46,7 @@ static int create_file(struct creation *creation)
 	if (error)
 		return error;
 	SCOPED_HOST_FILE struct host_file *host = opening.file;
-	error = adopt(creation, &opening.attributes, opening.asked_at);
+	error = adopt(creation, &opening.attributes, host->asked_at);
 	if (error || (creation->open_flags & O_PATH))
 		return error;
 

@@ -288,7 +288,7 @@ static int open_on_host(struct dentry *dentry, int flags, struct file **out)
 	SCOPED_HOST_FILE struct host_file *host = opening.file;
 	if (!node_is(node, &opening.attributes))
 		return node_call_result(dentry, -ESTALE);
-	node_update(node, &opening.attributes, flags & O_TRUNC ? clock_now() : opening.asked_at);
+	node_update(node, &opening.attributes, flags & O_TRUNC ? clock_now() : host->asked_at);
 	host_file_attach(host, node);
 	follow_open_files(node, dentry, NO_LEAF);
 	return gofer_file_new(host, flags & ~O_TRUNC, out);

@@ -88,7 +88,7 @@ static int request_open(const struct dentry *dentry, struct name leaf, uint32_t 
 	int result = gofer_call_run_for_attributes(&call, &out->attributes);
 	if (result < 0)
 		return result;
-	out->asked_at = out->file->asked_at = call.asked_at;
+	out->file->asked_at = call.asked_at;
 	out->file->fd = take_fd(&call.wire.descriptor);
 	out->file->object = out->attributes.object;
 	out->file->handle = cursor_u64(&call.wire.reply);

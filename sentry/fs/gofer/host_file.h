@@ -26,7 +26,6 @@ struct host_file {
 struct host_opening {
 	struct host_file *file; // a reference; it belongs to no node yet
 	struct fs_attributes attributes;
-	nanos asked_at;
 };
 
 // The FS_OPEN_* flags for the access mode and O_TRUNC of open(2).

@@ -147,7 +147,7 @@ static int look_up_by_opening(const struct lookup *lookup, struct dentry **out)
 	if (result < 0) {
 		*out = dentry_fill(lookup->folder, lookup->name, NULL, asked_at);
 	} else {
-		*out = fill(lookup->folder, lookup->name, &opening.attributes, opening.asked_at);
+		*out = fill(lookup->folder, lookup->name, &opening.attributes, opening.file->asked_at);
 		if (*out && leads_to(*out, &opening.attributes))
 			host_file_attach(opening.file, node_of((*out)->inode));
 		host_file_put(opening.file);
