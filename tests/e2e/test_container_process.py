@@ -18,7 +18,8 @@ def test_the_command_is_process_1_and_nothing_inside_can_end_it(oci):
         for name in TERM INT HUP QUIT ABRT SEGV TSTP STOP KILL; do (kill -$name 1); kill -$name 1; done
         trap 'echo handled' USR1; kill -USR1 1
         sleep 1000 & (trap '' TERM; kill -TERM -1); wait $!; echo $?
-        trap 'echo hit' USR2; sleep 1000 & (kill -USR2 -1); wait $!; echo $?
+        # A trap that came before the fork would be the child's too, for a moment.
+        sleep 1000 & trap 'echo hit' USR2; (kill -USR2 -1); wait $!; echo $?
     """
     assert oci.run(script).stdout.splitlines() == ["1 0 1 1", "1", "handled", "143", "140"]
 
