@@ -176,6 +176,9 @@ int fs_gofer_serve(void *context, struct wire_request *request)
 	if (request->operation < WIRE_FIRST_OPERATION || request->operation >= FS_OPERATION_END)
 		return -ENOSYS;
 	const struct operation *operation = &operations[request->operation];
+	// The host reports a close, or a file's end, when its last descriptor goes. That must not be ours.
+	if (gofer->is_watching || request->operation == FS_WATCH)
+		wire_await_passed_descriptors();
 	release_handles(gofer, &request->body);
 	return serve_locked(gofer, operation->names, operation->serve, request);
 }

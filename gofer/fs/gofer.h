@@ -6,6 +6,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "gofer/fs/guard/guards.h"
@@ -51,6 +52,7 @@ struct fs_gofer {
 	struct handles handles;
 	pthread_mutex_t inotify_lock;
 	int inotify; // -1 until something is watched
+	atomic_bool is_watching;
 };
 
 // Opens the grants; on failure it logs why. The policy must outlive the gofer, and the umask must be 0.

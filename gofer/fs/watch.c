@@ -32,6 +32,7 @@ int serve_watch(struct fs_gofer *gofer, struct wire_request *request)
 	int inotify = get_inotify(gofer, true);
 	if (inotify < 0)
 		return inotify;
+	gofer->is_watching = true;
 	int watch =
 		(int)host_result(inotify_add_watch(inotify, tree_path_of(found.fd).text, FS_WATCHED_EVENTS));
 	if (watch < 0 || gofer->transport != WIRE_SOCKET)

@@ -20,6 +20,8 @@ struct channel {
 };
 
 static atomic_int channel_count;
+// Shared from before a descriptor is sent until it is closed here.
+static pthread_rwlock_t passing = PTHREAD_RWLOCK_INITIALIZER;
 
 static int serve(const struct channel *channel);
 
@@ -79,10 +81,8 @@ static int add_channel(const struct channel *parent, struct wire_request *reques
 	return 0;
 }
 
-static int answer(const struct channel *channel, struct wire_request *request)
+static int send_reply(const struct channel *channel, struct wire_request *request, int result)
 {
-	int result = request->operation == WIRE_NEW_CHANNEL ? add_channel(channel, request)
-							    : channel->handler(channel->context, request);
 	SCOPED_FD int descriptor = take_fd(&request->descriptor);
 	SCOPED_WIRE_BUNDLE struct wire_bundle bundle = request->bundle;
 	request->bundle.count = 0;
@@ -94,6 +94,24 @@ static int answer(const struct channel *channel, struct wire_request *request)
 		result = error;
 	}
 	return wire_send(channel->fd, result, &(struct buffer){0}, -1);
+}
+
+static int answer(const struct channel *channel, struct wire_request *request)
+{
+	int result = request->operation == WIRE_NEW_CHANNEL ? add_channel(channel, request)
+							    : channel->handler(channel->context, request);
+	if (request->descriptor < 0 && !request->bundle.count)
+		return send_reply(channel, request, result);
+	pthread_rwlock_rdlock(&passing);
+	int error = send_reply(channel, request, result);
+	pthread_rwlock_unlock(&passing);
+	return error;
+}
+
+void wire_await_passed_descriptors(void)
+{
+	pthread_rwlock_wrlock(&passing);
+	pthread_rwlock_unlock(&passing);
 }
 
 static void take_actor(struct wire_request *request)

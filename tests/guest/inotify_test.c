@@ -14,6 +14,8 @@
 
 #include "tests/guest/expect.h"
 
+#define RACING_ROUNDS 500
+
 static const char *base;
 static char folder[PATH_MAX];
 static int instance;
@@ -154,6 +156,30 @@ static void equal_events_merge_and_are_read_whole(void **state)
 	expect_no_more();
 }
 
+// Whoever else held the file for a moment must not be the last to close it. That is a race, hence the rounds.
+static void a_close_is_reported_before_it_returns(void **state)
+{
+	int watch = inotify_add_watch(instance, ".", IN_CLOSE_WRITE);
+	for (int round = 0; round < RACING_ROUNDS; round++) {
+		touch("a");
+		expect(watch, IN_CLOSE_WRITE, "a");
+		expect_no_more();
+	}
+}
+
+static void a_closed_file_is_quiet_and_goes_at_once(void **state)
+{
+	for (int round = 0; round < RACING_ROUNDS; round++) {
+		touch("a");
+		int watch = inotify_add_watch(instance, "a", IN_CLOSE_WRITE | IN_DELETE_SELF);
+		assert_int_equal(close(open("a", O_RDONLY)), 0);
+		assert_int_equal(unlink("a"), 0);
+		expect(watch, IN_DELETE_SELF, "");
+		expect(watch, IN_IGNORED, "");
+		expect_no_more();
+	}
+}
+
 static void one_instance_leaving_does_not_deafen_another(void **state)
 {
 	int other = inotify_init1(0);
@@ -189,6 +215,8 @@ int main(void)
 		IN_FOLDER(masks_are_replaced_or_added_to),
 		IN_FOLDER(a_oneshot_watch_reports_once),
 		IN_FOLDER(equal_events_merge_and_are_read_whole),
+		IN_FOLDER(a_close_is_reported_before_it_returns),
+		IN_FOLDER(a_closed_file_is_quiet_and_goes_at_once),
 		IN_FOLDER(one_instance_leaving_does_not_deafen_another),
 		IN_FOLDER(bad_arguments_are_refused),
 	};

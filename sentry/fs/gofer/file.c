@@ -229,10 +229,8 @@ static void release_file(struct file *file)
 	host_file_close(self->host);
 	if (was_last_writer && dentry)
 		follow_last_write(dentry);
-	if (file_is_writable(file)) {
-		gofer_watch_fetch();
-		gofer_watch_collect();
-	}
+	if (file_is_writable(file))
+		gofer_watch_collect_close();
 	inode_put(&node->inode);
 }
 

@@ -123,6 +123,17 @@ void gofer_watch_fetch(void)
 	fiber_mutex_unlock(&fetching);
 }
 
+void gofer_watch_collect_close(void)
+{
+	if (watches.count && !gofer_is_on_stream()) {
+		SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_CLOSE, NULL);
+		if (gofer_call_run(&call) < 0)
+			return;
+	}
+	gofer_watch_fetch();
+	gofer_watch_collect();
+}
+
 static void events_ready(struct host_watch *readiness, uint32_t events)
 {
 	read_events();

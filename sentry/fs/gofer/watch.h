@@ -24,3 +24,6 @@ void gofer_watch_stop(struct gofer_watch *watch);
 void gofer_watch_collect(void);
 // Over a byte stream, only the events that this has asked for can be collected. Sleeps.
 void gofer_watch_fetch(void);
+// Both, after a file that was open for writing has been closed here. The gofer may have had it open still.
+// Sleeps.
+void gofer_watch_collect_close(void);
