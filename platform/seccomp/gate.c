@@ -196,6 +196,8 @@ static void attend(struct seated_context *stub)
 		    (!is_expected(orders) && (orders->are_last || !may_yield)))
 			break;
 		if (may_yield) {
+			// The stub may be on a virtual CPU that runs only once this one is seen to wait.
+			cpu_relax();
 			fiber_offer_cpu();
 		} else if (!orders->has_answer) {
 			host_call_begin();
