@@ -91,7 +91,7 @@ static int exchange_on_stream(struct stream_client *stream, struct wire_call *ca
 	int32_t code = add_actor(call);
 	if (call->request.failed)
 		return -ENOMEM;
-	int result = wire_stream_call(stream, code, &call->request, &call->reply_storage);
+	int result = wire_stream_call(stream, code, call);
 	buffer_truncate(&call->request, length);
 	if (result >= 0)
 		call->reply = cursor_over(buffer_text(&call->reply_storage), call->reply_storage.length);

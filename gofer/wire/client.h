@@ -14,12 +14,19 @@ struct wire_client;
 // Takes over `fd`, and makes no call yet. NULL if there is no memory.
 MUST_CHECK struct wire_client *wire_client_create(int fd, enum wire_transport transport);
 
+// Work to do while the server is at its own. Only a byte stream runs it, once the request has been sent. It
+// must not sleep.
+struct wire_meanwhile {
+	void (*run)(struct wire_meanwhile *self);
+};
+
 struct wire_call {
 	int32_t operation;
 	struct buffer request;
 	struct cursor reply;
-	int descriptor;             // what came with the reply, or -1; keep it with take_fd
-	struct wire_bundle *bundle; // if not NULL, gets what came instead
+	int descriptor;                   // what came with the reply, or -1; keep it with take_fd
+	struct wire_bundle *bundle;       // if not NULL, gets what came instead
+	struct wire_meanwhile *meanwhile; // or NULL
 	struct buffer reply_storage;
 };
 

@@ -80,9 +80,9 @@ static void await_reply(struct stream_client *client, struct waiter *self)
 	wake_next_reader(client);
 }
 
-int wire_stream_call(struct stream_client *client, int32_t code, const struct buffer *request,
-		     struct buffer *reply)
+int wire_stream_call(struct stream_client *client, int32_t code, struct wire_call *call)
 {
+	struct buffer *reply = &call->reply_storage;
 	if (client->is_broken)
 		return -EIO;
 	buffer_reset(reply);
@@ -90,12 +90,14 @@ int wire_stream_call(struct stream_client *client, int32_t code, const struct bu
 	list_append(&client->waiting, &self.link);
 	fiber_mutex_lock(&client->sending);
 	host_call_begin();
-	int error = wire_stream_send(client->reader.fd, self.tag, code, request);
+	int error = wire_stream_send(client->reader.fd, self.tag, code, &call->request);
 	host_call_end();
 	fiber_mutex_unlock(&client->sending);
 	self.is_sent = true;
 	if (error)
 		client->is_broken = true;
+	else if (call->meanwhile)
+		call->meanwhile->run(call->meanwhile);
 	await_reply(client, &self);
 	return self.code;
 }

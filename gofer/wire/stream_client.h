@@ -2,6 +2,7 @@
 // replies, for all, until its own has come. So a lone call wakes nobody.
 #pragma once
 
+#include "gofer/wire/client.h"
 #include "gofer/wire/stream.h"
 #include "platform/fiber.h"
 
@@ -14,6 +15,6 @@ struct stream_client {
 	struct stream_reader reader;
 };
 
-// Gives the reply's code, or -EIO if the server is gone. Sleeps, uninterruptibly.
-MUST_CHECK int wire_stream_call(struct stream_client *client, int32_t code, const struct buffer *request,
-				struct buffer *reply);
+// Sends the call's request under `code`, and fills its `reply_storage`. Gives the reply's code, or -EIO if
+// the server is gone. Sleeps, uninterruptibly.
+MUST_CHECK int wire_stream_call(struct stream_client *client, int32_t code, struct wire_call *call);

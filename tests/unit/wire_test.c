@@ -150,6 +150,24 @@ static void slow_calls_delay_no_other(void **state)
 	assert_int_equal(run_in_child(overtake), 0);
 }
 
+static void release_server(struct wire_meanwhile *unused)
+{
+	ASSERT(sem_post(&released) == 0);
+}
+
+static void work_while_waiting(void)
+{
+	start_both_sides();
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(WAIT);
+	call.meanwhile = &(struct wire_meanwhile){release_server};
+	ASSERT(wire_call(client, &call) == 0 && sem_trywait(&released) < 0);
+}
+
+static void a_caller_works_once_before_its_reply_comes(void **state)
+{
+	assert_int_equal(run_in_child(work_while_waiting), 0);
+}
+
 static void send_large(void)
 {
 	start_both_sides();
@@ -211,6 +229,7 @@ int main(void)
 		CONNECTED(the_largest_body_travels_both_ways),
 		CONNECTED(calls_fail_once_the_server_is_gone),
 		ON_STREAM(slow_calls_delay_no_other),
+		ON_STREAM(a_caller_works_once_before_its_reply_comes),
 		ON_STREAM(the_largest_body_travels_both_ways),
 		ON_STREAM(calls_fail_once_the_server_is_gone),
 		ON_STREAM(a_stream_is_served_by_a_bounded_number_of_threads),

@@ -196,10 +196,11 @@ void host_file_close(struct host_file *file)
 }
 
 long host_file_request(const struct host_file *file, struct fs_io *io, const void *data,
-		       struct host_answer *out)
+		       struct wire_meanwhile *meanwhile, struct host_answer *out)
 {
 	SCOPED_GOFER_CALL struct gofer_call call = gofer_call_begin(FS_IO, NULL);
 	call.is_change = fs_io_is_change(io);
+	call.wire.meanwhile = meanwhile;
 	buffer_add_u64(&call.wire.request, file->handle);
 	buffer_add(&call.wire.request, io, sizeof *io);
 	buffer_add(&call.wire.request, data, fs_io_input_size(io));
@@ -228,7 +229,7 @@ long host_file_io(struct host_file *file, struct fs_io *io, void *data)
 		return cache_io(file, io, data);
 	if (file->fd < 0) {
 		struct host_answer answer = {0};
-		long result = fs_io_output_size(io) ? -EIO : host_file_request(file, io, data, &answer);
+		long result = fs_io_output_size(io) ? -EIO : host_file_request(file, io, data, NULL, &answer);
 		buffer_free(&answer.bytes);
 		return result;
 	}

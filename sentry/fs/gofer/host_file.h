@@ -81,7 +81,7 @@ struct host_answer {
 
 // The same by handle, and past the cache. `data` has the bytes to write. Sleeps.
 MUST_CHECK long host_file_request(const struct host_file *file, struct fs_io *io, const void *data,
-				  struct host_answer *out);
+				  struct wire_meanwhile *meanwhile, struct host_answer *out);
 // Tells its node what an fstat of it gave.
 void host_file_learn(struct host_file *file, const struct fs_attributes *host, nanos asked_at);
 // Brings the node's attributes up to date. Sleeps.

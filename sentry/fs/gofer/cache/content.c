@@ -195,10 +195,11 @@ bool content_is_believed(const struct host_file *file)
 	return content->asked_at > node->outdated_at && clock_now() - content->asked_at < node_lifetime(node);
 }
 
-long content_call(struct host_file *file, struct fs_io *io, const void *data, struct buffer *reply)
+static long call(struct host_file *file, struct fs_io *io, const void *data, struct wire_meanwhile *meanwhile,
+		 struct buffer *reply)
 {
 	struct host_answer answer;
-	long result = host_file_request(file, io, data, &answer);
+	long result = host_file_request(file, io, data, meanwhile, &answer);
 	if (result < 0)
 		return result;
 	if (reply)
@@ -213,7 +214,19 @@ long content_call(struct host_file *file, struct fs_io *io, const void *data, st
 	return result;
 }
 
+long content_call(struct host_file *file, struct fs_io *io, const void *data)
+{
+	return call(file, io, data, NULL, NULL);
+}
+
+long content_fetch(struct host_file *file, struct range range, struct wire_meanwhile *meanwhile,
+		   struct buffer *out)
+{
+	struct fs_io io = {FS_IO_READ, 0, range.start, range.end - range.start};
+	return call(file, &io, NULL, meanwhile, out);
+}
+
 int content_look(struct host_file *file)
 {
-	return (int)content_call(file, &(struct fs_io){.kind = FS_IO_LOOK}, NULL, NULL);
+	return (int)content_call(file, &(struct fs_io){.kind = FS_IO_LOOK}, NULL);
 }

@@ -63,9 +63,10 @@ void content_take_state(struct content *content, const struct fs_state *state, n
 // Whether the state is young enough, and nothing that the file's node has learnt speaks against it.
 bool content_is_believed(const struct host_file *file);
 
-// An FS_IO call, of which the content and the file's node take note. Gives its result. What was read lies in
-// `*reply`, which the caller frees. Sleeps.
-MUST_CHECK long content_call(struct host_file *file, struct fs_io *io, const void *data,
-			     struct buffer *reply);
+// An FS_IO call, of which the content and the file's node take note. Gives its result. Sleeps.
+MUST_CHECK long content_call(struct host_file *file, struct fs_io *io, const void *data);
+// One that reads, into `*out`, which the caller frees. `meanwhile` may be NULL.
+MUST_CHECK long content_fetch(struct host_file *file, struct range range, struct wire_meanwhile *meanwhile,
+			      struct buffer *out);
 // One that only asks for the state.
 MUST_CHECK int content_look(struct host_file *file);

@@ -77,7 +77,7 @@ static long read_ahead(struct host_file *file, struct range wanted, char *data)
 	size = min_size(size, (size_t)(INT64_MAX - wanted.start));
 	SCOPED_BUFFER struct buffer bytes = {0};
 	long got =
-		content_call(file, &(struct fs_io){FS_IO_READ, 0, wanted.start, (off_t)size}, NULL, &bytes);
+		content_fetch(file, (struct range){wanted.start, wanted.start + (off_t)size}, NULL, &bytes);
 	if (got < 0)
 		return got;
 	// The middle of a long file, read in large pieces, is not worth a copy.
@@ -138,7 +138,7 @@ static long read_cached(struct host_file *file, const struct fs_io *io, char *da
 static long write_through(struct host_file *file, struct fs_io *io, const char *data)
 {
 	struct content *content = file->content;
-	long put = content_call(file, io, data, NULL);
+	long put = content_call(file, io, data);
 	if (put <= 0 || !content->pages)
 		return put;
 	off_t start = io->kind == FS_IO_APPEND ? io->offset - put : io->offset;
@@ -154,7 +154,7 @@ static long call_after_write_back(struct host_file *file, struct fs_io *io)
 	struct content *content = file->content;
 	long result = mappings_write_back(content, WHOLE_FILE);
 	if (!result)
-		result = content_call(file, io, NULL, NULL);
+		result = content_call(file, io, NULL);
 	if (!result && content->pages && fs_io_is_change(io))
 		content->pages_are_stale = true;
 	return result;
@@ -168,7 +168,7 @@ static long perform(struct host_file *file, struct fs_io *io, void *data)
 		return write_through(file, io, data);
 	if (io->kind == FS_IO_SEEK || (io->kind == FS_IO_ALLOCATE && (io->mode & ~FALLOC_FL_KEEP_SIZE)))
 		return call_after_write_back(file, io);
-	return content_call(file, io, NULL, NULL);
+	return content_call(file, io, NULL);
 }
 
 long cache_io(struct host_file *file, struct fs_io *io, void *data)

@@ -177,7 +177,8 @@ int mappings_sync(struct host_file *file, struct range range, bool data_only)
 		return error;
 	// This can take long, so the content is not locked, and learns nothing from it.
 	struct host_answer answer = {0};
-	error = (int)host_file_request(file, &(struct fs_io){FS_IO_SYNC, data_only, 0, 0}, NULL, &answer);
+	error = (int)host_file_request(file, &(struct fs_io){FS_IO_SYNC, data_only, 0, 0}, NULL, NULL,
+				       &answer);
 	buffer_free(&answer.bytes);
 	return error;
 }

@@ -21,37 +21,68 @@ static struct range first_block(struct range range, off_t size)
 static off_t skip_hole(struct host_file *file, off_t offset)
 {
 	struct fs_io io = {FS_IO_SEEK, SEEK_DATA, offset, 0};
-	long error = content_call(file, &io, NULL, NULL);
+	long error = content_call(file, &io, NULL);
 	if (error && error != -ENXIO)
 		return offset;
 	off_t hole_end = error ? file->content->size : io.offset;
 	return max_i64(offset, min_i64(hole_end, pages_skip_zeros(file->content->pages, offset)));
 }
 
-static int fetch(struct host_file *file, struct range range, char *scratch)
+// The block that came last. It goes into the pages while the gofer reads the next.
+struct arrival {
+	struct wire_meanwhile meanwhile;
+	struct content *content;
+	char *scratch;
+	struct range block;
+	struct buffer bytes;
+	int error;
+};
+
+static void store_arrival(struct wire_meanwhile *meanwhile)
+{
+	struct arrival *last = container_of(meanwhile, struct arrival, meanwhile);
+	if (!last->error && !range_is_empty(last->block)) {
+		last->error = pages_merge(last->content->pages, last->block, last->bytes.data, last->scratch);
+		if (!last->error)
+			last->error = content_count_pages(last->content);
+	}
+	last->block = (struct range){0};
+	buffer_free(&last->bytes);
+}
+
+// Gives how many bytes came.
+static long fetch_block(struct host_file *file, struct range block, struct arrival *last)
 {
 	struct content *content = file->content;
-	for (struct range block; !range_is_empty(block = first_block(range, content->pages->size));) {
-		SCOPED_BUFFER struct buffer bytes = {0};
-		struct fs_io io = {FS_IO_READ, 0, block.start, block.end - block.start};
-		long got = content_call(file, &io, NULL, &bytes);
-		if (got <= 0)
-			return (int)got;
-		if (content->is_recent) {
-			content->pages_end_with_use |= content->was_changed_by_us;
-			content->pages_are_doubtful |= !content->was_changed_by_us;
-		}
-		block.end = max_i64(block.start, min_i64(block.start + got, content->pages->size));
-		int error = pages_merge(content->pages, block, bytes.data, scratch);
-		if (!error)
-			error = content_count_pages(content);
-		if (error)
-			return error;
-		range.start += got;
-		if (got == BLOCK && range.start < range.end && bytes_are_zero(bytes.data, (size_t)got))
-			range.start = skip_hole(file, range.start);
+	struct buffer bytes = {0};
+	long got = content_fetch(file, block, &last->meanwhile, &bytes);
+	if (got < 0)
+		return got;
+	if (got && content->is_recent) {
+		content->pages_end_with_use |= content->was_changed_by_us;
+		content->pages_are_doubtful |= !content->was_changed_by_us;
 	}
-	return 0;
+	last->bytes = bytes;
+	last->block = (struct range){block.start,
+				     max_i64(block.start, min_i64(block.start + got, content->pages->size))};
+	return got;
+}
+
+static int fetch(struct host_file *file, struct range range, char *scratch)
+{
+	struct arrival last = {{store_arrival}, .content = file->content, .scratch = scratch};
+	long got = 1;
+	for (struct range block; got > 0 && !last.error &&
+				 !range_is_empty(block = first_block(range, file->content->pages->size));) {
+		got = fetch_block(file, block, &last);
+		range.start += max_i64(got, 0);
+		if (got == BLOCK && range.start < range.end && bytes_are_zero(last.bytes.data, (size_t)got)) {
+			store_arrival(&last.meanwhile);
+			range.start = skip_hole(file, range.start);
+		}
+	}
+	store_arrival(&last.meanwhile);
+	return got < 0 ? (int)got : last.error;
 }
 
 int paging_catch_up(struct host_file *file)
@@ -140,7 +171,7 @@ static int write_changes(struct host_file *file, struct range block, const struc
 			return 0;
 		off_t offset = block.start + (off_t)start;
 		struct fs_io io = {FS_IO_WRITE, 0, offset, (off_t)(end - start)};
-		long put = content_call(file, &io, bytes->view + start, NULL);
+		long put = content_call(file, &io, bytes->view + start);
 		if (put <= 0)
 			return put ? (int)put : -EIO;
 		int error =
