@@ -18,9 +18,17 @@ extern const char program_start[] __asm__("__executable_start"), etext[];
 
 // libunwind's own search for names opens files, so the symbol table is read from this mapping instead.
 static const char *program_file;
+static bool is_stripped;
+
+void backtrace_do_without_names(void)
+{
+	is_stripped = true;
+}
 
 void backtrace_prepare(void)
 {
+	if (is_stripped)
+		return;
 	SCOPED_FD int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status) < 0)

@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "gofer/fs/measure.h"
 #include "gofer/wire/frame.h"
+#include "platform/debug/backtrace.h"
 #include "run/sentry/boot.h"
 #include "run/vm/guest_machine.h"
 
@@ -56,6 +57,7 @@ static _Noreturn void become_sentry(const struct guest_terms *terms, int descrip
 	    setresgid(terms->gid, terms->gid, terms->gid) < 0 ||
 	    setresuid(terms->uid, terms->uid, terms->uid) < 0 || prctl(PR_SET_DUMPABLE, 1) < 0)
 		require(host_error(), "give the Sentry the caller's ids");
+	backtrace_do_without_names();
 	_exit(sentry_boot());
 }
 
