@@ -19,6 +19,7 @@ static char folder[PATH_MAX];
 static struct grant grants[GRANT_COUNT];
 static struct file_policy policy = {.grants = grants, .count = GRANT_COUNT};
 static pthread_t server;
+static bool is_serving;
 static int server_fd;
 static struct wire_frame frame;
 
@@ -78,6 +79,13 @@ static void *serve(void *unused)
 	return NULL;
 }
 
+void peer_serve(void)
+{
+	if (!is_serving)
+		assert_int_equal(pthread_create(&server, NULL, serve, NULL), 0);
+	is_serving = true;
+}
+
 static int start(enum wire_transport transport)
 {
 	make_tree();
@@ -92,8 +100,8 @@ static int start(enum wire_transport transport)
 	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
 	peer = (struct peer){.fd = ends[0], .descriptor = -1};
 	server_fd = ends[1];
-	assert_int_equal(fs_gofer_open(&peer.gofer, &policy, transport, 0), 0);
-	return pthread_create(&server, NULL, serve, NULL);
+	is_serving = false;
+	return fs_gofer_open(&peer.gofer, &policy, transport, 0);
 }
 
 int peer_start_on_socket(void **state)
@@ -109,6 +117,7 @@ int peer_start_on_stream(void **state)
 int peer_stop(void **state)
 {
 	host_close(&peer.descriptor);
+	peer_serve();
 	shutdown(peer.fd, SHUT_RDWR);
 	pthread_join(server, NULL);
 	host_close(&peer.fd);
@@ -152,6 +161,7 @@ static void call_on_stream(int operation)
 
 int peer_call(int operation)
 {
+	peer_serve();
 	host_close(&peer.descriptor);
 	if (peer.gofer.transport == WIRE_STREAM) {
 		call_on_stream(operation);

@@ -48,6 +48,9 @@ extern struct peer peer;
 int peer_start_on_socket(void **state);
 int peer_start_on_stream(void **state);
 int peer_stop(void **state);
+// Starts the gofer's thread, as the first peer_call does. Fork before that: AddressSanitizer would leave the
+// child any lock of its allocator that the thread held.
+void peer_serve(void);
 
 // Starts a request, which peer_call sends.
 struct buffer *peer_begin(void);

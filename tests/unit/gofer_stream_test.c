@@ -61,7 +61,7 @@ static void transfer(void)
 
 static void reads_and_writes_go_by_handle(void **state)
 {
-	assert_int_equal(run_in_child(transfer), 0);
+	assert_int_equal(run_in_child_beside(peer_serve, transfer), 0);
 	assert_text("work/moved", "by handle");
 }
 
@@ -87,7 +87,7 @@ static void read_in_small_pieces(void)
 
 static void small_reads_are_served_from_few_calls(void **state)
 {
-	assert_int_equal(run_in_child(read_in_small_pieces), 0);
+	assert_int_equal(run_in_child_beside(peer_serve, read_in_small_pieces), 0);
 }
 
 // Gives the result of preparing it, and the inode number of the memory file.
@@ -113,6 +113,33 @@ static void make_full_file(const char *path, size_t size)
 		ASSERT(host_write_all(fd, block, sizeof block) == 0);
 }
 
+// Blocks of data and of zeros in turn, a hole, and a last block that is short.
+static void map_mixed_blocks(void)
+{
+	static const int fills[] = {'a', 'b', 0, 'c', 0, -1, -1, 'd', 'e'};
+	static char wanted[ARRAY_SIZE(fills) * FS_MAX_TRANSFER - 100], mapped[sizeof wanted + 1];
+	SCOPED_FD int fd = open("work/mixed", O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+	for (size_t at = 0; at < sizeof wanted; at += FS_MAX_TRANSFER) {
+		int fill = fills[at / FS_MAX_TRANSFER];
+		size_t size = min_size(sizeof wanted - at, FS_MAX_TRANSFER);
+		ASSERT(fill < 0 ||
+		       pwrite(fd, memset(wanted + at, fill, size), size, (off_t)at) == (ssize_t)size);
+	}
+	mount_work();
+	SCOPED_FILE struct file *file = open_file("/work/mixed", O_RDONLY);
+	struct mapping_source source;
+	ASSERT(file_mmap(file, PROT_READ, false, &source) == 0);
+	ASSERT(source.pager->prepare(source.pager, 0, 2 * sizeof wanted, false) == 0);
+	ASSERT(pread(source.host_fd, mapped, sizeof mapped, 0) == sizeof wanted);
+	ASSERT(memcmp(mapped, wanted, sizeof wanted) == 0);
+	source.pager->release(source.pager);
+}
+
+static void a_mapping_gets_every_block(void **state)
+{
+	assert_int_equal(run_in_child_beside(peer_serve, map_mixed_blocks), 0);
+}
+
 static void map_beyond_the_bound(void)
 {
 	make_full_file("work/a", 640 * KIB);
@@ -133,7 +160,7 @@ static void map_beyond_the_bound(void)
 
 static void mapped_pages_are_kept_within_a_bound(void **state)
 {
-	assert_int_equal(run_in_child(map_beyond_the_bound), 0);
+	assert_int_equal(run_in_child_beside(peer_serve, map_beyond_the_bound), 0);
 }
 
 static void lock(void)
@@ -150,7 +177,7 @@ static void lock(void)
 
 static void locks_reach_the_host(void **state)
 {
-	assert_int_equal(run_in_child(lock), 0);
+	assert_int_equal(run_in_child_beside(peer_serve, lock), 0);
 }
 
 static void watch(void)
@@ -171,7 +198,7 @@ static void watch(void)
 
 static void host_changes_are_heard(void **state)
 {
-	assert_int_equal(run_in_child(watch), 0);
+	assert_int_equal(run_in_child_beside(peer_serve, watch), 0);
 }
 
 static void open_many(void)
@@ -183,7 +210,7 @@ static void open_many(void)
 
 static void closed_files_give_their_handles_back(void **state)
 {
-	assert_int_equal(run_in_child(open_many), 0);
+	assert_int_equal(run_in_child_beside(peer_serve, open_many), 0);
 	assert_int_equal(peer.gofer.handles.count, 1);
 }
 
@@ -210,6 +237,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		ON_STREAM(reads_and_writes_go_by_handle),
 		ON_STREAM(small_reads_are_served_from_few_calls),
+		ON_STREAM(a_mapping_gets_every_block),
 		ON_STREAM(mapped_pages_are_kept_within_a_bound),
 		ON_STREAM(unfinished_listings_take_bounded_memory),
 		ON_STREAM(locks_reach_the_host),

@@ -18,7 +18,7 @@ static void first_fiber(void *unused)
 	_exit(0);
 }
 
-static int run(int kind, void (*body)(void))
+static int run(int kind, void (*body)(void), void (*in_parent)(void))
 {
 	pid_t child = fork();
 	ASSERT(child >= 0);
@@ -31,6 +31,8 @@ static int run(int kind, void (*body)(void))
 		chosen_body = body;
 		fiber_main(first_fiber, NULL);
 	}
+	if (in_parent)
+		in_parent();
 	// The stubs are in the child's group, whose id is safe to use until the child is reaped.
 	ASSERT(waitid(P_PID, (id_t)child, &(siginfo_t){0}, WEXITED | WNOWAIT) == 0);
 	killpg(child, SIGKILL);
@@ -41,10 +43,15 @@ static int run(int kind, void (*body)(void))
 
 int run_in_child(void (*body)(void))
 {
-	return run(-1, body);
+	return run(-1, body, NULL);
+}
+
+int run_in_child_beside(void (*in_parent)(void), void (*body)(void))
+{
+	return run(-1, body, in_parent);
 }
 
 int run_on_platform(enum platform_kind kind, void (*body)(void))
 {
-	return run((int)kind, body);
+	return run((int)kind, body, NULL);
 }
