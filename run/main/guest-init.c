@@ -174,8 +174,18 @@ static bool never(const struct guest *guest)
 	return false;
 }
 
-// A Sentry that has sent its last note is left to end with the machine, which is quicker. Of any other we
-// need the status, and its descriptors close only with the last of its stubs.
+// Processes that the command has left must not run on while the network takes its time.
+static void drain(struct guest *guest)
+{
+	turn_mux(guest);
+	if (mux_is_drained(&guest->mux))
+		return;
+	child_kill_group(&guest->sentry.child);
+	mux_drain(&guest->mux, VM_DRAIN_PATIENCE, VM_DRAIN_TIME);
+}
+
+// A Sentry that has sent its last note is killed only once the host has been told, which is quicker. Of any
+// other we need the status, and its descriptors close only with the last of its stubs.
 static void conclude(struct guest *guest)
 {
 	struct guest_sentry *sentry = &guest->sentry;
@@ -185,16 +195,19 @@ static void conclude(struct guest *guest)
 		mux_hang_up(&guest->mux);
 	else
 		child_finish(&sentry->child);
+	bool ran_out_of_memory = cgroup_ran_out_of_memory(&sentry->cgroup);
 	while (pass_report(guest) || pass_output(guest, &sentry->errors, STDERR_FILENO) ||
 	       pass_output(guest, &sentry->collection, HELPER_COLLECTION_FD))
 		continue;
 	turn_until(guest, has_room);
 	pass_tallies(guest);
-	mux_drain(&guest->mux, VM_DRAIN_PATIENCE, VM_DRAIN_TIME);
+	drain(guest);
 	SCOPED_BUFFER struct buffer end = {0};
 	buffer_add_u32(&end, (uint32_t)sentry->child.status);
-	buffer_add_u8(&end, cgroup_ran_out_of_memory(&sentry->cgroup));
+	buffer_add_u8(&end, ran_out_of_memory);
 	message_say(&guest->mux, MESSAGE_GONE, end.data, end.length);
+	turn_mux(guest);
+	child_kill_group(&sentry->child);
 }
 
 int main(void)

@@ -49,12 +49,13 @@ static void limit_cgroup(struct cgroup *cgroup, uint64_t memory_limit)
 // Takes on the state of a helper that the caller has executed.
 static _Noreturn void become_sentry(const struct guest_terms *terms, int descriptors[HELPER_FD_COUNT])
 {
+	// First, since init reaps it by its group.
+	require((int)host_result(setsid()), "give the Sentry a session");
 	descriptors[STDIN_FILENO] = descriptors[STDOUT_FILENO] =
 		require((int)host_result(open("/dev/null", O_RDWR | O_CLOEXEC)), "open /dev/null");
 	require(host_keep_descriptors(descriptors, HELPER_FD_COUNT), "give the Sentry its descriptors");
 	// A change of ids ends dumpability, which stubs need.
-	if (setsid() < 0 || prctl(PR_SET_NAME, SENTRY_NAME) < 0 ||
-	    setresgid(terms->gid, terms->gid, terms->gid) < 0 ||
+	if (prctl(PR_SET_NAME, SENTRY_NAME) < 0 || setresgid(terms->gid, terms->gid, terms->gid) < 0 ||
 	    setresuid(terms->uid, terms->uid, terms->uid) < 0 || prctl(PR_SET_DUMPABLE, 1) < 0)
 		require(host_error(), "give the Sentry the caller's ids");
 	backtrace_do_without_names();

@@ -9,6 +9,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -84,6 +85,36 @@ def test_egress_secrets_and_published_ports(sandbox, outside):
     client = "exec 3<>/dev/tcp/127.0.0.1/8080; echo hello >&3; cat <&3"
     assert sandbox.host("bash", "-c", client).stdout == "HELLO\n"
     assert run.wait() == 0
+
+
+@pytest.mark.long
+def test_a_process_that_is_left_over_ends_while_an_upload_drains(sandbox, outside):
+    is_over = threading.Event()
+    server = outside.serve(talk=lambda connection: is_over.wait(120))
+    # The child makes no syscall, so only a kill stops it. It gives its parent a start in work as well as in
+    # time, since a loaded host slows both alike.
+    script = f"""
+import mmap, os, socket, time
+room, ending = mmap.mmap(-1, 256 << 20, mmap.MAP_PRIVATE), mmap.mmap(-1, 1)
+if not os.fork():
+    while not ending[0]: pass
+    for _ in range(100_000): pass
+    deadline = time.monotonic() + 0.3
+    while time.monotonic() < deadline: pass
+    for at in range(0, len(room), 4096): room[at] = 1
+    os._exit(0)
+upload = socket.create_connection(("pkg.example.com", {server.port}))
+upload.settimeout(0.5)
+try:
+    for _ in range(512): upload.sendall(bytes(1 << 16))
+except TimeoutError: pass
+ending[0] = 1
+os._exit(0)
+"""
+    options = [*outside.policy(allow=[f"pkg.example.com:{server.port}"]), "--memory", "32M"]
+    done, result = run_for_result(sandbox, "/usr/bin/python3", "-c", script, options=options)
+    is_over.set()
+    assert (done.returncode, result["limits_met"]) == (0, [])
 
 
 def test_f8_a_guest_cannot_change_what_the_next_one_boots(sandbox):
