@@ -10,13 +10,15 @@
 #include "sentry/task/task.h"
 
 #define SAFE_LENGTH (16 * MIB)
+// The host counts more areas than we do: the stub's, and those that only we could join. Its refusal of a new
+// mapping can be taken back, so that needs less of a margin than any other change.
+#define SAFE_AREA_COUNT 4096
 
-static size_t safe_area_count = 4096;
+static size_t safe_count_to_map = SAFE_AREA_COUNT;
 
-// The host counts more areas than we do: the stub's, and those that only we could join.
 void late_change_learn_limit(size_t host_areas)
 {
-	safe_area_count = min_size(host_areas, MM_MAX_AREAS) / 4 * 3;
+	safe_count_to_map = min_size(host_areas, MM_MAX_AREAS) / 4 * 3;
 }
 
 void late_change_allow(struct task *task)
@@ -48,7 +50,8 @@ static bool may_map_late(struct mm *mm, const struct memory_change *change, cons
 bool late_change_put_off(struct task *task, const struct memory_change *change, const struct file *file)
 {
 	struct mm *mm = task->mm;
-	if (!task->late.allowed || mm->ref.count > 1 || mm->area_count > safe_area_count)
+	size_t safe_count = change->kind == MEMORY_MAP ? safe_count_to_map : SAFE_AREA_COUNT;
+	if (!task->late.allowed || mm->ref.count > 1 || mm->area_count > safe_count)
 		return false;
 	task->late.allowed = false;
 	task->late.change = *change;

@@ -14,7 +14,7 @@ struct late_change {
 	uint64_t old_break; // if the call was brk
 };
 
-// Takes the host's vm.max_map_count. Without it, only a small map has its changes put off.
+// Takes the host's vm.max_map_count. Without it, only a small map has new mappings put off.
 void late_change_learn_limit(size_t host_areas);
 // The task's present call makes at most one change, and touches no memory after it.
 void late_change_allow(struct task *task);
