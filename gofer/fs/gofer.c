@@ -170,14 +170,21 @@ int serve_locked(struct fs_gofer *gofer, enum names_use names, request_server *s
 	return result;
 }
 
+// The host reports a close, or a file's end, when its last descriptor goes. That must not be ours, later.
+static bool follows_closes(const struct fs_gofer *gofer, int32_t operation)
+{
+	return operation == FS_WATCH ||
+	       (gofer->is_watching &&
+		(operation == FS_CLOSE || operation == FS_REMOVE || operation == FS_RENAME));
+}
+
 int fs_gofer_serve(void *context, struct wire_request *request)
 {
 	struct fs_gofer *gofer = context;
 	if (request->operation < WIRE_FIRST_OPERATION || request->operation >= FS_OPERATION_END)
 		return -ENOSYS;
 	const struct operation *operation = &operations[request->operation];
-	// The host reports a close, or a file's end, when its last descriptor goes. That must not be ours.
-	if (gofer->is_watching || request->operation == FS_WATCH)
+	if (follows_closes(gofer, request->operation))
 		wire_await_passed_descriptors();
 	release_handles(gofer, &request->body);
 	return serve_locked(gofer, operation->names, operation->serve, request);

@@ -85,7 +85,7 @@ enum fs_operation {
 	// object -> attributes. A held file is no longer open for writing, so the host may get a checked
 	// copy.
 	FS_SETTLE,
-	// Nothing but the handles that are no longer needed. Once anything is watched, every reply also means
+	// Nothing but the handles that are no longer needed. Once anything is watched, the reply also means
 	// that the gofer has closed the descriptors which it sent before.
 	FS_CLOSE,
 	// For each item, u8 enum fs_ahead_kind, and its name -> for each, u8 0 if it is left out, or else
