@@ -44,9 +44,9 @@ def test_from_outside_only_kill_and_stop_need_no_handler(oci):
             oci.call("kill", NAME, name, check=True)
         return oci.call("exec", NAME, "cut", "-d", " ", "-f3", "/proc/1/stat").stdout.strip()
 
-    assert state_after("TERM", "QUIT", "TSTP") in "RS"
+    assert state_after("TERM", "QUIT", "TSTP") in ("R", "S")
     assert state_after("STOP") == "T"
-    assert state_after("CONT") in "RS"
+    assert state_after("CONT") in ("R", "S")
     oci.call("kill", NAME, "KILL", check=True)
     oci.await_stop()
 

@@ -16,11 +16,12 @@ MIB = 1 << 20
 pytestmark = pytest.mark.variants("user")
 
 FORK_BOMB = (
-    "import os, time\n"
+    "import os, signal\n"
+    "first, (refusals, refuse) = os.getpid(), os.pipe()\n"
     "for _ in range(7):\n"
     "    try: os.fork()\n"
-    "    except BlockingIOError: os.write(1, b'refused\\n')\n"
-    "time.sleep(0.3)"
+    "    except BlockingIOError: os.write(1, b'refused\\n'); os.write(refuse, b'.')\n"
+    "os.read(refusals, 1) if os.getpid() == first else signal.pause()"
 )
 # Options, command, the end of its output, and the limit that it meets with sentryrun's exit status.
 HOSTILE_JOBS = [
