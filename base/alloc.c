@@ -96,6 +96,11 @@ void mem_free(void *block)
 	free(block);
 }
 
+size_t mem_size_of(void *block)
+{
+	return malloc_usable_size(block);
+}
+
 size_t mem_in_use(void)
 {
 	return in_use;

@@ -16,6 +16,8 @@ MUST_CHECK char *mem_strdup(const char *text);
 MUST_CHECK char *mem_strndup(const char *text, size_t length);
 MUST_CHECK PRINTF_LIKE(1, 2) char *mem_printf(const char *format, ...);
 void mem_free(void *block);
+// At least what was asked for; 0 for NULL.
+size_t mem_size_of(void *block);
 
 size_t mem_in_use(void);
 void mem_set_cap(size_t bytes);
