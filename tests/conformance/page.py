@@ -14,6 +14,7 @@ How test suites that we did not write fare inside the sandbox. `make conformance
 
 The Linux Test Project's entries are those of `tests/conformance/ltp.txt`, which pass natively for such a
 user. Of CPython's cases, those count that passed natively in the same run. A skip inside is a failure.
+`getcpu01` passes or fails by chance, since [affinity is not enforced](compatibility.md).
 
 | Suite | Platform | Passed | Of | Share |
 | --- | --- | --- | --- | --- |"""
