@@ -91,6 +91,13 @@ static int use_path(struct location location, unsigned action)
 	}
 }
 
+static int ask_for_roots(void)
+{
+	SCOPED_BUFFER struct buffer known = gofer_ask_for_roots().known;
+	ASSERT(known.length % sizeof(struct fs_root) == 0);
+	return 0;
+}
+
 static int act(uint8_t choice)
 {
 	static const char *const paths[] = {"/grant/a", "/grant/b", "/grant/a/b", "/grant"};
@@ -111,6 +118,8 @@ static int act(uint8_t choice)
 		return path_rmdir(location);
 	case 8:
 		return path_rename(location, location_at_cwd(NULL, "/grant/b"), 0);
+	case 15:
+		return ask_for_roots();
 	default:
 		return use_path(location, action);
 	}
