@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 __attribute__((noinline)) int host_error(void)
@@ -32,6 +33,15 @@ int host_read_all(int fd, void *data, size_t size)
 		done += (size_t)got;
 	}
 	return 0;
+}
+
+int host_read_whole(int fd, struct buffer *out)
+{
+	struct stat status;
+	if (fstat(fd, &status) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+		return host_error();
+	void *room = buffer_extend(out, (size_t)status.st_size);
+	return room ? host_read_all(fd, room, (size_t)status.st_size) : -ENOMEM;
 }
 
 int host_write_all(int fd, const void *data, size_t size)

@@ -1,7 +1,7 @@
 // Host calls in this project's terms: negative errno results, and descriptors released by scope.
 #pragma once
 
-#include "base/macros.h"
+#include "base/buffer.h"
 
 // Turns libc's -1 into the negative errno: `long got = host_result(read(fd, data, size))`. It is out of line
 // because a fiber can change threads, and the compiler would otherwise keep one thread's address of errno.
@@ -24,6 +24,8 @@ static inline int take_fd(int *fd)
 // On a blocking descriptor. Each gives 0 or a negative errno; an early end of file is -EPIPE.
 MUST_CHECK int host_read_all(int fd, void *data, size_t size);
 MUST_CHECK int host_write_all(int fd, const void *data, size_t size);
+// Adds all of a regular file, from its start.
+MUST_CHECK int host_read_whole(int fd, struct buffer *out);
 
 // Leaves the process with only these: given[n] becomes its descriptor n, and -1 leaves that one closed. It
 // writes to `given`. Gives 0 or a negative errno.

@@ -5,7 +5,6 @@
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -61,20 +60,11 @@ int decompress(struct cursor packed, int out)
 	return error < 0 ? error : run_filter(program, in, out);
 }
 
-static int read_whole(int fd, struct buffer *out)
-{
-	struct stat status;
-	if (fstat(fd, &status) < 0 || lseek(fd, 0, SEEK_SET) < 0)
-		return host_error();
-	void *room = buffer_extend(out, (size_t)status.st_size);
-	return room ? host_read_all(fd, room, (size_t)status.st_size) : -ENOMEM;
-}
-
 int read_decompressed(const char *path, struct buffer *out)
 {
 	size_t start = out->length;
 	SCOPED_FD int file = (int)host_result(open(path, O_RDONLY | O_CLOEXEC));
-	int error = file < 0 ? file : read_whole(file, out);
+	int error = file < 0 ? file : host_read_whole(file, out);
 	if (error < 0)
 		return error;
 	struct cursor content = cursor_over(out->data + start, out->length - start);
@@ -83,5 +73,5 @@ int read_decompressed(const char *path, struct buffer *out)
 	SCOPED_FD int plain = (int)host_result(memfd_create("plain", MFD_CLOEXEC));
 	error = plain < 0 ? plain : decompress(content, plain);
 	buffer_truncate(out, start);
-	return error < 0 ? error : read_whole(plain, out);
+	return error < 0 ? error : host_read_whole(plain, out);
 }

@@ -35,12 +35,10 @@ static void mount_new(const char *type, const char *at, const char *option)
 static long insert_module(int fd, struct buffer *room)
 {
 	static const char mark[] = "~Module signature appended~\n";
-	size_t size = (size_t)max_i64(lseek(fd, 0, SEEK_END), 0), unmarked = size - strlen(mark);
 	buffer_reset(room);
-	char *bytes = size > strlen(mark) ? buffer_extend(room, size) : NULL;
-	bool is_loaded = bytes && pread(fd, bytes, size, 0) == (ssize_t)size &&
-			 memcmp(bytes + unmarked, mark, strlen(mark)) == 0 &&
-			 syscall(SYS_init_module, bytes, unmarked, "") == 0;
+	size_t size = host_read_whole(fd, room) < 0 ? 0 : room->length, unmarked = size - strlen(mark);
+	bool is_loaded = size > strlen(mark) && memcmp(room->data + unmarked, mark, strlen(mark)) == 0 &&
+			 syscall(SYS_init_module, room->data, unmarked, "") == 0;
 	return is_loaded ? 0 : syscall(SYS_finit_module, fd, "", 0);
 }
 
