@@ -126,6 +126,11 @@ static struct outcome explain_exec_error(const struct run *run, int error)
 	return outcome;
 }
 
+static struct outcome outcome_of_breakage(const struct run *run)
+{
+	return outcome_of_failure(run->is_booting ? "launch" : "internal", &run->outcome.message);
+}
+
 int run_poll(struct run *run)
 {
 	struct failure failure;
@@ -146,8 +151,7 @@ int run_poll(struct run *run)
 	else if (event.state == SANDBOX_NOT_STARTED)
 		run_end(run, explain_exec_error(run, event.value));
 	else if (event.state == SANDBOX_BROKEN)
-		run_end(run,
-			outcome_of_failure(run->is_booting ? "launch" : "internal", &(struct failure){0}));
+		run_end(run, outcome_of_breakage(run));
 	return event.state == SANDBOX_STOPPED ? event.value : 0;
 }
 
@@ -155,7 +159,8 @@ void run_stop(struct run *run)
 {
 	if (!run->sandbox)
 		return;
-	sandbox_finish(TAKE(run->sandbox), &run->outcome.message);
+	if (sandbox_finish(TAKE(run->sandbox), &run->outcome.message))
+		run->outcome = outcome_of_breakage(run);
 	oversight_stop(run);
 }
 

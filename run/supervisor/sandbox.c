@@ -220,7 +220,20 @@ static void explain_breakage(const struct sandbox *sandbox, struct failure *fail
 		failure->text[0] = '\0';
 }
 
-void sandbox_finish(struct sandbox *sandbox, struct failure *failure)
+// Its death fails the workload's calls, and the command's last note can come before that death is seen.
+static void overrule_if_files_failed(struct sandbox *sandbox)
+{
+	int status = sandbox->helpers[FILE_GOFER].status;
+	bool has_last_note = sandbox->state == SANDBOX_ENDED || sandbox->state == SANDBOX_NOT_STARTED;
+	bool may_be_our_kill =
+		WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && !sandbox->ended_first[FILE_GOFER];
+	if (!has_last_note || status == 0 || may_be_our_kill)
+		return;
+	sandbox->ended_first[FILE_GOFER] = true;
+	sandbox->state = SANDBOX_BROKEN;
+}
+
+bool sandbox_finish(struct sandbox *sandbox, struct failure *failure)
 {
 	child_kill_group(&sandbox->helpers[SENTRY]);
 	child_kill_group(&sandbox->helpers[FILE_GOFER]);
@@ -229,9 +242,12 @@ void sandbox_finish(struct sandbox *sandbox, struct failure *failure)
 		child_has_ended(&sandbox->helpers[NET_GOFER], NET_DRAIN_MILLISECONDS);
 	child_finish(&sandbox->helpers[NET_GOFER]);
 	child_finish(&sandbox->helpers[FILE_GOFER]);
-	if (sandbox->state == SANDBOX_BROKEN)
+	overrule_if_files_failed(sandbox);
+	bool is_broken = sandbox->state == SANDBOX_BROKEN;
+	if (is_broken)
 		explain_breakage(sandbox, failure);
 	host_close(&sandbox->events);
 	mem_free(sandbox->helper_folder);
 	mem_free(sandbox);
+	return is_broken;
 }

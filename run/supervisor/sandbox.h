@@ -59,6 +59,6 @@ MUST_CHECK int sandbox_pass_connection(struct sandbox *sandbox, int connection);
 // Stops or continues the workload on the host, which it cannot tell.
 void sandbox_freeze(struct sandbox *sandbox, bool frozen);
 
-// Ends whatever still runs, waits until it is gone, and frees the sandbox. If it was broken, `failure` says
-// how; it is empty if the process that failed has said so itself.
-void sandbox_finish(struct sandbox *sandbox, struct failure *failure);
+// Ends whatever still runs, waits until it is gone, and frees the sandbox. Gives whether it was broken, which
+// may show only now. Then `failure` says how; it is empty if the process that failed has said so itself.
+bool sandbox_finish(struct sandbox *sandbox, struct failure *failure);

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.processes import Watched, descendants, helpers_of, name_of, supervisor_of, wait_until
+from harness.processes import Watched, descendants, helpers_of, is_running, name_of, supervisor_of, wait_until
 
 # Three processes that ignore what they can, one of them in a session of its own. It ends when stdin does.
 STUBBORN = (
@@ -132,6 +132,26 @@ def test_s4_the_death_of_a_helper_ends_the_run(sandbox, helper):
     assert process.wait() == 125
     assert watched.survivors(patience=0) == []
     assert f"{helper} ended early" in process.stderr.read()
+
+
+@pytest.mark.variants("seccomp")
+def test_s4_a_crash_of_the_file_gofer_outranks_the_failure_that_it_causes(sandbox):
+    script = "echo ready; read line; cat /etc/passwd; exit 7"
+    process = start_ready(sandbox, script)
+    supervisor = supervisor_of(process.pid)
+    helpers = {name_of(pid): pid for pid in helpers_of(process.pid)}
+    # Held, the supervisor finds the gofer's end and the command's together.
+    os.kill(supervisor, signal.SIGSTOP)
+    try:
+        os.kill(helpers["sr-gofer"], signal.SIGSEGV)
+        wait_until(lambda: not is_running(helpers["sr-gofer"]))
+        process.stdin.write("\n")
+        process.stdin.flush()
+        wait_until(lambda: not is_running(helpers["sr-sentry"]))
+    finally:
+        os.kill(supervisor, signal.SIGCONT)
+    assert process.wait() == 125
+    assert "sr-gofer crashed" in process.stderr.read()
 
 
 @pytest.mark.parametrize("stopped", [False, True], ids=["running", "stopped"])
