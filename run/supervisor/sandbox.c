@@ -221,15 +221,15 @@ static void explain_breakage(const struct sandbox *sandbox, struct failure *fail
 }
 
 // Its death fails the workload's calls, and the command's last note can come before that death is seen.
-static void overrule_if_files_failed(struct sandbox *sandbox)
+static void overrule_if_failed(struct sandbox *sandbox, enum helper gofer)
 {
-	int status = sandbox->helpers[FILE_GOFER].status;
+	int status = sandbox->helpers[gofer].status;
 	bool has_last_note = sandbox->state == SANDBOX_ENDED || sandbox->state == SANDBOX_NOT_STARTED;
 	bool may_be_our_kill =
-		WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && !sandbox->ended_first[FILE_GOFER];
+		WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && !sandbox->ended_first[gofer];
 	if (!has_last_note || status == 0 || may_be_our_kill)
 		return;
-	sandbox->ended_first[FILE_GOFER] = true;
+	sandbox->ended_first[gofer] = true;
 	sandbox->state = SANDBOX_BROKEN;
 }
 
@@ -239,10 +239,12 @@ bool sandbox_finish(struct sandbox *sandbox, struct failure *failure)
 	child_kill_group(&sandbox->helpers[FILE_GOFER]);
 	child_finish(&sandbox->helpers[SENTRY]);
 	if (sandbox->state == SANDBOX_ENDED)
-		child_has_ended(&sandbox->helpers[NET_GOFER], NET_DRAIN_MILLISECONDS);
+		sandbox->ended_first[NET_GOFER] =
+			child_has_ended(&sandbox->helpers[NET_GOFER], NET_DRAIN_MILLISECONDS);
 	child_finish(&sandbox->helpers[NET_GOFER]);
 	child_finish(&sandbox->helpers[FILE_GOFER]);
-	overrule_if_files_failed(sandbox);
+	overrule_if_failed(sandbox, FILE_GOFER);
+	overrule_if_failed(sandbox, NET_GOFER);
 	bool is_broken = sandbox->state == SANDBOX_BROKEN;
 	if (is_broken)
 		explain_breakage(sandbox, failure);

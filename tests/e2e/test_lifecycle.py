@@ -1,6 +1,7 @@
 """How a run starts and ends: statuses, signals, what is inherited, and dying together."""
 
 import os
+import select
 import signal
 import subprocess
 from pathlib import Path
@@ -135,23 +136,28 @@ def test_s4_the_death_of_a_helper_ends_the_run(sandbox, helper):
 
 
 @pytest.mark.variants("seccomp")
-def test_s4_a_crash_of_the_file_gofer_outranks_the_failure_that_it_causes(sandbox):
-    script = "echo ready; read line; cat /etc/passwd; exit 7"
-    process = start_ready(sandbox, script)
+@pytest.mark.parametrize("gofer", ["sr-gofer", "sr-net"])
+@pytest.mark.parametrize(("death", "words"), [(signal.SIGSEGV, "crashed"), (signal.SIGKILL, "ended early")])
+def test_s4_the_death_of_a_gofer_outranks_the_failure_that_it_causes(sandbox, gofer, death, words):
+    script = "getent ahostsv4 db > /dev/null; echo ready; read line; cat /etc/passwd; exit 7"
+    process = start_ready(sandbox, script, WITH_NETWORK)
     supervisor = supervisor_of(process.pid)
     helpers = {name_of(pid): pid for pid in helpers_of(process.pid)}
+    pidfd = os.pidfd_open(helpers[gofer])
     # Held, the supervisor finds the gofer's end and the command's together.
     os.kill(supervisor, signal.SIGSTOP)
     try:
-        os.kill(helpers["sr-gofer"], signal.SIGSEGV)
-        wait_until(lambda: not is_running(helpers["sr-gofer"]))
+        os.kill(helpers[gofer], death)
+        # A process looks dead before its last thread has ended.
+        wait_until(lambda: select.select([pidfd], [], [], 0)[0])
         process.stdin.write("\n")
         process.stdin.flush()
         wait_until(lambda: not is_running(helpers["sr-sentry"]))
     finally:
         os.kill(supervisor, signal.SIGCONT)
+        os.close(pidfd)
     assert process.wait() == 125
-    assert "sr-gofer crashed" in process.stderr.read()
+    assert f"{gofer} {words}" in process.stderr.read()
 
 
 @pytest.mark.parametrize("stopped", [False, True], ids=["running", "stopped"])
