@@ -140,6 +140,55 @@ static void a_mapping_gets_every_block(void **state)
 	assert_int_equal(run_in_child_beside(peer_serve, map_mixed_blocks), 0);
 }
 
+static struct file *open_small_file(void)
+{
+	SCOPED_FD int host = open("work/small", O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+	ASSERT(host_write_all(host, "first", 5) == 0);
+	// What is read of a file that has only just changed is not kept.
+	fiber_sleep(deadline_after(50 * MILLISECOND));
+	mount_work();
+	return open_file("/work/small", O_RDONLY);
+}
+
+// Gives the number of calls that filling the mapping took.
+static uint64_t map_small_file(struct file *file, const char *wanted)
+{
+	struct mapping_source source;
+	ASSERT(file_mmap(file, PROT_READ, false, &source) == 0);
+	uint64_t before = calls_made();
+	ASSERT(source.pager->prepare(source.pager, 0, 4 * KIB, false) == 0);
+	uint64_t calls = calls_made() - before;
+	char mapped[16] = {0};
+	ASSERT(pread(source.host_fd, mapped, sizeof mapped - 1, 0) > 0 && strcmp(mapped, wanted) == 0);
+	source.pager->release(source.pager);
+	return calls;
+}
+
+static void map_as_opened(void)
+{
+	SCOPED_FILE struct file *file = open_small_file();
+	ASSERT(map_small_file(file, "first") == 0);
+}
+
+static void a_small_file_is_mapped_from_what_its_opening_brought(void **state)
+{
+	assert_int_equal(run_in_child_beside(peer_serve, map_as_opened), 0);
+}
+
+static void map_after_a_change(void)
+{
+	SCOPED_FILE struct file *file = open_small_file();
+	SCOPED_FD int host = open("work/small", O_WRONLY | O_CLOEXEC);
+	ASSERT(host_write_all(host, "later", 5) == 0);
+	fiber_sleep(deadline_after(2 * GOFER_LIFETIME));
+	ASSERT(map_small_file(file, "later") == 1);
+}
+
+static void a_small_file_that_the_host_has_changed_is_fetched_again(void **state)
+{
+	assert_int_equal(run_in_child_beside(peer_serve, map_after_a_change), 0);
+}
+
 static void map_beyond_the_bound(void)
 {
 	make_full_file("work/a", 640 * KIB);
@@ -238,6 +287,8 @@ int main(void)
 		ON_STREAM(reads_and_writes_go_by_handle),
 		ON_STREAM(small_reads_are_served_from_few_calls),
 		ON_STREAM(a_mapping_gets_every_block),
+		ON_STREAM(a_small_file_is_mapped_from_what_its_opening_brought),
+		ON_STREAM(a_small_file_that_the_host_has_changed_is_fetched_again),
 		ON_STREAM(mapped_pages_are_kept_within_a_bound),
 		ON_STREAM(unfinished_listings_take_bounded_memory),
 		ON_STREAM(locks_reach_the_host),

@@ -85,6 +85,17 @@ static int fetch(struct host_file *file, struct range range, char *scratch)
 	return got < 0 ? (int)got : last.error;
 }
 
+// A small file has come whole with its opening.
+static int fill(struct host_file *file, struct range gap, char *scratch)
+{
+	const struct window *window = &file->content->window;
+	struct pages *pages = file->content->pages;
+	bool is_whole = window->data && window->range.start == 0 && window->range.end == pages->size;
+	if (!is_whole || window->is_doubtful || gap.start != 0)
+		return fetch(file, gap, scratch);
+	return pages_merge(pages, first_block(gap, pages->size), window->data, scratch);
+}
+
 int paging_catch_up(struct host_file *file)
 {
 	struct content *content = file->content;
@@ -116,7 +127,7 @@ int paging_fill(struct host_file *file, struct range range, bool for_stores)
 			       (off_t)min_size(align_up((uint64_t)range.end, BLOCK), INT64_MAX)};
 	int error = 0;
 	for (struct range gap; !error && !range_is_empty(gap = ranges_first_gap(&pages->present, blocks));) {
-		error = fetch(file, gap, scratch);
+		error = fill(file, gap, scratch);
 		if (!error)
 			error = ranges_add(&pages->present, gap);
 	}
