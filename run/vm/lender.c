@@ -32,6 +32,12 @@ static bool tell(const struct loan *loan, struct lent_reply reply, void *data, s
 	return sendmsg(loan->channel, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL) > 0;
 }
 
+static bool perform(struct loan *loan, struct lent_request request, void *data)
+{
+	long result = request.operation == LENT_WATCH ? watch(loan) : lent_perform(loan->fd, &request, data);
+	return tell(loan, (struct lent_reply){.result = result}, data, lent_reply_size(&request, result));
+}
+
 static bool answer(struct loan *loan, void *data)
 {
 	struct lent_request request;
@@ -40,8 +46,7 @@ static bool answer(struct loan *loan, void *data)
 	if (got < (ssize_t)sizeof request || request.size > LENT_MAX_DATA ||
 	    (size_t)got != sizeof request + (request.operation == LENT_WRITE ? request.size : 0))
 		return false;
-	long result = request.operation == LENT_WATCH ? watch(loan) : lent_perform(loan->fd, &request, data);
-	return tell(loan, (struct lent_reply){.result = result}, data, lent_reply_size(&request, result));
+	return perform(loan, request, data);
 }
 
 static bool ring(const struct loan *loan)
@@ -55,7 +60,7 @@ void lender_serve(int fd, int channel)
 {
 	struct loan loan = {fd, channel, -1};
 	SCOPED_MEM void *data = mem_alloc_raw(LENT_MAX_DATA);
-	for (bool goes_on = data; goes_on;) {
+	for (bool goes_on = data && perform(&loan, LENT_DESCRIBE_REQUEST, data); goes_on;) {
 		struct pollfd watched[] = {{channel, POLLIN, 0}, {loan.changes, POLLIN, 0}};
 		poll(watched, ARRAY_SIZE(watched), -1);
 		goes_on =

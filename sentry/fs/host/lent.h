@@ -3,7 +3,8 @@
 // host carries them out at the other end, so that offsets, readiness and errors are still the descriptor's
 // own.
 //
-// A packet is a request and its data, or a reply and its data. Between replies come bells.
+// A packet is a request and its data, or a reply and its data. Between replies come bells. The first packet
+// is the reply to a LENT_DESCRIBE that nobody has sent, which saves a round trip at the start.
 #pragma once
 
 #include <sys/stat.h>
@@ -45,6 +46,7 @@ struct lent_description {
 	bool can_seek, is_terminal;
 };
 
+#define LENT_DESCRIBE_REQUEST ((struct lent_request){LENT_DESCRIBE, .size = sizeof(struct lent_description)})
 #define LENT_EVENTS (POLLIN | POLLRDNORM | POLLOUT | POLLWRNORM | POLLRDHUP)
 
 // Takes any request; `data` has room for its size. Gives what the host call did, or a negative errno.

@@ -8,25 +8,36 @@
 #include "base/host.h"
 
 // The data of a reply goes straight to its place, and a bell has none.
+static long await_reply(int fd, struct iovec place, uint32_t *bells)
+{
+	struct lent_reply reply;
+	struct iovec in[] = {{&reply, sizeof reply}, place};
+	long got;
+	do {
+		got = host_result(recvmsg(fd, &(struct msghdr){.msg_iov = in, .msg_iovlen = 2}, 0));
+		if (got >= (long)sizeof reply && !reply.bell)
+			return reply.result;
+		if (got >= (long)sizeof reply)
+			*bells |= (uint32_t)reply.bell;
+	} while (got > 0 || got == -EINTR);
+	return -EIO;
+}
+
 static long exchange(int fd, const struct lent_request *request, void *data, uint32_t *bells)
 {
 	bool writes = request->operation == LENT_WRITE;
 	struct iovec out[] = {{(void *)request, sizeof *request}, {data, writes ? request->size : 0}};
-	struct lent_reply reply;
-	struct iovec in[] = {{&reply, sizeof reply}, {data, writes ? 0 : request->size}};
-	long moved;
+	long sent;
 	do
-		moved = host_result(
+		sent = host_result(
 			sendmsg(fd, &(struct msghdr){.msg_iov = out, .msg_iovlen = 2}, MSG_NOSIGNAL));
-	while (moved == -EINTR);
-	while (moved > 0 || moved == -EINTR) {
-		moved = host_result(recvmsg(fd, &(struct msghdr){.msg_iov = in, .msg_iovlen = 2}, 0));
-		if (moved >= (long)sizeof reply && !reply.bell)
-			return reply.result;
-		if (moved >= (long)sizeof reply)
-			*bells |= (uint32_t)reply.bell;
-	}
-	return -EIO;
+	while (sent == -EINTR);
+	return sent > 0 ? await_reply(fd, (struct iovec){data, writes ? 0 : request->size}, bells) : -EIO;
+}
+
+int remote_first_description(int fd, struct lent_description *out)
+{
+	return (int)await_reply(fd, (struct iovec){out, sizeof *out}, &(uint32_t){0});
 }
 
 static void wake_waiters(struct alarm *alarm)

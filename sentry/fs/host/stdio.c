@@ -47,8 +47,7 @@ static long call(struct file *file, struct lent_request request, void *data, boo
 
 static int describe(struct host_stream *stream, struct lent_description *out)
 {
-	return (int)host_stream_call(stream, (struct lent_request){LENT_DESCRIBE, .size = sizeof(*out)}, out,
-				     false);
+	return (int)host_stream_call(stream, LENT_DESCRIBE_REQUEST, out, false);
 }
 
 static void file_free(struct file *file)
@@ -383,7 +382,7 @@ int stdio_open(struct stdio *stdio, struct task *task, int host_fd, struct file 
 	SCOPED_FD int fd = host_fd;
 	struct lent_description description;
 	const struct stat *status = &description.status;
-	int error = describe(&(struct host_stream){.fd = fd}, &description);
+	int error = host_stream_begin(fd, &description);
 	if (error)
 		return error;
 	if (S_ISDIR(status->st_mode))

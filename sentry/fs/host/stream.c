@@ -36,6 +36,12 @@ static long call_here(int fd, const struct lent_request *request, void *data, bo
 	return result;
 }
 
+int host_stream_begin(int fd, struct lent_description *out)
+{
+	return are_remote ? remote_first_description(fd, out)
+			  : (int)lent_perform(fd, &LENT_DESCRIBE_REQUEST, out);
+}
+
 long host_stream_call(struct host_stream *stream, struct lent_request request, void *data, bool may_wait)
 {
 	stream->calls++;

@@ -30,6 +30,8 @@ struct host_stream {
 void host_streams_are_remote(void);
 bool host_stream_is_remote(void);
 
+// Comes once for each lent descriptor, before any other call.
+MUST_CHECK int host_stream_begin(int fd, struct lent_description *out);
 // For any lent descriptor, files too. With `may_wait`, other tasks run meanwhile. It may sleep either way.
 MUST_CHECK long host_stream_call(struct host_stream *stream, struct lent_request request, void *data,
 				 bool may_wait);
