@@ -18,10 +18,12 @@
 #define MACHINE "microvm,acpi=on,rtc=on,pit=off,pic=off,pcie=off,usb=off,dump-guest-core=off,mem-merge=off"
 #define OWN_SANDBOX "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
 // A panic or a reboot ends the monitor. The rest spares the boot what this machine does not have or need.
+// `nosocket` concerns only TCP and UDP, whose sockets the guest's kernel never makes.
 #define KERNEL_ARGUMENTS \
 	"console=ttyS0 loglevel=1 panic=-1 reboot=t no_timer_check tsc=reliable pci=off cryptomgr.notests " \
 	"rcupdate.rcu_expedited=1 transparent_hugepage=madvise lsm=landlock audit=0 ipv6.disable=1 " \
-	"psi=0 8250.nr_uarts=1 initcall_blacklist=" UNUSED_TRACING "," UNUSED_BPF "," UNUSED_OTHERS
+	"psi=0 8250.nr_uarts=1 cgroup.memory=nosocket " \
+	"initcall_blacklist=" UNUSED_TRACING "," UNUSED_BPF "," UNUSED_OTHERS
 // Parts of a packaged kernel that take long to start. One that a kernel does not have is ignored.
 #define UNUSED_TRACING \
 	"ftrace_check_for_weak_functions,trace_eval_init,tracer_init_tracefs,init_kprobe_trace,init_blk_" \

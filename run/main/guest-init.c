@@ -212,7 +212,9 @@ static void conclude(struct guest *guest)
 
 int main(void)
 {
-	static struct guest guest = {.mux = {.is_guest = true, .hear = hear}};
+	static struct guest guest; // with an initialiser, its room for bytes would be in the initramfs
+	guest.mux.is_guest = true;
+	guest.mux.hear = hear;
 	if (getpid() != 1)
 		give_up("this program is the first process of the guest under --vm, and runs nowhere else");
 	signal(SIGPIPE, SIG_IGN);

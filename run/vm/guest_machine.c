@@ -4,13 +4,13 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/log.h"
@@ -31,36 +31,40 @@ static void mount_new(const char *type, const char *at, const char *option)
 }
 
 // Checking a signature takes longer than loading, and proves nothing here: the module came with this program.
-// So the mark of a signed one is left off, unless the kernel insists. `room` is for its bytes.
-static long insert_module(int fd, struct buffer *room)
+// So the mark of a signed one is left off, unless the kernel insists.
+static long insert_module(int fd)
 {
 	static const char mark[] = "~Module signature appended~\n";
-	buffer_reset(room);
-	size_t size = host_read_whole(fd, room) < 0 ? 0 : room->length, unmarked = size - strlen(mark);
-	bool is_loaded = size > strlen(mark) && memcmp(room->data + unmarked, mark, strlen(mark)) == 0 &&
-			 syscall(SYS_init_module, room->data, unmarked, "") == 0;
+	off_t size = lseek(fd, 0, SEEK_END), unmarked = size - (off_t)strlen(mark);
+	char *bytes = unmarked > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0)
+				   : MAP_FAILED;
+	bool is_loaded = false;
+	if (bytes != MAP_FAILED) {
+		is_loaded = memcmp(bytes + unmarked, mark, strlen(mark)) == 0 &&
+			    syscall(SYS_init_module, bytes, unmarked, "") == 0;
+		munmap(bytes, (size_t)size);
+	}
 	return is_loaded ? 0 : syscall(SYS_finit_module, fd, "", 0);
 }
 
 // One that is built into the kernel has no file.
-static int load_module(size_t index, struct buffer *room)
+static int load_module(size_t index)
 {
 	char name[32];
 	snprintf(name, sizeof name, "/" GUEST_MODULE_FORMAT, index);
 	SCOPED_FD int fd = open(name, O_RDONLY | O_CLOEXEC);
-	return fd >= 0 && insert_module(fd, room) < 0 ? host_error() : 0;
+	return fd >= 0 && insert_module(fd) < 0 ? host_error() : 0;
 }
 
 // Which needs which differs between kernels, so those that fail are tried again.
 static void load_modules(void)
 {
-	SCOPED_BUFFER struct buffer room = {0};
 	bool is_loaded[GUEST_MODULE_COUNT] = {0};
 	int error = -1;
 	for (size_t round = 0; error < 0 && round < GUEST_MODULE_COUNT; round++) {
 		error = 0;
 		for (size_t i = 0; i < GUEST_MODULE_COUNT; i++) {
-			int result = is_loaded[i] ? 0 : load_module(i, &room);
+			int result = is_loaded[i] ? 0 : load_module(i);
 			is_loaded[i] = result == 0;
 			error = (int)min_i64(error, result);
 		}
