@@ -23,6 +23,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--runners", metavar="A,B", help="default: all that work here; native always runs")
     parser.add_argument("--rounds", type=int, default=5, help="after one that warms the caches (default 5)")
     parser.add_argument("--accel", choices=("kvm", "tcg"), default="kvm", help="for the runners of vm.ini")
+    parser.add_argument(
+        "--memory",
+        choices=("cold", "warm"),
+        default="cold",
+        help="for runners that give their mebibytes: whether that much was in use just before (default cold)",
+    )
     parser.add_argument("--config", type=Path, action="append", default=[], help="more runners and workloads")
     parser.add_argument("--build", type=Path, default=Path("build"), help="where sentryrun was built")
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="folder for the three reports")
@@ -178,9 +184,8 @@ def main() -> int:
         try:
             for index, workload in enumerate(workloads, 1):
                 suited = [runner for runner in runners if workload.suits(runner)]
-                trials = [
-                    measures.Trial(runner, workload, files.with_name("work"), values) for runner in suited
-                ]
+                scratch, warm = files.with_name("work"), arguments.memory == "warm"
+                trials = [measures.Trial(runner, workload, scratch, values, warm) for runner in suited]
                 if not trials:
                     continue
                 figures, failed = run_workload(trials, arguments.rounds, f"[{index}/{len(workloads)}]")
@@ -191,6 +196,7 @@ def main() -> int:
     details: dict[str, object] = {
         "host": host.describe(),
         "rounds": arguments.rounds,
+        "memory": arguments.memory,
         "runners": [
             {"name": r.name, "version": version, "command": r.command} for r, version in runners.items()
         ],

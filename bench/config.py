@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).parent
 
@@ -23,6 +24,7 @@ class Runner:
     prepare: str = "true"
     optional: str = "no"
     workloads: str = ""
+    mebibytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,12 @@ def expand(command: str, values: Mapping[str, object]) -> list[str]:
     return words
 
 
-def _workload(name: str, keys: Mapping[str, str]) -> Workload:
-    numbers = {key: int(keys[key]) for key in ("count", "copies", "cpus", "neighbours") if key in keys}
-    return Workload(name, **{**keys, **numbers})  # type: ignore[arg-type]
+def _typed(keys: Mapping[str, str]) -> dict[str, Any]:
+    numbers = [key for key in ("count", "copies", "cpus", "neighbours", "mebibytes") if key in keys]
+    for key in numbers:
+        if not keys[key].isdecimal():
+            raise ValueError(f"{key} is a whole number, not {keys[key]!r}")
+    return {**keys, **{key: int(keys[key]) for key in numbers}}
 
 
 def load(extra: Sequence[Path]) -> tuple[list[Runner], list[Workload]]:
@@ -75,9 +80,9 @@ def load(extra: Sequence[Path]) -> tuple[list[Runner], list[Workload]]:
     for section in parser.sections():
         try:
             if section.startswith("runner "):
-                runners.append(Runner(section.removeprefix("runner "), **parser[section]))
+                runners.append(Runner(section.removeprefix("runner "), **_typed(parser[section])))
             elif "/" in section:
-                workloads.append(_workload(section, parser[section]))
+                workloads.append(Workload(section, **_typed(parser[section])))
             else:
                 raise BenchError(f"[{section}]: a section is named `runner NAME` or `GROUP/NAME`")
         except (TypeError, ValueError) as error:

@@ -2,12 +2,14 @@
 
 import contextlib
 import ctypes
+import mmap
 import os
 import platform
 import socket
 import socketserver
 import subprocess
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +17,7 @@ MIB = 1 << 20
 LIBC = ctypes.CDLL(None)
 SYS_KCMP = 312
 KCMP_VM = 1
+SETTLING_SECONDS = 3
 
 
 def describe() -> dict[str, object]:
@@ -79,6 +82,22 @@ def cpu_seconds(pids: list[int]) -> float:
             with contextlib.suppress(OSError):
                 total += int(entry.read_text().split()[0])
     return total / 1e9
+
+
+def settle_memory(warm_bytes: int) -> None:
+    """Makes a run's cost of fresh memory independent of the run before it.
+
+    Linux in a virtual machine may hand free pages back to the hypervisor, two seconds after they were freed,
+    and touching one again is then dear. So this waits that out, then uses and frees `warm_bytes`.
+    """
+    time.sleep(SETTLING_SECONDS)
+    if not warm_bytes:
+        return
+    with mmap.mmap(-1, warm_bytes, mmap.MAP_PRIVATE) as memory:
+        with contextlib.suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)  # as QEMU does
+        for offset in range(0, warm_bytes, mmap.PAGESIZE):
+            memory[offset] = 1
 
 
 def free_port() -> int:

@@ -35,6 +35,7 @@ class Trial:
     workload: Workload
     scratch: Path
     values: dict[str, object]
+    warm_memory: bool = False
 
     def prepare(self, **more: object) -> tuple[list[str], Path]:
         """The command line and a new folder to run it in."""
@@ -180,6 +181,8 @@ MEASURES: dict[str, Callable[[Trial], Sample]] = {
 def sample(trial: Trial) -> Sample:
     trial.scratch.mkdir()
     try:
+        if trial.runner.mebibytes:
+            host.settle_memory(trial.runner.mebibytes * host.MIB if trial.warm_memory else 0)
         with host.on_cpus(trial.workload.cpus), host.busy_neighbours(trial.workload.neighbours):
             return MEASURES[trial.workload.measure](trial)
     except OSError as error:

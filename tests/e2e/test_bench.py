@@ -36,6 +36,22 @@ measure = printed
     assert "3.00× (3.00–3.00)" in done.stdout
 
 
+@pytest.mark.parametrize("memory", ["cold", "warm"])
+def test_a_runner_that_takes_much_memory_waits_for_the_hosts_to_settle(tmp_path, memory):
+    config = f"""
+[runner big]
+command =
+mebibytes = 8
+[own/stamp]
+command = sh -c 'cut -d " " -f 1 /proc/uptime >> {tmp_path}/stamps'
+"""
+    done = bench(tmp_path, config, "own", "--runners", "big", "--rounds", "1", "--memory", memory)
+    assert done.returncode == 0, done.stderr
+    _, native, big = map(float, (tmp_path / "stamps").read_text().split())
+    assert big - native > 2
+    assert json.loads((tmp_path / "results.json").read_text())["memory"] == memory
+
+
 def test_the_manuals_example_works(tmp_path):
     config = example("docs/performance.md", "ini").replace("my-sandbox --writable", "env -C")
     make, target, arguments = shlex.split(example("docs/performance.md", "shell"))
@@ -61,6 +77,7 @@ def test_a_runner_that_prints_something_else_gets_no_figure(tmp_path):
     [
         ("[own/a]\ncomand = true\n", ["own"], "comand"),
         ("[own/a]\ncommand = true\nmeasure = weight\n", ["own"], "measure is one of"),
+        ("[runner big]\ncommand =\nmebibytes = -1\n", ["start"], "mebibytes is a whole number"),
         ("", ["nothing"], "no workload matches nothing"),
         ("", ["start", "--runners", "nobody"], "no runner named nobody"),
     ],
