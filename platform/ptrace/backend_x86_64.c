@@ -28,10 +28,13 @@ enum {
 	INITIAL_EFLAGS = 0x202,
 	LARGEST_XSAVE = 16384,
 	PAGE_FAULT = 14,
+
+	MOST_ASKED_SINGLY = 8,
 };
 
 struct tracee {
 	struct context context;
+	struct list_node of_awaited;
 	bool stopped;
 	int status; // the signal of the stop, and above it the ptrace event
 	bool fpu_changed;
@@ -40,6 +43,8 @@ struct tracee {
 
 static int children_fd = -1;
 static struct host_watch children_watch;
+static struct list awaited;
+static size_t awaited_count;
 
 // ptrace wants the state at the size of all the processor's features. Used only on the home thread.
 static _Alignas(64) char xsave[LARGEST_XSAVE];
@@ -51,33 +56,63 @@ static struct tracee *traced(struct context *context)
 	return container_of(context, struct tracee, context);
 }
 
-// Stops only: the dead are reaped through their pidfds.
+// Stops only: the dead are reaped through their pidfds. False if there was none.
+static bool take_stop(idtype_t kind, int id)
+{
+	siginfo_t info = {0};
+	if (waitid(kind, (id_t)id, &info, WSTOPPED | WNOHANG) != 0 || !info.si_pid)
+		return false;
+	struct context *context = stub_by_pid(info.si_pid);
+	if (context) {
+		traced(context)->stopped = true;
+		traced(context)->status = info.si_status;
+		context_stir(context);
+	}
+	return true;
+}
+
+static void ask_for_stop(struct context *context)
+{
+	if (!traced(context)->stopped && !context->dead)
+		take_stop(P_PIDFD, context->pidfd);
+}
+
+// Asked for any stop, the host looks at every stub, though most of many are held by us and can have none.
 static void collect_stops(struct host_watch *watch, uint32_t events)
 {
 	struct signalfd_siginfo signal;
 	if (read(children_fd, &signal, sizeof signal) < 0)
 		return;
-	for (siginfo_t info = {0}; waitid(P_ALL, 0, &info, WSTOPPED | WNOHANG) == 0 && info.si_pid;
-	     info.si_pid = 0) {
-		struct context *context = stub_by_pid(info.si_pid);
-		if (!context)
+	if (awaited_count > MOST_ASKED_SINGLY) {
+		while (take_stop(P_ALL, 0))
 			continue;
-		traced(context)->stopped = true;
-		traced(context)->status = info.si_status;
-		context_stir(context);
+		return;
 	}
+	list_for_each(tracee, &awaited, struct tracee, of_awaited)
+		ask_for_stop(&tracee->context);
 }
 
 // Ends on the home thread. False if the stub is dead.
-static bool await_stop(struct context *context)
+static bool await_next_stop(struct context *context)
 {
 	children_watch.ready = collect_stops;
 	if (!children_watch.generation && host_watch_start(&children_watch, children_fd, EPOLLIN))
 		return false;
+	list_append(&awaited, &traced(context)->of_awaited);
+	awaited_count++;
 	while (!traced(context)->stopped && !context->dead)
 		context_wait(context);
+	awaited_count--;
+	list_remove(&traced(context)->of_awaited);
 	fiber_go_home();
 	return !context->dead;
+}
+
+// A new stub's first stop may have been announced while nobody awaited it.
+static bool await_stop(struct context *context)
+{
+	ask_for_stop(context);
+	return await_next_stop(context);
 }
 
 // If ptrace fails the stub has been killed, which its pidfd will tell.
@@ -85,7 +120,7 @@ static bool proceed(struct context *context, enum __ptrace_request how)
 {
 	traced(context)->stopped = false;
 	ptrace(how, context->pid, NULL, NULL);
-	return await_stop(context);
+	return await_next_stop(context);
 }
 
 // A macro, since the two structs have the same names in different orders.
