@@ -152,7 +152,9 @@ def test_s4_the_death_of_a_gofer_outranks_the_failure_that_it_causes(sandbox, go
         wait_until(lambda: select.select([pidfd], [], [], 0)[0])
         process.stdin.write("\n")
         process.stdin.flush()
-        wait_until(lambda: not is_running(helpers["sr-sentry"]))
+        # A guest's write to a port with nobody behind it waits, so there the command cannot end first.
+        if not (sandbox.variant.in_vm and gofer == "sr-gofer"):
+            wait_until(lambda: not is_running(helpers[sandbox.variant.on_host("sr-sentry")]))
     finally:
         os.kill(supervisor, signal.SIGCONT)
         os.close(pidfd)
