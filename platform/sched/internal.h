@@ -37,6 +37,7 @@ struct station {
 	int cpu;
 	unsigned workers, idle;
 	unsigned yielding;           // workers that will look for work as soon as they have the CPU again
+	_Atomic bool is_nudged;      // the polling worker has fibers to run
 	struct list offering, ready; // fibers that stay on this CPU: before the next yield, and after it
 };
 

@@ -82,10 +82,11 @@ enum outcome {
 	CPU_WANTED
 };
 
-static enum outcome spin(struct doorbell *bell)
+static enum outcome spin(struct station *station)
 {
 	uint64_t start = cpu_ticks(), offered = start;
-	while (!atomic_load_explicit(&bell->groups, memory_order_relaxed)) {
+	while (!atomic_load_explicit(&station->bell->groups, memory_order_relaxed) &&
+	       !atomic_load_explicit(&station->is_nudged, memory_order_relaxed)) {
 		uint64_t now = cpu_ticks();
 		if (now - start > GIVE_UP_TICKS)
 			return QUIET;
@@ -103,7 +104,8 @@ static enum outcome spin(struct doorbell *bell)
 bool polling_take_turn(struct thread *thread)
 {
 	struct station *station = thread->station;
-	if (poller != station)
+	// Two workers on one CPU would each take the other for a neighbour.
+	if (poller != station || station->yielding)
 		return false;
 	// A stub withdraws the announcement when it had to wait for us, or finds itself on our CPU.
 	if ((announced && !atomic_load(&doorbells()->polled)) || !cpu_to_spare()) {
@@ -124,9 +126,13 @@ bool polling_take_turn(struct thread *thread)
 	announced = true;
 	atomic_store(&station->bell->attended, 1);
 
+	atomic_store_explicit(&station->is_nudged, false, memory_order_relaxed);
+	station->yielding++;
 	kernel_unlock(thread);
-	enum outcome outcome = spin(station->bell);
+	enum outcome outcome = spin(station);
 	kernel_lock();
+	station->yielding--;
+	fibers_end_offers(station);
 	patience.successes += outcome == RUNG;
 	if (outcome == CPU_WANTED && !atomic_load(&doorbells()->displaced))
 		patience_setback(&patience, cpu_ticks());

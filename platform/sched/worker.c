@@ -97,6 +97,8 @@ static void sleep_until_rung(struct thread *thread)
 	struct station *station = thread->station;
 	struct doorbell *bell = station->bell;
 	station->idle++;
+	if (!list_is_empty(&station->offering))
+		atomic_store(&station->is_nudged, true);
 	// If the bell is left and rung before we sleep, it no longer has this value.
 	uint32_t state = station->yielding ? ATTENDED_BY_ANOTHER : 0;
 	atomic_store(&bell->attended, state);
@@ -223,6 +225,7 @@ unsigned station_count(void)
 
 void station_ring(struct station *station)
 {
+	atomic_store_explicit(&station->is_nudged, true, memory_order_relaxed);
 	if (doorbell_needs_wake(station->bell))
 		sched_wake_later(&station->bell->attended);
 }
@@ -253,11 +256,10 @@ void host_call_begin(void)
 	struct station *station = thread->station;
 	if (!station->idle)
 		add_worker(station);
-	if (!station->yielding) {
+	if (!station->yielding)
 		atomic_store(&station->bell->attended, 0);
-		if (fibers_wait_for_worker(station) || atomic_load(&station->bell->groups))
-			station_ring(station);
-	}
+	if (fibers_wait_for_worker(station) || atomic_load(&station->bell->groups))
+		station_ring(station);
 	kernel_unlock(thread);
 }
 
@@ -270,4 +272,6 @@ void host_wake_begin(void)
 void host_call_end(void)
 {
 	kernel_lock();
+	// Or the stub's next call, if it is quick, would wake a second worker for nothing.
+	atomic_store_explicit(&thread_self()->station->bell->attended, 1, memory_order_relaxed);
 }
