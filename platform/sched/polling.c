@@ -8,8 +8,8 @@
 #define GIVE_UP_TICKS (150 * TICKS_PER_MICROSECOND)
 #define OFFER_CPU_TICKS (20 * TICKS_PER_MICROSECOND)
 
-// A polled call saves about a quarter of this.
-#define LONGEST_MEAN_GAP_TICKS (18 * TICKS_PER_MICROSECOND)
+// A polled call saves about a sixth of this, counting the stub's sleeps through calls to a gofer.
+#define LONGEST_MEAN_GAP_TICKS (36 * TICKS_PER_MICROSECOND)
 #define REVIEW_TICKS (3000 * TICKS_PER_MICROSECOND)
 #define SHORTEST_REST_TICKS (500 * TICKS_PER_MICROSECOND)
 #define LONGEST_REST_TICKS (32000 * TICKS_PER_MICROSECOND)
