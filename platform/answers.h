@@ -23,6 +23,8 @@ enum answer_offer {
 	OFFER_CLOSE = 1 << 1,    // of `fd`
 	OFFER_STATUS = 1 << 2,   // fstat of `fd`
 	OFFER_POSITION = 1 << 3, // where `fd` stands, and that it is no terminal
+	OFFER_BREAK = 1 << 4, // moving it from `heap_floor` to `heap_limit`, where the host has memory anyway
+	OFFERS_OF_FILE = OFFER_CLOSE | OFFER_STATUS | OFFER_POSITION,
 };
 
 // An answer holds while the sandbox's epoch is this one, and the time-stamp counter is below `until`.
@@ -52,7 +54,7 @@ struct answers {
 	uint32_t offers; // enum answer_offer
 	int32_t pid, tid;
 	uint32_t uid, euid, gid, egid;
-	uint64_t heap_end;
+	uint64_t heap_end, heap_floor, heap_limit;
 	uint64_t blocked;
 	int32_t fd;
 	uint32_t known_action_flags;

@@ -5,7 +5,9 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
+#include "base/checked.h"
 #include "platform/stub/stub.h"
+#include "platform/x86_64.h"
 
 #define UNBLOCKABLE (1ULL << (SIGKILL - 1) | 1ULL << (SIGSTOP - 1))
 #define ROBUST_LIST_HEAD_SIZE 24
@@ -87,12 +89,26 @@ static int64_t change_action(struct answers *answers, const uint64_t *args)
 	return give_if_asked(args[2], &old, sizeof old);
 }
 
+// The pages above the break hold what the heap left there.
+static int64_t move_break(struct answers *answers, uint64_t wanted)
+{
+	if (!is_open(answers, OFFER_BREAK) || wanted < answers->heap_floor || wanted > answers->heap_limit)
+		return UNANSWERED;
+	uint64_t old_end = align_up(answers->heap_end, GUEST_PAGE_SIZE),
+		 new_end = align_up(wanted, GUEST_PAGE_SIZE);
+	if ((new_end > old_end && stub_clear((void *)old_end, new_end - old_end) < 0) ||
+	    !take_note(answers, SYS_brk, wanted, NULL))
+		return UNANSWERED;
+	answers->heap_end = wanted;
+	return (int64_t)wanted;
+}
+
 static int64_t close_file(struct answers *answers, uint64_t fd)
 {
 	if ((int32_t)fd != answers->fd || !is_open(answers, OFFER_CLOSE) ||
 	    !take_note(answers, SYS_close, fd, NULL))
 		return UNANSWERED;
-	answers->offers &= OFFER_SIGNALS;
+	answers->offers &= ~OFFERS_OF_FILE;
 	return 0;
 }
 
@@ -210,7 +226,7 @@ static int64_t answer(struct mailbox *mailbox, uint64_t question)
 	case SYS_getegid:
 		return if_open(answers, answers->egid);
 	case SYS_brk:
-		return args[0] ? UNANSWERED : if_open(answers, (int64_t)answers->heap_end);
+		return args[0] ? move_break(answers, args[0]) : if_open(answers, (int64_t)answers->heap_end);
 	case SYS_set_tid_address:
 		return if_noted(mailbox, answers->tid);
 	case SYS_set_robust_list:

@@ -69,12 +69,18 @@ stub_call_on_stack:
 
 // A fault between these two labels continues at stub_guarded_failure.
 	.globl stub_guarded_begin, stub_guarded_end, stub_guarded_failure
-	.globl stub_copy, stub_copy_string, stub_swap_word
+	.globl stub_copy, stub_clear, stub_copy_string, stub_swap_word
 stub_guarded_begin:
 stub_copy:
 	mov %rdx, %rcx
 	mov %rdx, %rax
 	rep movsb
+	ret
+
+stub_clear:
+	mov %rsi, %rcx
+	xor %eax, %eax
+	rep stosb
 	ret
 
 stub_copy_string:

@@ -26,6 +26,7 @@ _Noreturn void stub_resume(const ucontext_t *registers);
 _Noreturn void stub_call_on_stack(void (*function)(struct mailbox *), struct mailbox *top);
 // These touch the workload's memory, and give a negative result if that faults.
 int64_t stub_copy(void *to, const void *from, uint64_t size);
+int64_t stub_clear(void *start, uint64_t size);
 int64_t stub_copy_string(void *to, const void *from, uint64_t capacity); // the size with the NUL
 int64_t stub_swap_word(uint64_t address, uint32_t expected, uint32_t desired);
 extern const char stub_guarded_begin[], stub_guarded_end[], stub_guarded_failure[];

@@ -74,17 +74,52 @@ static int grow(struct task *task, uint64_t start, uint64_t end)
 	return map_install(task, added, (added.flags & AREA_LOCK_FLAGS) == AREA_LOCKED);
 }
 
-static int move_break(struct task *task, uint64_t wanted)
+static bool may_end_at(const struct task *task, uint64_t wanted)
 {
 	const struct mm_image *image = &task->mm->image;
-	if (wanted < image->heap_start || wanted >= platform_layout()->end ||
-	    wanted - image->heap_start + (image->data_end - image->data_start) >
-		    task_limit(task, RLIMIT_DATA))
+	return wanted >= image->heap_start && wanted < platform_layout()->end &&
+	       wanted - image->heap_start + (image->data_end - image->data_start) <=
+		       task_limit(task, RLIMIT_DATA);
+}
+
+static int move_break(struct task *task, uint64_t wanted)
+{
+	if (!may_end_at(task, wanted))
 		return -ENOMEM;
-	uint64_t old_end = page_up(image->heap_end), new_end = page_up(wanted);
+	uint64_t old_end = page_up(task->mm->image.heap_end), new_end = page_up(wanted);
 	if (new_end == old_end)
 		return 0;
 	return new_end < old_end ? shrink(task, new_end, old_end) : grow(task, old_end, new_end);
+}
+
+// NULL unless the kept pages follow it.
+static struct area *heap_before_kept(struct mm *mm)
+{
+	uint64_t end = mm->kept.start;
+	struct area *heap = end && end == page_up(mm->image.heap_end) ? area_at(mm, end - 1) : NULL;
+	return is_plain_heap(heap, end, end) ? heap : NULL;
+}
+
+struct address_range memory_break_room(struct task *task)
+{
+	struct mm *mm = task->mm;
+	const struct area *heap = heap_before_kept(mm);
+	uint64_t limit = mm->kept.end;
+	if (!heap || mm->future_flags || !may_end_at(task, limit) ||
+	    !area_range_is_free(mm, heap->is.end, limit + GUEST_PAGE_SIZE) ||
+	    placement_check_limits(task, &heap->is, limit - heap->is.end))
+		return (struct address_range){0};
+	uint64_t floor = max_size(heap->is.start + 1, mm->image.heap_start);
+	return (struct address_range){max_size(floor, limit - min_size(limit, MAX_KEPT_BYTES)), limit};
+}
+
+void memory_follow_break(struct mm *mm, uint64_t moved)
+{
+	struct area *heap = heap_before_kept(mm);
+	if (!heap || moved <= heap->is.start || moved > mm->kept.end)
+		return;
+	move_end(mm, heap, page_up(moved), mm->kept.end);
+	mm->image.heap_end = moved;
 }
 
 uint64_t memory_set_break(struct task *task, uint64_t wanted)

@@ -1,8 +1,9 @@
 // The memory calls, on the calling task's address space. Each takes its arguments as the workload gave them,
-// follows its manual page, and gives a result or a negative errno. All of them sleep.
+// follows its manual page, and gives a result or a negative errno. They sleep unless it says not.
 #pragma once
 
 #include "sentry/mm/io.h"
+#include "sentry/mm/mm.h"
 
 struct backing;
 struct file;
@@ -21,6 +22,11 @@ long memory_map(struct task *task, const struct map_request *request);
 int memory_unmap(struct task *task, uint64_t address, uint64_t length);
 // Gives the new break, or the old one if it cannot move.
 uint64_t memory_set_break(struct task *task, uint64_t wanted);
+// The lowest and the highest break to which it can move with no host call and within the limits. The end is 0
+// if there is no such room.
+struct address_range memory_break_room(struct task *task);
+// The break has moved within that room, and the pages that it took are clear. Does not sleep.
+void memory_follow_break(struct mm *mm, uint64_t moved);
 
 struct remap_request {
 	uint64_t address, length, new_length, flags, new_address;

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "platform/answers.h"
+#include "sentry/mm/memory.h"
 #include "sentry/mm/mm.h"
 #include "sentry/task/signal_action.h"
 #include "sentry/task/signal_routing.h"
@@ -101,6 +102,17 @@ static uint32_t offer_signals(struct task *task, struct answers *answers)
 	return OFFER_SIGNALS;
 }
 
+static uint32_t offer_break(struct task *task, struct answers *answers)
+{
+	answers->heap_end = task->mm->image.heap_end;
+	struct address_range room = memory_break_room(task);
+	if (!room.end)
+		return 0;
+	answers->heap_floor = task->answers.heap_floor = room.start;
+	answers->heap_limit = room.end;
+	return OFFER_BREAK;
+}
+
 void answers_lend(struct task *task, long result)
 {
 	struct task_answers *own = &task->answers;
@@ -117,7 +129,7 @@ void answers_lend(struct task *task, long result)
 		own->offers |= OFFER_POSITION;
 		answers->position = file->position;
 	}
-	own->offers |= offer_signals(task, answers);
+	own->offers |= offer_signals(task, answers) | offer_break(task, answers);
 	answers->offers = own->offers;
 	answers->fd = own->fd;
 	answers->pid = task->process->pid;
@@ -126,7 +138,6 @@ void answers_lend(struct task *task, long result)
 	answers->euid = task->credentials->euid;
 	answers->gid = task->credentials->gid;
 	answers->egid = task->credentials->egid;
-	answers->heap_end = task->mm->image.heap_end;
 	answers->failure_term = failure_term(own, result);
 	atomic_store_explicit(&answers->state, ANSWERS_OPEN, memory_order_release);
 	own->lent = true;
@@ -145,8 +156,10 @@ static void follow_note(struct task *task, const struct answer_note *note)
 		own->stub_has_actions =
 			!signal_set_action(task->process, (int)note->value, action) && had_actions;
 	} else if (note->number == SYS_close && (own->offers & OFFER_CLOSE)) {
-		own->offers &= OFFER_SIGNALS;
+		own->offers &= ~OFFERS_OF_FILE;
 		own->closed = fd_table_take(task->files, own->fd);
+	} else if (note->number == SYS_brk && (own->offers & OFFER_BREAK) && note->value >= own->heap_floor) {
+		memory_follow_break(task->mm, note->value);
 	} else if (note->number == SYS_set_tid_address) {
 		task->clear_child_tid = uaddr_of(note->value);
 	} else if (note->number == SYS_set_robust_list) {

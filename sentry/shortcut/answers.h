@@ -1,7 +1,7 @@
 // What a task's stub may answer by itself (platform/answers.h). Only a process that shares nothing with
 // another thread, and that nobody traces or filters, is lent answers. While it runs, its signal mask and
-// actions and one descriptor may be ahead of the Sentry's, so whoever looks at those recalls the answers
-// first.
+// actions, its break and one descriptor may be ahead of the Sentry's, so whoever looks at those recalls the
+// answers first.
 #pragma once
 
 #include "base/clock.h"
@@ -17,6 +17,7 @@ struct task_answers {
 	bool stub_has_actions;
 	bool had_status; // when it stopped
 	uint32_t offers;
+	uint64_t heap_floor;
 	int fd;                 // the file that it opened last
 	struct file *closed;    // by a note; owned until the task itself can let go of it
 	uint64_t epoch;         // when its present call began

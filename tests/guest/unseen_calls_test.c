@@ -5,8 +5,10 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "tests/guest/file_fixture.h"
@@ -261,6 +263,71 @@ static void refused_memory_leaves_no_trace(void **state)
 	assert_int_equal(outcome_of(child_running(ask_for_too_much)), 0);
 }
 
+#define PAGE 4096L
+
+static char *heap_base;
+
+static bool break_moves(long pages)
+{
+	return syscall(SYS_brk, heap_base + pages * PAGE) == (long)(heap_base + pages * PAGE);
+}
+
+// An allocator's habit, for which a sandbox may keep pages above the break.
+static void trim_often(void)
+{
+	for (int round = 0; round < 100; round++) {
+		CHECK(break_moves(32) && !heap_base[31 * PAGE]);
+		heap_base[31 * PAGE] = 1;
+		CHECK(break_moves(1));
+	}
+}
+
+static void find_heap_base(void)
+{
+	heap_base = (char *)((syscall(SYS_brk, 0) + 64 * PAGE) & -PAGE);
+}
+
+static void trim_and_grow(void)
+{
+	trim_often();
+	CHECK(break_moves(7));
+	pass_turn();
+}
+
+static void others_see_the_latest_break(void **state)
+{
+	find_heap_base();
+	pid_t child = start(trim_and_grow);
+	char path[64], line[256], wanted[32];
+	snprintf(path, sizeof path, "/proc/%d/maps", child);
+	snprintf(wanted, sizeof wanted, "-%08lx rw-p", (long)(heap_base + 7 * PAGE));
+	FILE *maps = fopen(path, "r");
+	assert_non_null(maps);
+	bool is_found = false;
+	while (fgets(line, sizeof line, maps))
+		is_found |= strstr(line, wanted) && strstr(line, "[heap]");
+	fclose(maps);
+	finish(child);
+	assert_true(is_found);
+}
+
+static void grow_against_obstacles(void)
+{
+	trim_often();
+	CHECK(mmap(heap_base + 32 * PAGE, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+	      MAP_FAILED);
+	CHECK(!break_moves(32) && break_moves(31) && break_moves(1));
+	CHECK(munmap(heap_base + 32 * PAGE, PAGE) == 0);
+	trim_often();
+	CHECK(setrlimit(RLIMIT_DATA, &(struct rlimit){PAGE, PAGE}) == 0 && !break_moves(2));
+}
+
+static void a_trimmed_heap_keeps_to_its_limit_and_off_its_neighbour(void **state)
+{
+	find_heap_base();
+	assert_int_equal(outcome_of(child_running(grow_against_obstacles)), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -273,6 +340,8 @@ int main(void)
 		file_test(the_status_shows_a_write_since_the_open),
 		file_test(a_failure_ends_with_its_cause),
 		file_test(refused_memory_leaves_no_trace),
+		file_test(others_see_the_latest_break),
+		file_test(a_trimmed_heap_keeps_to_its_limit_and_off_its_neighbour),
 	};
 	return run_file_tests(tests);
 }
