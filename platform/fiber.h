@@ -20,6 +20,8 @@ _Noreturn void fiber_main(void (*body)(void *), void *argument);
 struct fiber *fiber_self(void);
 // The host CPU that this fiber's worker is pinned to, or -1. Helpers on the same CPU are cheapest to wake.
 int fiber_cpu(void);
+// Another CPU, on which a stub only waits for this worker's answer, or -1.
+int fiber_spare_cpu(void);
 
 // What the calling fiber has waited for so far.
 struct fiber_account {

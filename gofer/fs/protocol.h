@@ -88,9 +88,9 @@ enum fs_operation {
 	// Nothing but the handles that are no longer needed. Once anything is watched, the reply also means
 	// that the gofer has closed the descriptors which it sent before.
 	FS_CLOSE,
-	// For each item, u8 enum fs_ahead_kind, and its name -> for each, u8 0 if it is left out, or else
-	// u8 1, attributes, and a folder's entries and u8 0 as from FS_LIST. The files' descriptors, for
-	// reading, come as a bundle.
+	// i32 a CPU that may take a share of the work, or -1. For each item, u8 enum fs_ahead_kind, and its
+	// name -> for each, u8 0 if it is left out, or else u8 1, attributes, and a folder's entries and u8 0
+	// as from FS_LIST. The files' descriptors, for reading, come as a bundle.
 	FS_AHEAD,
 	// name of a folder, strings -> for each name in it, u32 errno, and attributes if that is 0
 	FS_STAT_ENTRIES,

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -25,21 +24,10 @@ static pthread_rwlock_t passing = PTHREAD_RWLOCK_INITIALIZER;
 
 static int serve(const struct channel *channel);
 
-// Failure costs only speed.
-static void pin_to_cpu(int cpu)
-{
-	if (cpu < 0 || cpu >= CPU_SETSIZE)
-		return;
-	cpu_set_t set;
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	sched_setaffinity(0, sizeof set, &set);
-}
-
 static void *run_channel(void *argument)
 {
 	SCOPED_MEM struct channel *channel = argument;
-	pin_to_cpu(channel->cpu);
+	thread_pin(channel->cpu);
 	serve(channel);
 	host_close(&channel->fd);
 	channel_count--;

@@ -20,7 +20,7 @@ static struct {
 	uint64_t rest, rests_until;
 } account;
 
-static struct station *poller;
+static struct station *poller, *polled_for;
 static bool announced;
 static uint64_t suggested_at;
 static struct patience patience;
@@ -44,9 +44,15 @@ void sched_suggest_polling(void)
 	    !patience_allows(&patience, now) || now < account.rests_until)
 		return;
 	suggested_at = now;
+	polled_for = here;
 	poller = station_elsewhere(here);
 	if (poller)
 		station_ring(poller);
+}
+
+int fiber_spare_cpu(void)
+{
+	return announced && poller == thread_self()->station && !running_contexts ? polled_for->cpu : -1;
 }
 
 static void stop_polling(void)

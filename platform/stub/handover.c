@@ -6,12 +6,13 @@
 #include "platform/stub/stub.h"
 
 #define POLLER_ABSENT_TICKS (25 * TICKS_PER_MICROSECOND)
-#define SPIN_TICKS (200 * TICKS_PER_MICROSECOND)
+#define SPIN_TICKS (25 * TICKS_PER_MICROSECOND)
 #define YIELD_TICKS (300 * TICKS_PER_MICROSECOND)
+#define POLLED_YIELD_TICKS (1500 * TICKS_PER_MICROSECOND)
 #define BLOCKED_TICKS (20 * TICKS_PER_MICROSECOND)
 
 enum {
-	MAX_YIELDS = 256,
+	MAX_POLLED_YIELDS = 4096,
 	YIELDS_IN_A_SLICE = 16,
 	// The worker is on this CPU, so more would show that the host does not pass the CPU on. It does not
 	// to a gofer that has had its share.
@@ -97,14 +98,17 @@ static void note_loss(struct patience *patience, uint64_t now)
 		patience->pause = patience->successes = 0;
 }
 
-static void yield_for_answer(struct mailbox *mailbox, const struct doorbell *bell, uint64_t start, int most)
+static void yield_for_answer(struct mailbox *mailbox, const struct doorbell *bell, uint64_t start,
+			     bool is_polled)
 {
+	int most = is_polled ? MAX_POLLED_YIELDS : MAX_NEARBY_YIELDS;
+	uint64_t longest = is_polled ? POLLED_YIELD_TICKS : YIELD_TICKS;
 	uint64_t now = cpu_ticks();
 	if (!patience_allows(&mailbox->patience, now))
 		return;
 	mailbox->patience.successes++;
 	for (int yields = 0; yields < most && !answered(mailbox); yields++) {
-		if (now - start > (mailbox->blocked ? BLOCKED_TICKS : YIELD_TICKS))
+		if (now - start > (mailbox->blocked ? BLOCKED_TICKS : longest))
 			return;
 		uint64_t before = now;
 		uint32_t calls = bell->calls;
@@ -142,7 +146,7 @@ void hand_over(struct mailbox *mailbox, enum mailbox_message event, bool nearby)
 	if (!is_watched && !is_polled)
 		ring_cpu(cpu, mailbox->slot);
 	if (!answered(mailbox))
-		yield_for_answer(mailbox, bell, start, is_polled ? MAX_YIELDS : MAX_NEARBY_YIELDS);
+		yield_for_answer(mailbox, bell, start, is_polled);
 	sleep_for_answer(mailbox);
 	uint64_t end = cpu_ticks();
 	if (end - start > mailbox->answered_at - mailbox->taken_at + DELAY_TICKS)

@@ -13,7 +13,7 @@
 
 enum {
 	STREAK_TO_START = 3,
-	MOST_AT_ONCE = 16,    // more would take so long that the stub goes to sleep
+	MOST_AT_ONCE = 32,    // more would take so long that the stub goes to sleep
 	SKIPPED_SIBLINGS = 3, // a scan may pass over this many of a kind
 	MAX_STEPS = 256,      // through the name cache, for one search
 	KEPT_LISTINGS = 8 * FS_MAX_AHEAD,
@@ -240,6 +240,7 @@ static void fetch(struct dentry *first)
 	struct dentry *chosen[FS_MAX_AHEAD];
 	size_t count = dentry_is_removed(first) ? 0 : choose(first, chosen);
 	uint8_t folder_kind = clock_now() < attributes_wanted_until ? FS_AHEAD_FOLDER : FS_AHEAD_BRIEF_FOLDER;
+	buffer_add_u32(&call.wire.request, (uint32_t)fiber_spare_cpu());
 	for (size_t i = 0; i < count; i++) {
 		buffer_add_u8(&call.wire.request,
 			      inode_is_folder(chosen[i]->inode) ? folder_kind : FS_AHEAD_FILE);
