@@ -8,11 +8,11 @@
 #include "base/host.h"
 #include "platform/seccomp/seccomp.h"
 
-#define QUICK_CALL_TICKS (25 * TICKS_PER_MICROSECOND)
+// Polling is for a run of calls, not for a burst: starting it costs what ten calls save.
+#define LEAD_TO_POLL_TICKS (1500 * TICKS_PER_MICROSECOND)
+#define LONGEST_LEAD_TICKS (2 * LEAD_TO_POLL_TICKS)
 
 enum {
-	QUICK_CALLS_BEFORE_POLLING = 6,
-
 	MAX_CLONE_ATTEMPTS = 32,
 };
 
@@ -143,9 +143,9 @@ static void read_event(struct seated_context *stub, struct stop *stop)
 static void consider_polling(struct seated_context *stub)
 {
 	uint64_t now = cpu_ticks();
-	if (now - stub->answered_at > QUICK_CALL_TICKS || patience_is_crowded(&stub->mailbox->patience, now))
-		stub->quick_calls = 0;
-	else if (++stub->quick_calls >= QUICK_CALLS_BEFORE_POLLING)
+	uint64_t lead = stub->lead + POLLING_GAP_TICKS;
+	stub->lead = min_size(lead - min_size(lead, now - stub->answered_at), LONGEST_LEAD_TICKS);
+	if (stub->lead >= LEAD_TO_POLL_TICKS && !patience_is_crowded(&stub->mailbox->patience, now))
 		sched_suggest_polling();
 }
 

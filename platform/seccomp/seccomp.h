@@ -9,6 +9,9 @@
 #include "platform/sched/sched.h"
 #include "platform/stub/mailbox.h"
 
+// Polling pays for calls between which the workload runs no longer than this.
+#define POLLING_GAP_TICKS (24 * TICKS_PER_MICROSECOND)
+
 // The host calls that one stub may make now, in order.
 struct orders {
 	struct list_node link;
@@ -59,7 +62,8 @@ struct seated_context {
 	struct list_node in_writers;
 
 	uint64_t answered_at;
-	unsigned quick_calls, far_wakes;
+	uint64_t lead; // in ticks: how far its calls are ahead of the pace at which polling pays
+	unsigned far_wakes;
 };
 
 static inline struct seated_context *seated(struct context *context)

@@ -60,7 +60,7 @@ size_t turn_order(struct context *context, const struct host_call *calls, size_t
 			stub->orders.calls[stub->orders.count++] = calls[i];
 	}
 	gate_post(&stub->orders);
-	stub->quick_calls = 0;
+	stub->lead -= min_size(stub->lead, 2 * POLLING_GAP_TICKS);
 	turn_give(stub, COMMAND_ORDERS, count);
 	if (!gate_serve(stub) || !take_turn(stub))
 		return 0;
@@ -76,6 +76,6 @@ void turn_give_last_order(struct seated_context *stub, const struct host_call *c
 	stub->orders.passed = 0;
 	stub->orders.are_last = true;
 	gate_post(&stub->orders);
-	stub->quick_calls = 0;
+	stub->lead -= min_size(stub->lead, 2 * POLLING_GAP_TICKS);
 	turn_give(stub, COMMAND_ORDER_AND_RETURN, result);
 }
