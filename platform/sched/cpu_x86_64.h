@@ -18,6 +18,12 @@ static inline void cpu_relax(void)
 	__builtin_ia32_pause();
 }
 
+// Starts to take a cache line from another CPU, so that several such waits overlap.
+static inline void cpu_claim_line(const volatile void *address)
+{
+	__asm__ volatile("prefetchw %0" : : "m"(*(const volatile char *)address));
+}
+
 // Linux keeps the CPU's number as the limit of a segment, for the vDSO.
 static inline uint32_t cpu_number(void)
 {

@@ -48,7 +48,7 @@ static void forget_writes(struct seated_context *stub)
 
 void riders_depart(struct seated_context *stub)
 {
-	stub->mailbox->write_bytes = (uint32_t)stub->write_bytes;
+	stub->mailbox->write_bytes = (uint16_t)stub->write_bytes;
 	forget_writes(stub);
 	memset(stub->windows, 0, sizeof stub->windows);
 }

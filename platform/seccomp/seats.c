@@ -29,6 +29,10 @@ static void slot_rung(uint32_t slot)
 	struct seated_context *stub = occupants[slot];
 	if (!stub)
 		return;
+	cpu_claim_line(&stub->mailbox->taken);
+	cpu_claim_line(&stub->mailbox->answers);
+	__builtin_prefetch(&stub->mailbox->turn);
+	__builtin_prefetch(stub->mailbox->window_bytes);
 	stub->rung = true;
 	context_stir(&stub->context);
 }

@@ -5,7 +5,7 @@
 
 #include "platform/stub/stub.h"
 
-#define POLLER_ABSENT_TICKS (25 * TICKS_PER_MICROSECOND)
+#define UNDISTURBED_TICKS (6 * TICKS_PER_MICROSECOND)
 #define SPIN_TICKS (25 * TICKS_PER_MICROSECOND)
 #define YIELD_TICKS (300 * TICKS_PER_MICROSECOND)
 #define POLLED_YIELD_TICKS (1500 * TICKS_PER_MICROSECOND)
@@ -52,14 +52,17 @@ static bool answered(struct mailbox *mailbox)
 // False if the poller never took the event.
 static bool spin_for_poller(struct mailbox *mailbox, uint64_t start)
 {
-	while (!answered(mailbox) && !mailbox->blocked) {
+	while (!answered(mailbox)) {
 		uint64_t waited = cpu_ticks() - start;
-		if (waited > POLLER_ABSENT_TICKS && !mailbox->taken)
-			return false;
 		if (waited > SPIN_TICKS)
-			break;
+			return mailbox->taken;
+		// A look at any other line takes that from the Sentry.
+		if (waited > UNDISTURBED_TICKS && mailbox->blocked)
+			return true;
 		cpu_relax();
 	}
+	cpu_claim_line(&mailbox->taken);
+	__builtin_prefetch(mailbox->writes);
 	return true;
 }
 
@@ -136,7 +139,7 @@ void hand_over(struct mailbox *mailbox, enum mailbox_message event, bool nearby)
 	struct doorbell *bell = &stub_doorbells()->bell[cpu % DOORBELL_COUNT];
 	bell->calls++;
 	mailbox->message = event;
-	mailbox->cpu = cpu;
+	mailbox->cpu = (uint16_t)cpu;
 	atomic_store_explicit(&mailbox->taken, 0, memory_order_relaxed);
 	atomic_store_explicit(&mailbox->blocked, 0, memory_order_relaxed);
 	atomic_store(&mailbox->turn, TURN_SENTRY);

@@ -66,7 +66,8 @@ struct mailbox {
 	uint32_t slot;
 	struct site_count sites[COUNTED_SITES];
 
-	_Alignas(64) _Atomic uint32_t turn;
+	// Each cache line that a call touches has to cross between two CPUs.
+	_Alignas(128) _Atomic uint32_t turn;
 	uint32_t message;
 	uint64_t value;   // a syscall's number or result, a fault's signal, a count of orders
 	uint64_t args[6]; // of the syscall; for a fault its code, address, trap number and error code
@@ -74,10 +75,9 @@ struct mailbox {
 	_Atomic uint32_t taken;   // the Sentry has seen the event
 	_Atomic uint32_t blocked; // the answer will take a while
 	_Atomic uint32_t watched; // the Sentry is looking at `turn`: no need to ring
-	uint32_t cpu;
+	uint16_t cpu, write_bytes;
 	uint64_t taken_at, answered_at; // in ticks: what lies outside them was lost to a neighbour
 	struct mailbox_range windows[MAILBOX_WINDOWS];
-	uint32_t write_bytes;
 
 	int32_t child_pidfd;
 	uint64_t frame; // the address of the signal's ucontext
@@ -99,6 +99,9 @@ struct seat {
 };
 
 _Static_assert(sizeof(struct seat) <= STUB_SEAT_SIZE, "a seat holds its mailbox");
+_Static_assert(offsetof(struct mailbox, child_pidfd) - offsetof(struct mailbox, turn) == 128,
+	       "a plain call takes two cache lines");
+_Static_assert(MAILBOX_WRITE_BYTES <= UINT16_MAX, "their count fits");
 _Static_assert(offsetof(struct mailbox, shortcut.rip) == SHORTCUT_RIP, "the assembler's offsets hold");
 _Static_assert(offsetof(struct mailbox, shortcut.capture) == SHORTCUT_CAPTURE,
 	       "the assembler's offsets hold");
