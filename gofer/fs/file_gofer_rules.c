@@ -16,6 +16,8 @@ FILTER_RULES(
 	ALLOW_IF(socketpair, ARG_IS(0, AF_UNIX), ARG_IS(1, SOCK_SEQPACKET | SOCK_CLOEXEC)),
 	ALLOW(sendmsg),
 	ALLOW(close_range),
+	ALLOW_IF(memfd_create, ARG_IS(1, MFD_CLOEXEC | MFD_ALLOW_SEALING)),
+	ALLOW_IF(fcntl, ARG_IS(1, F_ADD_SEALS)),
 
 	// Looking.
 	ALLOW(openat2),

@@ -6,12 +6,18 @@
 #include "base/host.h"
 #include "gofer/wire/report.h"
 #include "gofer/wire/server.h"
+#include "gofer/wire/slate.h"
 #include "gofer/wire/stream_client.h"
+
+// Taking one up costs about what this many calls then save.
+#define CALLS_BEFORE_SLATE 32
 
 struct channel {
 	struct list_node link; // while idle
 	int fd;                // -1 once broken
 	int cpu;
+	uint64_t calls;
+	struct slate *slate; // or NULL
 	struct wire_frame frame;
 };
 
@@ -34,6 +40,8 @@ static struct channel *channel_create(int fd, int cpu)
 	channel->link = (struct list_node){0};
 	channel->fd = fd;
 	channel->cpu = cpu;
+	channel->calls = 0;
+	channel->slate = NULL;
 	return channel;
 }
 
@@ -41,6 +49,7 @@ static void channel_destroy(struct channel *channel)
 {
 	list_remove(&channel->link);
 	host_close(&channel->fd);
+	slate_unmap(channel->slate);
 	mem_free(channel);
 }
 
@@ -98,6 +107,26 @@ static int exchange_on_stream(struct stream_client *stream, struct wire_call *ca
 	return result;
 }
 
+static int receive_from_socket(struct channel *channel, struct wire_call *call)
+{
+	return call->bundle ? wire_receive_bundle(channel->fd, &channel->frame, call->bundle)
+			    : wire_receive(channel->fd, &channel->frame, &call->descriptor);
+}
+
+static int converse(struct channel *channel, int32_t code, struct wire_call *call, bool may_yield)
+{
+	if (!channel->slate) {
+		int error = wire_send(channel->fd, code, &call->request, -1);
+		return error ? error : receive_from_socket(channel, call);
+	}
+	slate_send(channel->slate, SLATE_SERVER, code, &call->request, may_yield ? SLATE_YIELDS : 0);
+	int flags = slate_await(channel->slate, SLATE_CLIENT, may_yield, channel->fd);
+	if (flags < 0)
+		return flags;
+	return flags & SLATE_ON_SOCKET ? receive_from_socket(channel, call)
+				       : slate_receive(channel->slate, &channel->frame);
+}
+
 static int exchange(struct channel *channel, struct wire_call *call)
 {
 	struct wire_frame *frame = &channel->frame;
@@ -106,11 +135,9 @@ static int exchange(struct channel *channel, struct wire_call *call)
 	int32_t code = add_actor(call);
 	if (call->request.failed)
 		return -ENOMEM;
+	bool has_cpu_alone = fiber_spare_cpu() >= 0 && fiber_cpu() == channel->cpu;
 	host_call_begin();
-	int error = wire_send(channel->fd, code, &call->request, -1);
-	if (!error)
-		error = call->bundle ? wire_receive_bundle(channel->fd, frame, call->bundle)
-				     : wire_receive(channel->fd, frame, &call->descriptor);
+	int error = converse(channel, code, call, has_cpu_alone);
 	host_call_end();
 	buffer_truncate(&call->request, length);
 	if (error || frame->header.code < -WIRE_MAX_ERRNO) {
@@ -152,6 +179,20 @@ static struct channel *request_channel(struct wire_client *client, int cpu)
 	return channel;
 }
 
+// Failure costs only speed. A broken connection shows at the next call.
+static void take_up_slate(struct channel *channel)
+{
+	SCOPED_FD int fd = -1;
+	host_call_begin();
+	int error = wire_send(channel->fd, WIRE_NEW_SLATE, &(struct buffer){0}, -1);
+	if (!error)
+		error = wire_receive(channel->fd, &channel->frame, &fd);
+	channel->slate = error || fd < 0 ? NULL : slate_map(fd);
+	if (channel->slate && wire_send(channel->fd, WIRE_USE_SLATE, &(struct buffer){0}, -1) < 0)
+		slate_unmap(TAKE(channel->slate));
+	host_call_end();
+}
+
 static struct channel *take_channel(struct wire_client *client)
 {
 	int cpu = fiber_cpu();
@@ -184,6 +225,8 @@ int wire_call(struct wire_client *client, struct wire_call *call)
 	if (!channel)
 		return exchange_on_first(client, call);
 	int result = exchange(channel, call);
+	if (channel->fd >= 0 && ++channel->calls == CALLS_BEFORE_SLATE)
+		take_up_slate(channel);
 	if (channel->fd >= 0) {
 		list_prepend(&client->idle, &channel->link);
 	} else {

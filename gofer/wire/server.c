@@ -9,6 +9,7 @@
 #include "base/host.h"
 #include "base/thread.h"
 #include "gofer/wire/report.h"
+#include "gofer/wire/slate.h"
 #include "gofer/wire/stream.h"
 
 struct channel {
@@ -16,19 +17,25 @@ struct channel {
 	int cpu;
 	wire_handler *handler;
 	void *context;
+	bool is_first;       // the connection itself, whose end must be seen
+	struct slate *slate; // or NULL
+	bool uses_slate;
+	unsigned flags; // that came on it with the last request
 };
 
+static bool allows_slates;
 static atomic_int channel_count;
 // Shared from before a descriptor is sent until it is closed here.
 static pthread_rwlock_t passing = PTHREAD_RWLOCK_INITIALIZER;
 
-static int serve(const struct channel *channel);
+static int serve(struct channel *channel);
 
 static void *run_channel(void *argument)
 {
 	SCOPED_MEM struct channel *channel = argument;
 	thread_pin(channel->cpu);
 	serve(channel);
+	slate_unmap(channel->slate);
 	host_close(&channel->fd);
 	channel_count--;
 	return NULL;
@@ -41,11 +48,9 @@ static int start_channel(const struct channel *parent, int cpu)
 	int error = wire_connect(ends);
 	if (error)
 		return error;
-	struct channel *channel = mem_copy(parent, sizeof *parent);
-	if (channel) {
-		channel->fd = ends[0];
-		channel->cpu = cpu;
-	}
+	struct channel *channel = mem_alloc(sizeof *channel);
+	if (channel)
+		*channel = (struct channel){ends[0], cpu, parent->handler, .context = parent->context};
 	error = channel ? thread_start(run_channel, channel, NULL) : -ENOMEM;
 	if (!error)
 		return ends[1];
@@ -69,6 +74,23 @@ static int add_channel(const struct channel *parent, struct wire_request *reques
 	return 0;
 }
 
+void wire_allow_slates(void)
+{
+	allows_slates = true;
+}
+
+static int add_slate(struct channel *channel, struct wire_request *request)
+{
+	if (!allows_slates || channel->is_first || channel->slate)
+		return -EOPNOTSUPP;
+	SCOPED_FD int fd = slate_create();
+	channel->slate = fd < 0 ? NULL : slate_map(fd);
+	if (!channel->slate)
+		return fd < 0 ? fd : -ENOMEM;
+	request->descriptor = take_fd(&fd);
+	return 0;
+}
+
 static int send_reply(const struct channel *channel, struct wire_request *request, int result)
 {
 	SCOPED_FD int descriptor = take_fd(&request->descriptor);
@@ -84,15 +106,49 @@ static int send_reply(const struct channel *channel, struct wire_request *reques
 	return wire_send(channel->fd, result, &(struct buffer){0}, -1);
 }
 
-static int answer(const struct channel *channel, struct wire_request *request)
+// Gives the code to send, and empties the reply if that is an errno.
+static int check_reply(struct wire_request *request, int result)
 {
-	int result = request->operation == WIRE_NEW_CHANNEL ? add_channel(channel, request)
-							    : channel->handler(channel->context, request);
-	if (request->descriptor < 0 && !request->bundle.count)
+	if (result >= 0 && (request->reply.failed || request->reply.length > WIRE_MAX_BODY))
+		result = request->reply.failed ? -ENOMEM : -EMSGSIZE;
+	if (result < 0)
+		buffer_reset(&request->reply);
+	return result;
+}
+
+static int reply_plainly(const struct channel *channel, struct wire_request *request, int result)
+{
+	if (!channel->uses_slate)
 		return send_reply(channel, request, result);
+	result = check_reply(request, result);
+	slate_send(channel->slate, SLATE_CLIENT, result, &request->reply, 0);
+	return 0;
+}
+
+static int carry_out(struct channel *channel, struct wire_request *request)
+{
+	if (request->operation == WIRE_NEW_CHANNEL)
+		return add_channel(channel, request);
+	if (request->operation == WIRE_NEW_SLATE)
+		return add_slate(channel, request);
+	return channel->handler(channel->context, request);
+}
+
+static int answer(struct channel *channel, struct wire_request *request)
+{
+	if (request->operation == WIRE_USE_SLATE) {
+		bool may_use = channel->slate && !channel->uses_slate;
+		channel->uses_slate = may_use;
+		return may_use ? 0 : -EPROTO;
+	}
+	int result = carry_out(channel, request);
+	if (request->descriptor < 0 && !request->bundle.count)
+		return reply_plainly(channel, request, result);
 	pthread_rwlock_rdlock(&passing);
 	int error = send_reply(channel, request, result);
 	pthread_rwlock_unlock(&passing);
+	if (channel->uses_slate && !error)
+		slate_send(channel->slate, SLATE_CLIENT, 0, &(struct buffer){0}, SLATE_ON_SOCKET);
 	return error;
 }
 
@@ -105,7 +161,7 @@ void wire_await_passed_descriptors(void)
 static void take_actor(struct wire_request *request)
 {
 	struct actor actor = {0};
-	if ((request->operation & WIRE_WITH_ACTOR) && request->body.left >= sizeof actor) {
+	if (request->operation >= WIRE_WITH_ACTOR && request->body.left >= sizeof actor) {
 		request->operation &= ~WIRE_WITH_ACTOR;
 		request->body.left -= sizeof actor;
 		memcpy(&actor, request->body.at + request->body.left, sizeof actor);
@@ -113,14 +169,23 @@ static void take_actor(struct wire_request *request)
 	report_set_thread_actor(actor);
 }
 
-static int serve(const struct channel *channel)
+static int receive(struct channel *channel, struct wire_frame *frame)
+{
+	if (!channel->uses_slate)
+		return wire_receive(channel->fd, frame, NULL);
+	int flags = slate_await(channel->slate, SLATE_SERVER, channel->flags & SLATE_YIELDS, -1);
+	channel->flags = (unsigned)flags;
+	return flags < 0 ? flags : slate_receive(channel->slate, frame);
+}
+
+static int serve(struct channel *channel)
 {
 	SCOPED_MEM struct wire_frame *frame = mem_alloc_raw(sizeof *frame);
 	if (!frame)
 		return -ENOMEM;
 	struct wire_request request = {.descriptor = -1};
 	int error;
-	while (!(error = wire_receive(channel->fd, frame, NULL))) {
+	while (!(error = receive(channel, frame))) {
 		request.operation = frame->header.code;
 		request.body = wire_body(frame);
 		take_actor(&request);
@@ -177,13 +242,10 @@ static bool read_request(struct stream *stream, struct stream_header *header, st
 // If the client has gone, the next read says so.
 static void answer_on_stream(struct stream *stream, uint64_t tag, struct wire_request *request)
 {
-	int result = request->operation == WIRE_NEW_CHANNEL ? -EOPNOTSUPP
-							    : stream->handler(stream->context, request);
+	int result = request->operation < WIRE_FIRST_OPERATION ? -EOPNOTSUPP
+							       : stream->handler(stream->context, request);
 	host_close(&request->descriptor);
-	if (result >= 0 && (request->reply.failed || request->reply.length > WIRE_MAX_BODY))
-		result = request->reply.failed ? -ENOMEM : -EMSGSIZE;
-	if (result < 0)
-		buffer_reset(&request->reply);
+	result = check_reply(request, result);
 	pthread_mutex_lock(&stream->sending);
 	stream->free_threads++;
 	int error = wire_stream_send(stream->reader.fd, tag, result, &request->reply);
@@ -226,5 +288,5 @@ int wire_serve(int fd, enum wire_transport transport, wire_handler *handler, voi
 {
 	if (transport == WIRE_STREAM)
 		return serve_whole_stream(fd, handler, context);
-	return serve(&(struct channel){fd, -1, handler, context});
+	return serve(&(struct channel){fd, -1, handler, context, .is_first = true});
 }

@@ -47,6 +47,7 @@ int main(void)
 	if (fs_gofer_open(&gofer, &policy, transport, launch.sentry_pid) < 0 || fs_gofer_confine(&gofer) < 0)
 		_exit(CRASH_EXIT_STATUS);
 
+	wire_allow_slates();
 	int error = wire_serve(HELPER_PEER_FD, transport, fs_gofer_serve, &gofer);
 	if (error)
 		log_error("the Sentry broke the file gofer's protocol");

@@ -7,12 +7,16 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "gofer/wire/client.h"
 #include "gofer/wire/server.h"
+#include "gofer/wire/slate.h"
 #include "gofer/wire/stream.h"
 #include "platform/fiber.h"
 #include "tests/unit/in_child.h"
@@ -87,6 +91,8 @@ enum {
 	ECHO = WIRE_FIRST_OPERATION,
 	WAIT,
 	RELEASE,
+	GIVE,
+	END,
 };
 
 static sem_t released;
@@ -96,7 +102,11 @@ static int waiting;
 static int handle(void *context, struct wire_request *request)
 {
 	buffer_add(&request->reply, request->body.at, request->body.left);
-	if (request->operation == ECHO)
+	if (request->operation == GIVE)
+		request->descriptor = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	if (request->operation == END)
+		_exit(0);
+	if (request->operation == ECHO || request->operation == GIVE)
 		return 0;
 	return request->operation == WAIT ? sem_wait(&released) : sem_post(&released);
 }
@@ -121,7 +131,8 @@ static int call_with(int32_t operation, size_t size)
 	for (size_t i = 0; i < size; i++)
 		buffer_add_u8(&call.request, (uint8_t)i);
 	int result = wire_call(client, &call);
-	ASSERT(result < 0 || call.reply.left == size);
+	ASSERT(result < 0 || (call.reply.left == size && (call.descriptor >= 0) == (operation == GIVE)));
+	ASSERT(result < 0 || !size || memcmp(call.reply.at, call.request.data, size) == 0);
 	return result;
 }
 
@@ -192,6 +203,92 @@ static void calls_fail_once_the_server_is_gone(void **state)
 	assert_int_equal(run_in_child(call_nobody), 0);
 }
 
+static bool has_slate(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	ASSERT(maps);
+	bool is_found = false;
+	for (char line[512]; fgets(line, sizeof line, maps);)
+		is_found |= strstr(line, "memfd:slate") != NULL;
+	fclose(maps);
+	return is_found;
+}
+
+static void call_often(void)
+{
+	client = wire_client_create(ends[0], transport);
+	host_close(&ends[1]);
+	ASSERT(client && call_with(ECHO, 1) == 0 && !has_slate());
+	for (size_t i = 0; i < 300; i++)
+		ASSERT(call_with(i % 3 ? ECHO : GIVE, i % 50 ? i : WIRE_MAX_BODY) == 0);
+	ASSERT(has_slate() && call_with(END, 0) == -EIO);
+}
+
+static pid_t fork_server(void)
+{
+	pid_t server = fork();
+	if (server == 0) {
+		host_close(&ends[0]);
+		wire_allow_slates();
+		_exit(wire_serve(ends[1], WIRE_SOCKET, handle, NULL) < 0);
+	}
+	assert_true(server > 0);
+	host_close(&ends[1]);
+	return server;
+}
+
+static void await_server(pid_t server)
+{
+	int status;
+	host_close(&ends[0]);
+	assert_int_equal(waitpid(server, &status, 0), server);
+	assert_int_equal(status, 0);
+}
+
+static void a_busy_channel_moves_to_a_slate_and_still_sees_its_server_end(void **state)
+{
+	pid_t server = fork_server();
+	assert_int_equal(run_in_child(call_often), 0);
+	await_server(server);
+}
+
+// Gives the reply's descriptor, or its errno.
+static int ask_for(int fd, int32_t operation, size_t size)
+{
+	int descriptor, any_cpu = -1;
+	assert_int_equal(
+		wire_send(fd, operation, &(struct buffer){.data = (char *)&any_cpu, .length = size}, -1), 0);
+	assert_int_equal(wire_receive(fd, &frame, &descriptor), 0);
+	return frame.header.code < 0 ? frame.header.code : descriptor;
+}
+
+static void a_hostile_client_ends_only_its_own_channel(void **state)
+{
+	pid_t server = fork_server();
+	assert_int_equal(ask_for(ends[0], WIRE_NEW_SLATE, 0), -EOPNOTSUPP);
+	SCOPED_FD int early = ask_for(ends[0], WIRE_NEW_CHANNEL, sizeof(int));
+	assert_int_equal(wire_send(early, WIRE_USE_SLATE, &(struct buffer){0}, -1), 0);
+	assert_int_equal(wire_receive(early, &frame, NULL), -EPIPE);
+
+	SCOPED_FD int channel = ask_for(ends[0], WIRE_NEW_CHANNEL, sizeof(int));
+	SCOPED_FD int memory = ask_for(channel, WIRE_NEW_SLATE, 0);
+	assert_int_equal(ask_for(channel, WIRE_NEW_SLATE, 0), -EOPNOTSUPP);
+	assert_int_equal(host_result(ftruncate(memory, 0)), -EPERM);
+	assert_int_equal(host_result(ftruncate(memory, GIB)), -EPERM);
+	struct slate *slate = slate_map(memory);
+	assert_non_null(slate);
+	// The memory's last page has room for this byte.
+	slate_send(slate, SLATE_SERVER, ECHO,
+		   &(struct buffer){.data = (char *)&frame, .length = WIRE_MAX_BODY + 1}, 0);
+	assert_int_equal(wire_send(channel, WIRE_USE_SLATE, &(struct buffer){0}, -1), 0);
+	assert_int_equal(slate_await(slate, SLATE_CLIENT, false, channel), -EPIPE);
+	slate_unmap(slate);
+
+	SCOPED_FD int given = ask_for(ends[0], GIVE, 0);
+	assert_true(given >= 0);
+	await_server(server);
+}
+
 static atomic_int calls_in_server, most_calls_in_server;
 
 static int linger(void *context, struct wire_request *request)
@@ -228,6 +325,8 @@ int main(void)
 		CONNECTED(slow_calls_delay_no_other),
 		CONNECTED(the_largest_body_travels_both_ways),
 		CONNECTED(calls_fail_once_the_server_is_gone),
+		CONNECTED(a_busy_channel_moves_to_a_slate_and_still_sees_its_server_end),
+		CONNECTED(a_hostile_client_ends_only_its_own_channel),
 		ON_STREAM(slow_calls_delay_no_other),
 		ON_STREAM(a_caller_works_once_before_its_reply_comes),
 		ON_STREAM(the_largest_body_travels_both_ways),
