@@ -9,6 +9,8 @@
 #define SPIN_TICKS (25 * TICKS_PER_MICROSECOND)
 #define YIELD_TICKS (300 * TICKS_PER_MICROSECOND)
 #define POLLED_YIELD_TICKS (1500 * TICKS_PER_MICROSECOND)
+#define SHARING_TICKS (60 * TICKS_PER_MICROSECOND)
+#define STEP_ASIDE_GAP_TICKS (400 * TICKS_PER_MICROSECOND)
 #define BLOCKED_TICKS (20 * TICKS_PER_MICROSECOND)
 
 enum {
@@ -132,12 +134,22 @@ static void sleep_for_answer(struct mailbox *mailbox)
 	}
 }
 
+// Linux looks for an idle CPU only for a task that wakes, so two stubs that keep yielding on one CPU would
+// stay there. One that has had to share it sleeps through a call now and then.
+static bool steps_aside(struct mailbox *mailbox, uint64_t now)
+{
+	if (!mailbox->shares_cpu || now - mailbox->stepped_aside_at < STEP_ASIDE_GAP_TICKS)
+		return false;
+	mailbox->stepped_aside_at = now;
+	return true;
+}
+
 void hand_over(struct mailbox *mailbox, enum mailbox_message event, bool nearby)
 {
 	uint32_t cpu = cpu_number();
 	uint64_t start = cpu_ticks();
 	struct doorbell *bell = &stub_doorbells()->bell[cpu % DOORBELL_COUNT];
-	bell->calls++;
+	uint32_t calls = ++bell->calls;
 	mailbox->message = event;
 	mailbox->cpu = (uint16_t)cpu;
 	atomic_store_explicit(&mailbox->taken, 0, memory_order_relaxed);
@@ -148,10 +160,14 @@ void hand_over(struct mailbox *mailbox, enum mailbox_message event, bool nearby)
 	     is_polled = !is_watched && !nearby && ask_poller(mailbox, cpu, start);
 	if (!is_watched && !is_polled)
 		ring_cpu(cpu, mailbox->slot);
-	if (!answered(mailbox))
+	bool sleeps = !is_watched && !is_polled && steps_aside(mailbox, start);
+	if (!sleeps && !answered(mailbox))
 		yield_for_answer(mailbox, bell, start, is_polled);
 	sleep_for_answer(mailbox);
 	uint64_t end = cpu_ticks();
-	if (end - start > mailbox->answered_at - mailbox->taken_at + DELAY_TICKS)
+	uint64_t served_by = start + (mailbox->answered_at - mailbox->taken_at);
+	mailbox->shares_cpu =
+		!sleeps && !mailbox->blocked && (bell->calls != calls || end > served_by + SHARING_TICKS);
+	if (end > served_by + DELAY_TICKS)
 		patience_note_delay(&mailbox->patience, end);
 }

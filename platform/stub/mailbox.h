@@ -64,6 +64,8 @@ struct mailbox {
 	struct shortcut shortcut;
 	struct patience patience;
 	uint32_t slot;
+	bool shares_cpu; // as its last call showed
+	uint64_t stepped_aside_at;
 	struct site_count sites[COUNTED_SITES];
 
 	// Each cache line that a call touches has to cross between two CPUs.
