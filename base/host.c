@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -71,4 +72,18 @@ int host_keep_descriptors(int *given, int count)
 	}
 	closefrom(count);
 	return 0;
+}
+
+int host_share_memory(const char *name, size_t size, void **out)
+{
+	SCOPED_FD int fd = (int)host_result(memfd_create(name, MFD_CLOEXEC));
+	if (fd < 0)
+		return fd;
+	if (ftruncate(fd, (off_t)size))
+		return host_error();
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
+	if (memory == MAP_FAILED)
+		return host_error();
+	*out = memory;
+	return take_fd(&fd);
 }

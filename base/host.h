@@ -30,3 +30,6 @@ MUST_CHECK int host_read_whole(int fd, struct buffer *out);
 // Leaves the process with only these: given[n] becomes its descriptor n, and -1 leaves that one closed. It
 // writes to `given`. Gives 0 or a negative errno.
 MUST_CHECK int host_keep_descriptors(int *given, int count);
+
+// Makes a memory file of this size and maps it, shared. Gives its descriptor.
+MUST_CHECK int host_share_memory(const char *name, size_t size, void **out);

@@ -23,7 +23,9 @@ enum answer_offer {
 	OFFER_CLOSE = 1 << 1,    // of `fd`
 	OFFER_STATUS = 1 << 2,   // fstat of `fd`
 	OFFER_POSITION = 1 << 3, // where `fd` stands, and that it is no terminal
-	OFFER_BREAK = 1 << 4, // moving it from `heap_floor` to `heap_limit`, where the host has memory anyway
+	OFFER_BREAK = 1 << 4,    // reading it
+	OFFER_BREAK_ROOM =
+		1 << 5, // moving it from `heap_floor` to `heap_limit`, where the host has memory anyway
 	OFFERS_OF_FILE = OFFER_CLOSE | OFFER_STATUS | OFFER_POSITION,
 };
 
@@ -56,6 +58,7 @@ struct answers {
 	uint32_t uid, euid, gid, egid;
 	uint64_t heap_end, heap_floor, heap_limit;
 	uint64_t blocked;
+	uint64_t audience; // of the bulletin's notices that are for it, or 0
 	int32_t fd;
 	uint32_t known_action_flags;
 	int64_t position;
@@ -66,6 +69,7 @@ struct answers {
 	uint8_t status[ANSWERED_STATUS_SIZE];
 	struct answer_note notes[MAX_ANSWER_NOTES];
 	struct answered_action actions[ANSWERED_SIGNALS];
+	uint64_t question; // from the stub: of the posted call, if it is about an absolute path; else 0
 	// The stub's own. A question includes the thread's id, so what an earlier thread left here is
 	// harmless.
 	struct remembered_failure failures[REMEMBERED_FAILURES];

@@ -147,9 +147,26 @@ size_t context_write_later(struct context *context, uint64_t address, const void
 
 // NULL on a platform that has none. They start closed.
 struct answers *context_answers(struct context *context);
-uint64_t platform_epoch(void);
-// Ends the term of every answer that has one. Call it when a path or a file's status may have changed.
-void platform_next_epoch(void);
+
+struct epochs {
+	uint64_t any, settled;
+};
+
+struct epochs platform_epochs(void);
+// Ends the term of every stub's own answers, and for a settled path that of the bulletin's too. Call it when
+// a path or a file's status may have changed.
+void platform_next_epoch(bool is_settled);
+
+// An answer for the bulletin (platform/bulletin.h).
+struct announcement {
+	uint64_t question, audience;
+	uint64_t settled_epoch, until;
+	int error;
+	const void *status; // if there is no error
+};
+
+// Only on a platform that has answers.
+void platform_announce(const struct announcement *announcement);
 // A reading of the time-stamp counter that comes no later than this from now.
 uint64_t platform_ticks_after(nanos duration);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "platform/x86_64.h"
+#include "sentry/shortcut/answers.h"
 #include "sentry/vfs/attributes.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/mount.h"
@@ -61,8 +62,14 @@ static int find_for_stat(struct path *out, struct task *task, int folder_fd, str
 static long stat_at(struct task *task, int folder_fd, struct uaddr text, struct uaddr to, int flags)
 {
 	SCOPED_PATH struct path path = {0};
+	struct stat status;
 	int error = find_for_stat(&path, task, folder_fd, text, flags);
-	return error ? error : stat_to_user(task, &path, to);
+	if (!error)
+		error = path_status(task, &path, &status);
+	if (error)
+		return error;
+	answers_note_status(task, &path, &status);
+	return copy_to_user(task, to, &status, sizeof status);
 }
 
 long sys_stat(struct task *task, const struct syscall_args *args)

@@ -88,6 +88,10 @@ static inline bool is_fault_signal(uint64_t signal)
 	       signal == SIGTRAP;
 }
 
+// ---- answers.c
+// The memory behind the bulletin, made on first use, or a negative errno.
+int bulletin_descriptor(void);
+
 // ---- context.c
 void context_put(struct context *context);
 // Sleeps until context_stir, or until the stub is dead.

@@ -23,10 +23,9 @@ struct doorbell {
 };
 
 struct doorbells {
-	_Atomic uint32_t fallback;           // a staffed bell, for stubs on other CPUs
-	_Atomic uint32_t polled;             // 1 + the bell whose worker spins on an idle CPU, or 0
-	_Atomic uint32_t displaced;          // polling ended because a stub came to that CPU
-	_Alignas(64) _Atomic uint64_t epoch; // a copy of platform_epoch
+	_Atomic uint32_t fallback;  // a staffed bell, for stubs on other CPUs
+	_Atomic uint32_t polled;    // 1 + the bell whose worker spins on an idle CPU, or 0
+	_Atomic uint32_t displaced; // polling ended because a stub came to that CPU
 	struct doorbell bell[DOORBELL_COUNT];
 };
 

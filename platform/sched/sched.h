@@ -10,8 +10,6 @@
 
 // The shared memory behind the doorbells, made on first use, or a negative errno.
 int doorbells_descriptor(void);
-// Tells the stubs, if there are doorbells yet.
-void doorbells_publish_epoch(uint64_t epoch);
 // `rung` gets each marked slot, with the lock held.
 void doorbells_listen(void (*rung)(uint32_t slot));
 // Before there are workers: waits, at most this long, for a stub to ring.

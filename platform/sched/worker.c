@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -33,28 +32,18 @@ int doorbells_descriptor(void)
 {
 	if (bells_fd >= 0)
 		return bells_fd;
-	SCOPED_FD int fd = (int)host_result(memfd_create("doorbells", MFD_CLOEXEC));
+	void *memory;
+	int fd = host_share_memory("doorbells", sizeof *bells, &memory);
 	if (fd < 0)
 		return fd;
-	if (ftruncate(fd, sizeof *bells))
-		return host_error();
-	void *memory = mmap(NULL, sizeof *bells, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (memory == MAP_FAILED)
-		return host_error();
 	bells = memory;
-	bells_fd = take_fd(&fd);
-	return bells_fd;
+	bells_fd = fd;
+	return fd;
 }
 
 struct doorbells *doorbells(void)
 {
 	return bells;
-}
-
-void doorbells_publish_epoch(uint64_t epoch)
-{
-	if (bells)
-		atomic_store_explicit(&bells->epoch, epoch, memory_order_release);
 }
 
 void doorbells_listen(void (*rung)(uint32_t slot))

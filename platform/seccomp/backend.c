@@ -24,7 +24,9 @@ static int set_up_template(void)
 				 MAP_SHARED | MAP_FIXED, seats_descriptor(), 0);
 	if (seat == MAP_FAILED ||
 	    mmap(area + STUB_DOORBELLS_OFFSET, sizeof(struct doorbells), PROT_READ | PROT_WRITE,
-		 MAP_SHARED | MAP_FIXED, doorbells_descriptor(), 0) == MAP_FAILED)
+		 MAP_SHARED | MAP_FIXED, doorbells_descriptor(), 0) == MAP_FAILED ||
+	    mmap(area + STUB_BULLETIN_OFFSET, sizeof(struct bulletin), PROT_READ, MAP_SHARED | MAP_FIXED,
+		 bulletin_descriptor(), 0) == MAP_FAILED)
 		return host_error();
 	int error = frame_install_handlers();
 	int listener = error ? error : stub_filter_install(true);
@@ -39,6 +41,8 @@ static int start(struct context *template)
 {
 	struct seated_context *stub = seated(template);
 	int error = doorbells_descriptor();
+	if (error >= 0)
+		error = bulletin_descriptor();
 	if (error >= 0)
 		error = seats_setup();
 	if (error >= 0)

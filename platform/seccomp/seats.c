@@ -39,14 +39,11 @@ static void slot_rung(uint32_t slot)
 
 int seats_setup(void)
 {
-	seats_fd = (int)host_result(memfd_create("seats", MFD_CLOEXEC));
+	void *memory;
+	seats_fd = host_share_memory("seats", SEATS_SIZE, &memory);
 	if (seats_fd < 0)
 		return seats_fd;
-	if (ftruncate(seats_fd, SEATS_SIZE))
-		return host_error();
-	seats = mmap(NULL, SEATS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, seats_fd, 0);
-	if (seats == MAP_FAILED)
-		return host_error();
+	seats = memory;
 	doorbells_listen(slot_rung);
 	return seats_fd;
 }

@@ -9,6 +9,7 @@
 // One private page: the first stack of a forked stub, and scratch memory for a traced one.
 #define STUB_SCRATCH_OFFSET 0x10000
 #define STUB_DOORBELLS_OFFSET 0x20000
+#define STUB_BULLETIN_OFFSET 0x140000
 // A seat for each thread of the space: its signal stack, then its mailbox.
 #define STUB_SEATS_OFFSET 0x180000
 #define STUB_SEAT_SIZE 0x10000

@@ -6,24 +6,11 @@
 #include <sys/syscall.h>
 
 #include "base/checked.h"
-#include "platform/stub/stub.h"
+#include "platform/stub/answering.h"
 #include "platform/x86_64.h"
 
 #define UNBLOCKABLE (1ULL << (SIGKILL - 1) | 1ULL << (SIGSTOP - 1))
 #define ROBUST_LIST_HEAD_SIZE 24
-
-// Not a result that any call has.
-#define UNANSWERED INT64_MIN
-
-static bool is_open(const struct answers *answers, uint32_t offer)
-{
-	return (atomic_load(&answers->state) & ANSWERS_OPEN) && (answers->offers & offer) == offer;
-}
-
-static bool holds(const struct answer_term *term)
-{
-	return term->epoch == atomic_load(&stub_doorbells()->epoch) && cpu_ticks() < term->until;
-}
 
 static bool take_note(struct answers *answers, uint64_t number, uint64_t value,
 		      const struct answered_action *action)
@@ -36,12 +23,6 @@ static bool take_note(struct answers *answers, uint64_t number, uint64_t value,
 	if (action)
 		answers->notes[count].action = *action;
 	return atomic_compare_exchange_strong(&answers->state, &state, state + 1);
-}
-
-// NULL counts as good: the argument is then absent.
-static bool is_workload_memory(uint64_t address, uint64_t size)
-{
-	return address <= stub_area() - size;
 }
 
 static int64_t give_if_asked(uint64_t to, const void *from, uint64_t size)
@@ -92,7 +73,10 @@ static int64_t change_action(struct answers *answers, const uint64_t *args)
 // The pages above the break hold what the heap left there.
 static int64_t move_break(struct answers *answers, uint64_t wanted)
 {
-	if (!is_open(answers, OFFER_BREAK) || wanted < answers->heap_floor || wanted > answers->heap_limit)
+	if (!wanted && is_open(answers, OFFER_BREAK))
+		return (int64_t)answers->heap_end;
+	if (!is_open(answers, OFFER_BREAK_ROOM) || wanted < answers->heap_floor ||
+	    wanted > answers->heap_limit)
 		return UNANSWERED;
 	uint64_t old_end = align_up(answers->heap_end, GUEST_PAGE_SIZE),
 		 new_end = align_up(wanted, GUEST_PAGE_SIZE);
@@ -125,77 +109,6 @@ static int64_t if_positioned(const struct answers *answers, uint64_t fd, int64_t
 	return (int32_t)fd == answers->fd && is_open(answers, OFFER_POSITION) ? result : UNANSWERED;
 }
 
-// ---- Paths that were not found
-
-// For each call that only looks: which argument is its path, and which others are numbers that bear on it.
-struct looking_call {
-	uint8_t path; // 1 + its index
-	uint8_t numbers;
-};
-
-// clang-format off
-static const struct looking_call looking_calls[] = {
-	[SYS_stat] = {1, 0},
-	[SYS_lstat] = {1, 0},
-	[SYS_statfs] = {1, 0},
-	[SYS_access] = {1, 1 << 1},
-	[SYS_open] = {1, 1 << 1},
-	[SYS_readlink] = {1, 1 << 2},
-	[SYS_openat] = {2, 1 << 2},
-	[SYS_faccessat] = {2, 1 << 2},
-	[SYS_faccessat2] = {2, 1 << 2 | 1 << 3},
-	[SYS_readlinkat] = {2, 1 << 3},
-	[SYS_newfstatat] = {2, 1 << 3},
-	[SYS_statx] = {2, 1 << 2 | 1 << 3},
-};
-// clang-format on
-
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-	unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15;
-	return ((uint64_t)product ^ (uint64_t)(product >> 64)) + hash;
-}
-
-// The path is the call's first window.
-uint64_t question_of(const struct mailbox *mailbox)
-{
-	uint64_t number = mailbox->value, size = mailbox->windows[0].size;
-	if (number >= sizeof looking_calls / sizeof looking_calls[0] || !looking_calls[number].path ||
-	    size < 2)
-		return 0;
-	struct looking_call call = looking_calls[number];
-	const uint8_t *path = mailbox->window_bytes;
-	if (call.path == 2 && path[0] != '/' && (int32_t)mailbox->args[0] != AT_FDCWD)
-		return 0;
-
-	uint64_t hash = mix(number << 32 | (uint32_t)mailbox->answers.tid, size << 48), at = 0;
-	for (int i = 0; i < 6; i++)
-		if (call.numbers >> i & 1)
-			hash = mix(hash, (uint32_t)mailbox->args[i]);
-	for (; at + sizeof hash <= size; at += sizeof hash)
-		hash = mix(hash, *(const uint64_t *)(path + at));
-	uint64_t tail = 0;
-	for (; at < size; at++)
-		tail = tail << 8 | path[at];
-	return mix(mix(hash, tail), size);
-}
-
-static int64_t recall_failure(struct answers *answers, uint64_t question)
-{
-	const struct remembered_failure *failure = &answers->failures[question % REMEMBERED_FAILURES];
-	bool known = failure->question == question && holds(&failure->term) && is_open(answers, 0);
-	return known ? failure->result : UNANSWERED;
-}
-
-void remember_failure(struct answers *answers, uint64_t question, int64_t result)
-{
-	if (result < 0 && answers->failure_term.until && is_open(answers, 0))
-		answers->failures[question % REMEMBERED_FAILURES] =
-			(struct remembered_failure){question, answers->failure_term, result};
-}
-
-// ---- All of them
-
 static int64_t if_open(const struct answers *answers, const int64_t result)
 {
 	return is_open(answers, 0) ? result : UNANSWERED;
@@ -211,7 +124,7 @@ static int64_t answer(struct mailbox *mailbox, uint64_t question)
 	struct answers *answers = &mailbox->answers;
 	const uint64_t *args = mailbox->args;
 	if (question)
-		return recall_failure(answers, question);
+		return recall_lookup(mailbox, question);
 	switch (mailbox->value) {
 	case SYS_getpid:
 		return if_open(answers, answers->pid);
@@ -226,7 +139,7 @@ static int64_t answer(struct mailbox *mailbox, uint64_t question)
 	case SYS_getegid:
 		return if_open(answers, answers->egid);
 	case SYS_brk:
-		return args[0] ? move_break(answers, args[0]) : if_open(answers, (int64_t)answers->heap_end);
+		return move_break(answers, args[0]);
 	case SYS_set_tid_address:
 		return if_noted(mailbox, answers->tid);
 	case SYS_set_robust_list:

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <sys/ucontext.h>
 
-#include "platform/answers.h"
+#include "platform/bulletin.h"
 #include "platform/sched/doorbell.h"
 #include "platform/sched/patience.h"
 #include "platform/stub/abi.h"
@@ -107,7 +107,8 @@ _Static_assert(MAILBOX_WRITE_BYTES <= UINT16_MAX, "their count fits");
 _Static_assert(offsetof(struct mailbox, shortcut.rip) == SHORTCUT_RIP, "the assembler's offsets hold");
 _Static_assert(offsetof(struct mailbox, shortcut.capture) == SHORTCUT_CAPTURE,
 	       "the assembler's offsets hold");
-_Static_assert(STUB_DOORBELLS_OFFSET + sizeof(struct doorbells) <= STUB_SEATS_OFFSET, "the doorbells fit");
+_Static_assert(STUB_DOORBELLS_OFFSET + sizeof(struct doorbells) <= STUB_BULLETIN_OFFSET, "the doorbells fit");
+_Static_assert(STUB_BULLETIN_OFFSET + sizeof(struct bulletin) <= STUB_SEATS_OFFSET, "the bulletin fits");
 
 // A forked stub inherits its parent's seats. Its first host calls, which count as ordered, put its own in
 // the first place and remove the others. Returns how many calls that takes.

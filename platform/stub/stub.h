@@ -45,12 +45,16 @@ void apply_writes(struct mailbox *mailbox);
 // True for calls that are likely to end in orders, which are cheap only on one CPU.
 bool syscall_needs_gate(uint64_t number);
 
-// ---- answers.c
+// ---- lookups.c
 // What identifies the posted call, if it only looks up a path; else 0. Its windows must be filled.
 uint64_t question_of(const struct mailbox *mailbox);
+// Every call must be noted before it is answered or handed over.
+void note_question(struct mailbox *mailbox, uint64_t question);
+void remember_failure(struct answers *answers, uint64_t question, int64_t result);
+
+// ---- answers.c
 // If it can, answers the posted call as COMMAND_RETURN would.
 bool answer_here(struct mailbox *mailbox, uint64_t question);
-void remember_failure(struct answers *answers, uint64_t question, int64_t result);
 
 // ---- sites.c
 // True once for each site.

@@ -72,6 +72,7 @@ static void ask_syscall(struct mailbox *mailbox, enum mailbox_message event, boo
 {
 	fill_windows(mailbox);
 	uint64_t question = must_post ? 0 : question_of(mailbox);
+	note_question(mailbox, question);
 	if (!must_post && answer_here(mailbox, question))
 		return;
 	converse(mailbox, event, syscall_needs_gate(mailbox->value));

@@ -12,6 +12,8 @@
 #include "sentry/task/signal_routing.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
+#include "sentry/vfs/fs_context.h"
+#include "sentry/vfs/mount.h"
 
 // Programs ask for a file's status right after they open it. The host's edits meanwhile are missed.
 #define STATUS_LIFETIME (200 * MICROSECOND)
@@ -33,8 +35,7 @@ static struct answers *answers_for(const struct task *task)
 {
 	const struct process *process = task->process;
 	bool alone = task == process->leader && process->live_threads == 1 &&
-		     process->signals.handlers->ref.count == 1 && !fd_table_is_shared(task->files) &&
-		     task->mm->ref.count == 1;
+		     process->signals.handlers->ref.count == 1 && !fd_table_is_shared(task->files);
 	return alone && !forbidden && !task->tracee && !task->filter ? context_answers(task->context) : NULL;
 }
 
@@ -63,7 +64,7 @@ void answers_offer_file(struct task *task, int fd, const struct stat *status)
 	task->answers.offers = OFFER_STATUS;
 	memcpy(answers->status, status, sizeof *status);
 	answers->status_term =
-		(struct answer_term){task->answers.epoch, platform_ticks_after(STATUS_LIFETIME)};
+		(struct answer_term){task->answers.epochs.any, platform_ticks_after(STATUS_LIFETIME)};
 }
 
 void answers_keep_status(struct task *task, int fd)
@@ -72,21 +73,62 @@ void answers_keep_status(struct task *task, int fd)
 		task->answers.offers = OFFER_STATUS;
 }
 
-void answers_note_name(struct task *task, nanos holds_until)
+void answers_note_name(struct task *task, nanos holds_until, bool is_settled)
 {
+	task->answers.has_left_settled |= !is_settled;
 	task->answers.has_walked = true;
 	task->answers.names_hold_until = min_i64(task->answers.names_hold_until, holds_until);
 }
 
-static struct answer_term failure_term(const struct task_answers *own, long result)
+// In ticks: until when the names of the present call hold, or 0.
+static uint64_t end_of_term(const struct task_answers *own)
 {
-	if (!own->has_walked || (result != -ENOENT && result != -ENOTDIR && result != -EINVAL))
-		return (struct answer_term){0};
-	nanos now = clock_now();
-	if (own->names_hold_until <= now)
-		return (struct answer_term){0};
-	return (struct answer_term){own->epoch,
-				    platform_ticks_after(min_i64(own->names_hold_until - now, LONGEST_TERM))};
+	nanos now = own->has_walked ? clock_now() : NEVER;
+	return own->names_hold_until <= now
+		       ? 0
+		       : platform_ticks_after(min_i64(own->names_hold_until - now, LONGEST_TERM));
+}
+
+// 0 for a task that has no part in the bulletin.
+static uint64_t audience_of(const struct task *task)
+{
+	struct path root = mounts_root();
+	bool has_common_root = task->fs->ref.count == 1 && path_equals(&task->fs->root, &root);
+	return has_common_root && task->process->dumpable ? task->credentials->kin : 0;
+}
+
+static void announce(struct task *task, const struct answers *answers, int error, const struct stat *status)
+{
+	const struct task_answers *own = &task->answers;
+	if (own->has_left_settled)
+		return;
+	struct announcement announcement = {*(const volatile uint64_t *)&answers->question,
+					    audience_of(task),
+					    own->epochs.settled,
+					    end_of_term(own),
+					    error,
+					    status};
+	if (announcement.question && announcement.audience && announcement.until)
+		platform_announce(&announcement);
+}
+
+void answers_note_status(struct task *task, const struct path *path, const struct stat *status)
+{
+	// The status is as recent as its name, unless that never expires.
+	bool expires = path->dentry->parent && path->dentry->known_at != NEVER;
+	bool is_settled = path_inode(path)->filesystem->is_settled && (path->mount->flags & MOUNT_READ_ONLY);
+	const struct answers *answers = expires && is_settled ? answers_for(task) : NULL;
+	if (answers)
+		announce(task, answers, 0, status);
+}
+
+static void offer_failure(struct task *task, struct answers *answers, long result)
+{
+	bool may_recur = result == -ENOENT || result == -ENOTDIR || result == -EINVAL;
+	answers->failure_term =
+		(struct answer_term){task->answers.epochs.any, may_recur ? end_of_term(&task->answers) : 0};
+	if (may_recur)
+		announce(task, answers, (int)result, NULL);
 }
 
 static uint32_t offer_signals(struct task *task, struct answers *answers)
@@ -104,13 +146,15 @@ static uint32_t offer_signals(struct task *task, struct answers *answers)
 
 static uint32_t offer_break(struct task *task, struct answers *answers)
 {
+	if (task->mm->ref.count > 1)
+		return 0;
 	answers->heap_end = task->mm->image.heap_end;
 	struct address_range room = memory_break_room(task);
 	if (!room.end)
-		return 0;
+		return OFFER_BREAK;
 	answers->heap_floor = task->answers.heap_floor = room.start;
 	answers->heap_limit = room.end;
-	return OFFER_BREAK;
+	return OFFER_BREAK | OFFER_BREAK_ROOM;
 }
 
 void answers_lend(struct task *task, long result)
@@ -138,7 +182,8 @@ void answers_lend(struct task *task, long result)
 	answers->euid = task->credentials->euid;
 	answers->gid = task->credentials->gid;
 	answers->egid = task->credentials->egid;
-	answers->failure_term = failure_term(own, result);
+	answers->audience = audience_of(task);
+	offer_failure(task, answers, result);
 	atomic_store_explicit(&answers->state, ANSWERS_OPEN, memory_order_release);
 	own->lent = true;
 }
@@ -158,7 +203,8 @@ static void follow_note(struct task *task, const struct answer_note *note)
 	} else if (note->number == SYS_close && (own->offers & OFFER_CLOSE)) {
 		own->offers &= ~OFFERS_OF_FILE;
 		own->closed = fd_table_take(task->files, own->fd);
-	} else if (note->number == SYS_brk && (own->offers & OFFER_BREAK) && note->value >= own->heap_floor) {
+	} else if (note->number == SYS_brk && (own->offers & OFFER_BREAK_ROOM) &&
+		   note->value >= own->heap_floor) {
 		memory_follow_break(task->mm, note->value);
 	} else if (note->number == SYS_set_tid_address) {
 		task->clear_child_tid = uaddr_of(note->value);
@@ -198,7 +244,7 @@ void answers_take_back(struct task *task)
 	recall(task);
 	file_put(TAKE(own->closed));
 	own->offers = 0;
-	own->epoch = platform_epoch();
+	own->epochs = platform_epochs();
 	own->names_hold_until = NEVER;
-	own->has_walked = false;
+	own->has_walked = own->has_left_settled = false;
 }

@@ -2,12 +2,18 @@
 // another thread, and that nobody traces or filters, is lent answers. While it runs, its signal mask and
 // actions, its break and one descriptor may be ahead of the Sentry's, so whoever looks at those recalls the
 // answers first.
+//
+// What one process learns of a settled path, one within the host's programs and libraries, goes on the
+// bulletin (platform/bulletin.h). Its stub says what the question was, so the audience is only those
+// processes that it could have traced anyway.
 #pragma once
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "platform/platform.h"
 
 struct file;
+struct path;
 struct process;
 struct stat;
 struct task;
@@ -20,9 +26,9 @@ struct task_answers {
 	uint64_t heap_floor;
 	int fd;                 // the file that it opened last
 	struct file *closed;    // by a note; owned until the task itself can let go of it
-	uint64_t epoch;         // when its present call began
+	struct epochs epochs;   // when its present call began
 	nanos names_hold_until; // those that its present call has walked; NEVER if none expires
-	bool has_walked;
+	bool has_walked, has_left_settled;
 };
 
 // From now on every call reaches the Sentry.
@@ -38,7 +44,9 @@ void answers_recall(const struct process *process);
 void answers_recall_actions(const struct process *process);
 
 // The task's present call relies on a name that is believed until then.
-void answers_note_name(struct task *task, nanos holds_until);
+void answers_note_name(struct task *task, nanos holds_until, bool is_settled);
+// The call has looked up this path, and gives this status.
+void answers_note_status(struct task *task, const struct path *path, const struct stat *status);
 
 // Whether the answers about a file that was just opened are worth having.
 bool answers_want_file(const struct task *task, const struct file *file);

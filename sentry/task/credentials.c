@@ -1,6 +1,7 @@
 #include "sentry/task/credentials.h"
 
 #include <linux/securebits.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "sentry/task/identity.h"
@@ -18,12 +19,29 @@ void credentials_put(struct credentials *credentials)
 		mem_free(credentials);
 }
 
+bool credentials_are_alike(const struct credentials *a, const struct credentials *b)
+{
+	return a->uid == b->uid && a->euid == b->euid && a->suid == b->suid && a->fsuid == b->fsuid &&
+	       a->gid == b->gid && a->egid == b->egid && a->sgid == b->sgid && a->fsgid == b->fsgid &&
+	       a->capabilities.effective == b->capabilities.effective &&
+	       a->capabilities.permitted == b->capabilities.permitted && a->secure_bits == b->secure_bits &&
+	       a->group_count == b->group_count &&
+	       memcmp(a->groups, b->groups, a->group_count * sizeof(gid_t)) == 0;
+}
+
+void credentials_found_kin(struct credentials *credentials)
+{
+	static uint64_t last;
+	credentials->kin = ++last;
+}
+
 struct credentials *credentials_create(uid_t uid, gid_t gid)
 {
 	struct credentials *credentials = mem_alloc(sizeof *credentials);
 	if (!credentials)
 		return NULL;
 	credentials->ref = REF_ONE;
+	credentials_found_kin(credentials);
 	credentials->uid = credentials->euid = credentials->suid = credentials->fsuid = uid;
 	credentials->gid = credentials->egid = credentials->sgid = credentials->fsgid = gid;
 	credentials->capabilities.bounding = CAPABILITIES_ALL;

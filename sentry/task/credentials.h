@@ -22,6 +22,7 @@ struct credentials {
 	gid_t gid, egid, sgid, fsgid;
 	struct capabilities capabilities;
 	unsigned secure_bits;
+	uint64_t kin; // never 0 once a task has it; only sets that are alike have the same
 	size_t group_count;
 	gid_t groups[]; // sorted
 };
@@ -41,6 +42,11 @@ MUST_CHECK struct credentials *credentials_create(uid_t uid, gid_t gid);
 MUST_CHECK struct credentials *credentials_copy(const struct credentials *credentials);
 // What access(2) checks with: the real ids in place of the file system ones.
 MUST_CHECK struct credentials *credentials_for_access(struct credentials *credentials);
+
+// Whether they have the same ids, groups and usable capabilities.
+bool credentials_are_alike(const struct credentials *a, const struct credentials *b);
+// For a set that no task has yet.
+void credentials_found_kin(struct credentials *credentials);
 
 // `capability` is a CAP_* number.
 static inline bool credentials_capable(const struct credentials *credentials, int capability)

@@ -25,7 +25,11 @@ static void install(struct task *task, struct credentials *next)
 		task->parent_death_signal = 0;
 	}
 	task->credentials = next;
-	platform_next_epoch();
+	next->kin = old->kin;
+	if (!credentials_are_alike(next, old)) {
+		credentials_found_kin(next);
+		platform_next_epoch(false);
+	}
 	credentials_put(old);
 }
 

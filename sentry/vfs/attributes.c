@@ -48,7 +48,8 @@ static int apply(struct task *task, const struct path *path, const struct attrib
 {
 	const struct inode_ops *ops = path_inode(path)->ops;
 	int error = ops->change ? ops->change(task, path->dentry, change) : -EPERM;
-	platform_next_epoch();
+	// A settled path may pass through any folder by "..".
+	platform_next_epoch(inode_is_folder(path_inode(path)) || path_inode(path)->filesystem->is_settled);
 	uint32_t events = events_for(change->fields);
 	if (!error && events)
 		watch_report_file(path->dentry, events);

@@ -128,11 +128,17 @@ struct dentry *dentry_new(struct dentry *folder, struct name name, struct inode 
 	return dentry;
 }
 
+// `folder` is NULL above a mount's root.
+static void end_answers_in(const struct dentry *folder)
+{
+	platform_next_epoch(!folder || folder->inode->filesystem->is_settled);
+}
+
 static void leave_tree(struct dentry *dentry)
 {
 	if (!is_in_tree(dentry))
 		return;
-	platform_next_epoch();
+	end_answers_in(dentry->parent);
 	hash_remove(&cache.by_name, &dentry->by_name);
 	list_remove(&dentry->sibling);
 }
@@ -153,7 +159,7 @@ static void enter_tree(struct dentry *dentry)
 
 void dentry_attach_resident(struct dentry *dentry)
 {
-	platform_next_epoch();
+	end_answers_in(dentry->parent);
 	dentry->resident = true;
 	dentry->known_at = NEVER;
 	enter_tree(dentry);
@@ -201,7 +207,7 @@ void dentry_renew(struct dentry *dentry, nanos asked_at)
 
 void dentry_expire(struct dentry *dentry)
 {
-	platform_next_epoch();
+	end_answers_in(dentry->parent);
 	if (dentry->known_at != NEVER)
 		dentry->known_at = INT64_MIN;
 }
@@ -217,7 +223,7 @@ static void set_place(struct dentry *dentry, struct dentry *folder, char *text)
 
 void dentry_move(struct dentry *dentry, struct dentry *folder, char *text)
 {
-	platform_next_epoch();
+	end_answers_in(folder);
 	leave_tree(dentry);
 	set_place(dentry, folder, text);
 	enter_tree(dentry);

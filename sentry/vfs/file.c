@@ -37,7 +37,7 @@ void file_count_opener(struct file *file)
 	file->counted = *opener_count(file) >= 0;
 	*opener_count(file) += file->counted;
 	if (file_is_writable(file) && inode_is_regular(file_inode(file)))
-		platform_next_epoch();
+		platform_next_epoch(file_inode(file)->filesystem->is_settled);
 }
 
 static void leave_inode(struct file *file)

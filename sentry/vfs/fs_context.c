@@ -47,7 +47,7 @@ static void replace(struct path *place, const struct path *path)
 {
 	struct path old = *place;
 	*place = path_get(path);
-	platform_next_epoch();
+	platform_next_epoch(false);
 	path_put(&old);
 }
 

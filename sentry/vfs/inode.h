@@ -132,6 +132,8 @@ struct filesystem {
 	long magic;          // f_type
 	dev_t device;        // from filesystem_new_device
 	nanos name_lifetime; // how long a looked-up name is believed: 0 for not at all, up to NEVER
+	bool is_settled;     // its names seldom change, so answers about them go on the bulletin
+			     // (shortcut/answers.h)
 	// Optional: fills in the counts of a statfs.
 	int (*usage)(struct dentry *dentry, struct statfs *out);
 	struct fiber_mutex renaming;

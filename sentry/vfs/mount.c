@@ -47,7 +47,7 @@ static int attach(const struct path *point, struct inode *root, unsigned flags)
 	mount->flags = flags;
 	if (point) {
 		dentry_pin(point->dentry);
-		platform_next_epoch();
+		platform_next_epoch(true);
 		point->dentry->covered_by = mount;
 		mount->point = *point;
 	}
@@ -59,7 +59,10 @@ int mounts_init(void)
 {
 	SCOPED_INODE struct inode *root = NULL;
 	int error = tmpfs_new(0755, 0, 0, &root);
-	return error ? error : attach(NULL, root, MOUNT_READ_ONLY);
+	if (error)
+		return error;
+	root->filesystem->is_settled = true;
+	return attach(NULL, root, MOUNT_READ_ONLY);
 }
 
 // Gives a new node the walk's name, whatever had it before.

@@ -76,7 +76,7 @@ static void note_name(const struct walk *walk, const struct dentry *dentry)
 	if (dentry)
 		until = nanos_add(dentry->known_at, folder->inode->filesystem->name_lifetime);
 	if (walk->task)
-		answers_note_name(walk->task, until);
+		answers_note_name(walk->task, until, folder->inode->filesystem->is_settled);
 }
 
 static int ask_filesystem(const struct walk *walk, struct dentry **out)
@@ -133,7 +133,7 @@ static int follow_magic_link(struct walk *walk, struct dentry *link)
 		return -EXDEV;
 	SCOPED_PATH struct path target = {0};
 	if (walk->task)
-		answers_note_name(walk->task, 0);
+		answers_note_name(walk->task, 0, false);
 	int error = link->inode->ops->jump(walk->task, link, &target);
 	return error ? error : move_to(walk, &target);
 }
@@ -177,7 +177,7 @@ static void note_miss(const struct walk *walk)
 	witness_miss(&walk->at, walk->name, walk->rest, walk->purpose);
 	// Each is counted.
 	if (report_is_wanted(REPORT_MISS))
-		answers_note_name(walk->task, 0);
+		answers_note_name(walk->task, 0, false);
 }
 
 int walk_find_needed(struct walk *walk, struct dentry **out)

@@ -237,12 +237,17 @@ struct answers *context_answers(struct context *context)
 	return NULL;
 }
 
-uint64_t platform_epoch(void)
+void platform_announce(const struct announcement *announcement)
 {
-	return 0;
+	panic("this platform has no answers");
 }
 
-void platform_next_epoch(void)
+struct epochs platform_epochs(void)
+{
+	return (struct epochs){0};
+}
+
+void platform_next_epoch(bool is_settled)
 {
 }
 

@@ -417,6 +417,46 @@ static void the_lockdown_stands_behind_the_checks(void **state)
 	assert_text("read/file", ORIGINAL);
 }
 
+// Asks for files that each have the size of their place in the batch; every third is missing.
+static void fetch_numbered_files(int spare_cpu)
+{
+	static struct wire_frame frame;
+	SCOPED_WIRE_BUNDLE struct wire_bundle bundle = {0};
+	buffer_add_u32(peer_begin(), (uint32_t)spare_cpu);
+	for (char name[2] = "A"; name[0] < 'A' + FS_MAX_AHEAD; name[0]++) {
+		buffer_add_u8(&peer.request, FS_AHEAD_FILE);
+		peer_add_name(READ, name);
+	}
+	assert_int_equal(wire_send(peer.fd, FS_AHEAD, &peer.request, -1), 0);
+	assert_int_equal(wire_receive_bundle(peer.fd, &frame, &bundle), 0);
+	struct cursor reply = wire_body(&frame);
+	size_t taken = 0;
+	for (int i = 0; i < FS_MAX_AHEAD; i++) {
+		assert_int_equal(cursor_u8(&reply), i % 3 != 0);
+		if (i % 3 == 0)
+			continue;
+		struct fs_attributes attributes;
+		cursor_copy(&reply, &attributes, sizeof attributes);
+		assert_int_equal(attributes.size, i);
+		assert_int_equal(lseek(bundle.fds[taken++], 0, SEEK_END), i);
+	}
+	assert_true(cursor_finished(&reply));
+	assert_int_equal(taken, bundle.count);
+}
+
+static void a_batch_keeps_its_order_whichever_cpu_shares_in_it(void **state)
+{
+	char path[] = "read/A";
+	for (int i = 0; i < FS_MAX_AHEAD; i++, path[5]++) {
+		SCOPED_FD int fd = i % 3 ? open(path, O_WRONLY | O_CREAT, 0644) : -1;
+		assert_true(i % 3 == 0 || ftruncate(fd, i) == 0);
+	}
+	peer_serve();
+	const int cpus[] = {-1, 0, 0, 1, 1, INT32_MAX, INT32_MIN};
+	for (size_t round = 0; round < 200; round++)
+		fetch_numbered_files(cpus[round % ARRAY_SIZE(cpus)]);
+}
+
 #define ON_SOCKET(test) cmocka_unit_test_setup_teardown(test, peer_start_on_socket, peer_stop)
 
 int main(void)
@@ -444,6 +484,8 @@ int main(void)
 		ON_SOCKET(the_hosts_proc_is_out_of_reach),
 		ON_SOCKET(only_the_sandboxs_processes_are_measured),
 		ON_SOCKET(the_lockdown_stands_behind_the_checks),
+		// Last, for it leaves a thread, and those before it fork.
+		ON_SOCKET(a_batch_keeps_its_order_whichever_cpu_shares_in_it),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -212,6 +212,23 @@ static void test_a_stub_that_is_killed_while_it_rings_strands_no_other(void **st
 	assert_int_equal(run_on_platform(PLATFORM_SECCOMP, die_while_ringing), 0);
 }
 
+static void write_to_the_bulletin(void)
+{
+	static const uint8_t store[] = {0x88, 0x07, 0x0f, 0x05}; // mov %al, (%rdi); syscall
+	const uint64_t places[] = {STUB_DOORBELLS_OFFSET + sizeof(struct doorbells) - 1,
+				   STUB_BULLETIN_OFFSET};
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		struct context *context = start(store, sizeof store);
+		context_registers(context)->rdi = stub_area_address() + places[i];
+		run(context, places[i] == STUB_BULLETIN_OFFSET ? STOP_FAULT : STOP_SYSCALL);
+	}
+}
+
+static void test_the_workload_cannot_write_to_the_bulletin(void **state)
+{
+	assert_int_equal(run_on_platform(PLATFORM_SECCOMP, write_to_the_bulletin), 0);
+}
+
 // With a positive code, as when the supervisor's pipe sends them.
 static _Noreturn void stop_and_continue(pid_t stub)
 {
@@ -320,6 +337,7 @@ int main(void)
 		cmocka_unit_test(test_a_busy_loop_can_be_stopped),
 		cmocka_unit_test(test_a_thread_that_ended_in_a_shortcut_loses_no_interrupt_of_the_next),
 		cmocka_unit_test(test_a_stub_that_is_killed_while_it_rings_strands_no_other),
+		cmocka_unit_test(test_the_workload_cannot_write_to_the_bulletin),
 		cmocka_unit_test(test_freezing_fails_no_clone_and_looks_like_no_fault),
 		cmocka_unit_test(test_a_host_call_that_was_not_ordered_ends_the_sandbox),
 		cmocka_unit_test(test_under_ptrace_even_the_stubs_instruction_is_trapped),

@@ -133,6 +133,7 @@ int gofer_mount(const struct gofer_roots *roots, uint32_t index, const char *at,
 		(struct filesystem){.type = "gofer",
 				    .magic = V9FS_MAGIC,
 				    .name_lifetime = flags & MOUNT_SYSTEM ? SYSTEM_LIFETIME : GOFER_LIFETIME,
+				    .is_settled = flags & MOUNT_SYSTEM,
 				    .usage = gofer_usage};
 	grant->index = index;
 	grant->writable = !(flags & MOUNT_READ_ONLY);
