@@ -9,14 +9,10 @@
 #include "gofer/wire/slate.h"
 #include "gofer/wire/stream_client.h"
 
-// Taking one up costs about what this many calls then save.
-#define CALLS_BEFORE_SLATE 32
-
 struct channel {
 	struct list_node link; // while idle
 	int fd;                // -1 once broken
 	int cpu;
-	uint64_t calls;
 	struct slate *slate; // or NULL
 	struct wire_frame frame;
 };
@@ -28,6 +24,7 @@ struct wire_client {
 	struct fiber_mutex first_in_use;
 	struct list idle; // the most recently used comes first
 	size_t channel_count;
+	struct slate *slates; // or NULL
 };
 
 static struct channel *channel_create(int fd, int cpu)
@@ -40,7 +37,6 @@ static struct channel *channel_create(int fd, int cpu)
 	channel->link = (struct list_node){0};
 	channel->fd = fd;
 	channel->cpu = cpu;
-	channel->calls = 0;
 	channel->slate = NULL;
 	return channel;
 }
@@ -49,7 +45,8 @@ static void channel_destroy(struct channel *channel)
 {
 	list_remove(&channel->link);
 	host_close(&channel->fd);
-	slate_unmap(channel->slate);
+	if (channel->slate)
+		slate_hang_up(channel->slate);
 	mem_free(channel);
 }
 
@@ -168,29 +165,26 @@ static struct channel *request_channel(struct wire_client *client, int cpu)
 		return NULL;
 	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(WIRE_NEW_CHANNEL);
 	buffer_add_u32(&call.request, (uint32_t)cpu);
+	buffer_add_u8(&call.request, client->slates != NULL);
 	if (call.request.failed)
 		return NULL;
 	client->channel_count++;
 	struct channel *channel = NULL;
-	if (exchange_on_first(client, &call) == 0 && call.descriptor >= 0)
+	int slate = exchange_on_first(client, &call);
+	if (slate >= 0 && slate <= (client->slates ? SLATE_COUNT : 0) && call.descriptor >= 0)
 		channel = channel_create(take_fd(&call.descriptor), cpu);
 	if (!channel)
 		client->channel_count--;
+	else if (slate)
+		channel->slate = slate_at(client->slates, (size_t)slate - 1);
 	return channel;
 }
 
-// Failure costs only speed. A broken connection shows at the next call.
-static void take_up_slate(struct channel *channel)
+void wire_client_ask_for_slates(struct wire_client *client)
 {
-	SCOPED_FD int fd = -1;
-	host_call_begin();
-	int error = wire_send(channel->fd, WIRE_NEW_SLATE, &(struct buffer){0}, -1);
-	if (!error)
-		error = wire_receive(channel->fd, &channel->frame, &fd);
-	channel->slate = error || fd < 0 ? NULL : slate_map(fd);
-	if (channel->slate && wire_send(channel->fd, WIRE_USE_SLATE, &(struct buffer){0}, -1) < 0)
-		slate_unmap(TAKE(channel->slate));
-	host_call_end();
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(WIRE_NEW_SLATES);
+	if (!client->stream && exchange_on_first(client, &call) == 0 && call.descriptor >= 0)
+		client->slates = slates_map(call.descriptor);
 }
 
 static struct channel *take_channel(struct wire_client *client)
@@ -225,8 +219,6 @@ int wire_call(struct wire_client *client, struct wire_call *call)
 	if (!channel)
 		return exchange_on_first(client, call);
 	int result = exchange(channel, call);
-	if (channel->fd >= 0 && ++channel->calls == CALLS_BEFORE_SLATE)
-		take_up_slate(channel);
 	if (channel->fd >= 0) {
 		list_prepend(&client->idle, &channel->link);
 	} else {

@@ -13,6 +13,9 @@ struct wire_client;
 
 // Takes over `fd`, and makes no call yet. NULL if there is no memory.
 MUST_CHECK struct wire_client *wire_client_create(int fd, enum wire_transport transport);
+// Channels that are made from now on may use slates (slate.h). Failure costs only speed. Call it before any
+// workload runs: a hijacked stub could map the descriptor for as long as it is open.
+void wire_client_ask_for_slates(struct wire_client *client);
 
 // Work to do while the server is at its own. Only a byte stream runs it, once the request has been sent. It
 // must not sleep.

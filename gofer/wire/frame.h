@@ -16,9 +16,10 @@ enum wire_transport {
 
 // A request's code names its operation. A reply's code is its result: a count, 0 or a negative errno.
 enum {
-	WIRE_USE_SLATE = -2,  // has no reply: the channel's further requests are on its slate
-	WIRE_NEW_SLATE,       // -> the descriptor of a slate (slate.h); once for a channel
-	WIRE_NEW_CHANNEL = 0, // i32 CPU, or -1 -> a descriptor on which a thread of its own serves
+	WIRE_NEW_SLATES = -1, // -> the descriptor of the slates (slate.h); once, on the connection itself
+	// i32 CPU or -1, u8 whether it is to have a slate -> a descriptor on which a thread of its own
+	// serves. The result is 1 + the index of its slate, or 0.
+	WIRE_NEW_CHANNEL,
 	WIRE_FIRST_OPERATION,
 };
 

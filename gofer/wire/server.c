@@ -19,11 +19,13 @@ struct channel {
 	void *context;
 	bool is_first;       // the connection itself, whose end must be seen
 	struct slate *slate; // or NULL
-	bool uses_slate;
-	unsigned flags; // that came on it with the last request
+	unsigned flags;      // that came on it with the last request
 };
 
 static bool allows_slates;
+// Only the connection's own thread uses these two.
+static struct slate *slates;
+static int slates_given;
 static atomic_int channel_count;
 // Shared from before a descriptor is sent until it is closed here.
 static pthread_rwlock_t passing = PTHREAD_RWLOCK_INITIALIZER;
@@ -35,14 +37,13 @@ static void *run_channel(void *argument)
 	SCOPED_MEM struct channel *channel = argument;
 	thread_pin(channel->cpu);
 	serve(channel);
-	slate_unmap(channel->slate);
 	host_close(&channel->fd);
 	channel_count--;
 	return NULL;
 }
 
 // Gives the client's end.
-static int start_channel(const struct channel *parent, int cpu)
+static int start_channel(const struct channel *parent, int cpu, struct slate *slate)
 {
 	int ends[2];
 	int error = wire_connect(ends);
@@ -50,7 +51,8 @@ static int start_channel(const struct channel *parent, int cpu)
 		return error;
 	struct channel *channel = mem_alloc(sizeof *channel);
 	if (channel)
-		*channel = (struct channel){ends[0], cpu, parent->handler, .context = parent->context};
+		*channel = (struct channel){ends[0], cpu, parent->handler, .context = parent->context,
+					    .slate = slate};
 	error = channel ? thread_start(run_channel, channel, NULL) : -ENOMEM;
 	if (!error)
 		return ends[1];
@@ -63,15 +65,18 @@ static int start_channel(const struct channel *parent, int cpu)
 static int add_channel(const struct channel *parent, struct wire_request *request)
 {
 	int cpu = (int32_t)cursor_u32(&request->body);
+	bool has_slate =
+		cursor_u8(&request->body) && parent->is_first && slates && slates_given < SLATE_COUNT;
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
-	int fd = channel_count++ < WIRE_MAX_CHANNELS ? start_channel(parent, cpu) : -EAGAIN;
+	struct slate *slate = has_slate ? slate_at(slates, (size_t)slates_given) : NULL;
+	int fd = channel_count++ < WIRE_MAX_CHANNELS ? start_channel(parent, cpu, slate) : -EAGAIN;
 	if (fd < 0) {
 		channel_count--;
 		return fd;
 	}
 	request->descriptor = fd;
-	return 0;
+	return has_slate ? ++slates_given : 0;
 }
 
 void wire_allow_slates(void)
@@ -79,13 +84,13 @@ void wire_allow_slates(void)
 	allows_slates = true;
 }
 
-static int add_slate(struct channel *channel, struct wire_request *request)
+static int add_slates(const struct channel *channel, struct wire_request *request)
 {
-	if (!allows_slates || channel->is_first || channel->slate)
+	if (!allows_slates || !channel->is_first || slates)
 		return -EOPNOTSUPP;
-	SCOPED_FD int fd = slate_create();
-	channel->slate = fd < 0 ? NULL : slate_map(fd);
-	if (!channel->slate)
+	SCOPED_FD int fd = slates_create();
+	slates = fd < 0 ? NULL : slates_map(fd);
+	if (!slates)
 		return fd < 0 ? fd : -ENOMEM;
 	request->descriptor = take_fd(&fd);
 	return 0;
@@ -118,7 +123,7 @@ static int check_reply(struct wire_request *request, int result)
 
 static int reply_plainly(const struct channel *channel, struct wire_request *request, int result)
 {
-	if (!channel->uses_slate)
+	if (!channel->slate)
 		return send_reply(channel, request, result);
 	result = check_reply(request, result);
 	slate_send(channel->slate, SLATE_CLIENT, result, &request->reply, 0);
@@ -129,25 +134,20 @@ static int carry_out(struct channel *channel, struct wire_request *request)
 {
 	if (request->operation == WIRE_NEW_CHANNEL)
 		return add_channel(channel, request);
-	if (request->operation == WIRE_NEW_SLATE)
-		return add_slate(channel, request);
+	if (request->operation == WIRE_NEW_SLATES)
+		return add_slates(channel, request);
 	return channel->handler(channel->context, request);
 }
 
 static int answer(struct channel *channel, struct wire_request *request)
 {
-	if (request->operation == WIRE_USE_SLATE) {
-		bool may_use = channel->slate && !channel->uses_slate;
-		channel->uses_slate = may_use;
-		return may_use ? 0 : -EPROTO;
-	}
 	int result = carry_out(channel, request);
 	if (request->descriptor < 0 && !request->bundle.count)
 		return reply_plainly(channel, request, result);
 	pthread_rwlock_rdlock(&passing);
 	int error = send_reply(channel, request, result);
 	pthread_rwlock_unlock(&passing);
-	if (channel->uses_slate && !error)
+	if (channel->slate && !error)
 		slate_send(channel->slate, SLATE_CLIENT, 0, &(struct buffer){0}, SLATE_ON_SOCKET);
 	return error;
 }
@@ -171,7 +171,7 @@ static void take_actor(struct wire_request *request)
 
 static int receive(struct channel *channel, struct wire_frame *frame)
 {
-	if (!channel->uses_slate)
+	if (!channel->slate)
 		return wire_receive(channel->fd, frame, NULL);
 	int flags = slate_await(channel->slate, SLATE_SERVER, channel->flags & SLATE_YIELDS, -1);
 	channel->flags = (unsigned)flags;

@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/host.h"
+#include "base/log.h"
 
 #define LOOK_FOR_PEER_EVERY (200 * MILLISECOND)
 
@@ -23,34 +24,41 @@ enum {
 };
 
 struct slate {
-	_Atomic uint32_t turn;
+	_Alignas(4096) _Atomic uint32_t turn;
 	_Atomic uint32_t flags;
 	_Atomic uint32_t length;
 	_Atomic int32_t code;
 	uint8_t body[WIRE_MAX_BODY];
 };
 
-int slate_create(void)
+#define SLATES_SIZE (SLATE_COUNT * sizeof(struct slate))
+
+int slates_create(void)
 {
-	SCOPED_FD int fd = (int)host_result(memfd_create("slate", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+	SCOPED_FD int fd = (int)host_result(memfd_create("slates", MFD_CLOEXEC | MFD_ALLOW_SEALING));
 	if (fd < 0)
 		return fd;
-	if (ftruncate(fd, sizeof(struct slate)) ||
-	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+	if (ftruncate(fd, SLATES_SIZE) || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
 		return host_error();
 	return take_fd(&fd);
 }
 
-struct slate *slate_map(int fd)
+struct slate *slates_map(int fd)
 {
-	void *memory = mmap(NULL, sizeof(struct slate), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *memory = mmap(NULL, SLATES_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-void slate_unmap(struct slate *slate)
+struct slate *slate_at(struct slate *slates, size_t index)
 {
-	if (slate)
-		munmap(slate, sizeof *slate);
+	ASSERT(index < SLATE_COUNT);
+	return &slates[index];
+}
+
+static void give_turn(struct slate *slate, enum slate_end to)
+{
+	if (atomic_exchange(&slate->turn, to) & IS_AWAITED)
+		syscall(SYS_futex, &slate->turn, FUTEX_WAKE, 1);
 }
 
 void slate_send(struct slate *slate, enum slate_end to, int32_t code, const struct buffer *body,
@@ -61,8 +69,13 @@ void slate_send(struct slate *slate, enum slate_end to, int32_t code, const stru
 	atomic_store_explicit(&slate->length, (uint32_t)body->length, memory_order_relaxed);
 	atomic_store_explicit(&slate->code, code, memory_order_relaxed);
 	atomic_store_explicit(&slate->flags, flags, memory_order_relaxed);
-	if (atomic_exchange(&slate->turn, to) & IS_AWAITED)
-		syscall(SYS_futex, &slate->turn, FUTEX_WAKE, 1);
+	give_turn(slate, to);
+}
+
+void slate_hang_up(struct slate *slate)
+{
+	slate->length = UINT32_MAX;
+	give_turn(slate, SLATE_SERVER);
 }
 
 static bool has_hung_up(int socket)

@@ -18,11 +18,15 @@
 
 static struct cursor input;
 
-// These three stand in for gofer/wire/client.c.
+// These four stand in for gofer/wire/client.c.
 
 struct wire_client *wire_client_create(int fd, enum wire_transport transport)
 {
 	return (struct wire_client *)&input;
+}
+
+void wire_client_ask_for_slates(struct wire_client *client)
+{
 }
 
 int wire_call(struct wire_client *client, struct wire_call *call)

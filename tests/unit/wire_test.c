@@ -218,7 +218,8 @@ static void call_often(void)
 {
 	client = wire_client_create(ends[0], transport);
 	host_close(&ends[1]);
-	ASSERT(client && call_with(ECHO, 1) == 0 && !has_slate());
+	ASSERT(client && !has_slate());
+	wire_client_ask_for_slates(client);
 	for (size_t i = 0; i < 300; i++)
 		ASSERT(call_with(i % 3 ? ECHO : GIVE, i % 50 ? i : WIRE_MAX_BODY) == 0);
 	ASSERT(has_slate() && call_with(END, 0) == -EIO);
@@ -245,7 +246,7 @@ static void await_server(pid_t server)
 	assert_int_equal(status, 0);
 }
 
-static void a_busy_channel_moves_to_a_slate_and_still_sees_its_server_end(void **state)
+static void a_channel_on_a_slate_still_sees_its_server_end(void **state)
 {
 	pid_t server = fork_server();
 	assert_int_equal(run_in_child(call_often), 0);
@@ -253,11 +254,13 @@ static void a_busy_channel_moves_to_a_slate_and_still_sees_its_server_end(void *
 }
 
 // Gives the reply's descriptor, or its errno.
-static int ask_for(int fd, int32_t operation, size_t size)
+static int ask_for(int fd, int32_t operation)
 {
-	int descriptor, any_cpu = -1;
-	assert_int_equal(
-		wire_send(fd, operation, &(struct buffer){.data = (char *)&any_cpu, .length = size}, -1), 0);
+	int descriptor;
+	char any_cpu_with_slate[] = {-1, -1, -1, -1, 1};
+	struct buffer body = {.data = any_cpu_with_slate,
+			      .length = operation == WIRE_NEW_CHANNEL ? sizeof any_cpu_with_slate : 0};
+	assert_int_equal(wire_send(fd, operation, &body, -1), 0);
 	assert_int_equal(wire_receive(fd, &frame, &descriptor), 0);
 	return frame.header.code < 0 ? frame.header.code : descriptor;
 }
@@ -265,26 +268,31 @@ static int ask_for(int fd, int32_t operation, size_t size)
 static void a_hostile_client_ends_only_its_own_channel(void **state)
 {
 	pid_t server = fork_server();
-	assert_int_equal(ask_for(ends[0], WIRE_NEW_SLATE, 0), -EOPNOTSUPP);
-	SCOPED_FD int early = ask_for(ends[0], WIRE_NEW_CHANNEL, sizeof(int));
-	assert_int_equal(wire_send(early, WIRE_USE_SLATE, &(struct buffer){0}, -1), 0);
-	assert_int_equal(wire_receive(early, &frame, NULL), -EPIPE);
+	SCOPED_FD int early = ask_for(ends[0], WIRE_NEW_CHANNEL);
+	assert_int_equal(frame.header.code, 0);
+	assert_int_equal(ask_for(early, WIRE_NEW_SLATES), -EOPNOTSUPP);
 
-	SCOPED_FD int channel = ask_for(ends[0], WIRE_NEW_CHANNEL, sizeof(int));
-	SCOPED_FD int memory = ask_for(channel, WIRE_NEW_SLATE, 0);
-	assert_int_equal(ask_for(channel, WIRE_NEW_SLATE, 0), -EOPNOTSUPP);
+	SCOPED_FD int memory = ask_for(ends[0], WIRE_NEW_SLATES);
+	assert_int_equal(ask_for(ends[0], WIRE_NEW_SLATES), -EOPNOTSUPP);
 	assert_int_equal(host_result(ftruncate(memory, 0)), -EPERM);
 	assert_int_equal(host_result(ftruncate(memory, GIB)), -EPERM);
-	struct slate *slate = slate_map(memory);
-	assert_non_null(slate);
-	// The memory's last page has room for this byte.
-	slate_send(slate, SLATE_SERVER, ECHO,
-		   &(struct buffer){.data = (char *)&frame, .length = WIRE_MAX_BODY + 1}, 0);
-	assert_int_equal(wire_send(channel, WIRE_USE_SLATE, &(struct buffer){0}, -1), 0);
-	assert_int_equal(slate_await(slate, SLATE_CLIENT, false, channel), -EPIPE);
-	slate_unmap(slate);
+	struct slate *slates = slates_map(memory);
+	assert_non_null(slates);
+	for (int i = 0; i < SLATE_COUNT; i++) {
+		SCOPED_FD int channel = ask_for(ends[0], WIRE_NEW_CHANNEL);
+		assert_int_equal(frame.header.code, i + 1);
+		// A slate's last page has room for this byte.
+		struct buffer too_long = {.data = (char *)&frame, .length = WIRE_MAX_BODY + 1};
+		if (i % 2)
+			slate_send(slate_at(slates, i), SLATE_SERVER, ECHO, &too_long, 0);
+		else
+			slate_hang_up(slate_at(slates, i));
+		assert_int_equal(wire_receive(channel, &frame, NULL), -EPIPE);
+	}
 
-	SCOPED_FD int given = ask_for(ends[0], GIVE, 0);
+	SCOPED_FD int late = ask_for(ends[0], WIRE_NEW_CHANNEL);
+	assert_int_equal(frame.header.code, 0);
+	SCOPED_FD int given = ask_for(late, GIVE);
 	assert_true(given >= 0);
 	await_server(server);
 }
@@ -325,7 +333,7 @@ int main(void)
 		CONNECTED(slow_calls_delay_no_other),
 		CONNECTED(the_largest_body_travels_both_ways),
 		CONNECTED(calls_fail_once_the_server_is_gone),
-		CONNECTED(a_busy_channel_moves_to_a_slate_and_still_sees_its_server_end),
+		CONNECTED(a_channel_on_a_slate_still_sees_its_server_end),
 		CONNECTED(a_hostile_client_ends_only_its_own_channel),
 		ON_STREAM(slow_calls_delay_no_other),
 		ON_STREAM(a_caller_works_once_before_its_reply_comes),

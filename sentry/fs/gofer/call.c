@@ -17,7 +17,10 @@ int gofer_calls_start(int fd, enum wire_transport transport)
 {
 	client = wire_client_create(fd, transport);
 	is_on_stream = transport == WIRE_STREAM;
-	return client ? 0 : -ENOMEM;
+	if (!client)
+		return -ENOMEM;
+	wire_client_ask_for_slates(client);
+	return 0;
 }
 
 bool gofer_is_on_stream(void)
