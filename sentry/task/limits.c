@@ -64,6 +64,7 @@ int limits_exchange(const struct task *caller, struct task *target, unsigned res
 	if (!process->parent || (wanted->rlim_max > old->rlim_max && !privileged) ||
 	    (resource == RLIMIT_NOFILE && wanted->rlim_max > open_file_ceiling))
 		return -EPERM;
+	answers_recall(process);
 	process->limits[resource] = *wanted;
 	if (resource == RLIMIT_CPU && !process->exiting)
 		timers_follow_cpu_limit(process);

@@ -22,8 +22,11 @@ void task_loop_set_dispatcher(syscall_dispatcher *dispatch)
 static bool admit_syscall(struct task *task, uint64_t args[6])
 {
 	bool was_traced = task->tracee;
-	if (was_traced)
+	if (was_traced) {
 		trace_syscall_entry(task, args);
+		// It may no longer be the call that the stub saw, and the tracer may have left.
+		answers_note_name(task, 0, false);
+	}
 	if (task_is_killed(task) || (was_traced && task->syscall_number == -1))
 		return false;
 	return !task->filter || syscall_filter_admits(task, args);

@@ -199,6 +199,9 @@ static int step(struct walk *walk, bool follow)
 		return error;
 	struct path next = {walk->at.mount, child};
 	mount_enter(&next);
+	// No lookup has vouched for a granted file, which the host may have removed.
+	if (walk->task && next.dentry != child && !inode_is_folder(path_inode(&next)))
+		answers_note_name(walk->task, 0, false);
 	if (follow && inode_is_symlink(path_inode(&next)))
 		return follow_link(walk, next.dentry);
 	return move_to(walk, &next);

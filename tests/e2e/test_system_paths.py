@@ -95,3 +95,24 @@ for _ in range(2):
     (local / "added").write_text("12")
     time.sleep(1)
     assert run.communicate("\n\n")[0] == "3 2 3 2\n"
+
+
+def test_a_granted_file_that_was_gone_is_found_again(sandbox):
+    granted = sandbox.outside / "granted"
+    granted.write_text("old")
+    script = f"""
+for _ in range(3):
+    try:
+        print(open("{granted}").read(), flush=True)
+    except FileNotFoundError:
+        print("gone", flush=True)
+    input()
+"""
+    command = sandbox.command_line("/usr/bin/python3", "-c", script, options=["--read", granted])
+    run = sandbox.start_on_host(*command, stdin=PIPE)
+    for seen, change in ("old", granted.unlink), ("gone", lambda: granted.write_text("new")):
+        assert run.stdout.readline() == f"{seen}\n"
+        change()
+        time.sleep(0.1)
+        print(file=run.stdin, flush=True)
+    assert run.communicate("\n")[0] == "new\n"

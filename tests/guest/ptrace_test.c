@@ -88,6 +88,20 @@ static void tracer_sees_a_call_and_changes_its_result(void)
 	CHECK(finish(tracee) == 7);
 }
 
+static void look_for_the_shell(void)
+{
+	CHECK_FAILS(syscall(SYS_access, "/bin/sh", X_OK), ENOENT);
+}
+
+static void a_changed_call_tells_nothing_of_the_original(void)
+{
+	pid_t tracee = start_traced(look_for_the_shell, PTRACE_O_TRACESYSGOOD);
+	CHECK(resume(tracee, PTRACE_SYSCALL) == SYSCALL_STOP && registers_of(tracee).orig_rax == SYS_access);
+	CHECK(ptrace(PTRACE_POKEUSER, tracee, offsetof(struct user_regs_struct, rdi), "/bin/absent") == 0);
+	CHECK(ptrace(PTRACE_DETACH, tracee, 0, 0) == 0 && outcome_of(tracee) == 0);
+	CHECK(syscall(SYS_access, "/bin/sh", X_OK) == 0);
+}
+
 static void breakpoint_goes_into_read_only_code(void)
 {
 	pid_t tracee = start_traced(exit_with_parent_id, 0);
@@ -219,6 +233,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SCENARIO(tracer_changes_memory_and_drops_a_signal),
 		SCENARIO(tracer_sees_a_call_and_changes_its_result),
+		SCENARIO(a_changed_call_tells_nothing_of_the_original),
 		SCENARIO(breakpoint_goes_into_read_only_code),
 		SCENARIO(single_step_moves_on),
 		SCENARIO(fork_exec_and_exit_are_reported),

@@ -328,6 +328,21 @@ static void a_trimmed_heap_keeps_to_its_limit_and_off_its_neighbour(void **state
 	assert_int_equal(outcome_of(child_running(grow_against_obstacles)), 0);
 }
 
+static void grow_after_a_pause(void)
+{
+	trim_often();
+	pass_turn();
+	CHECK(!break_moves(2));
+}
+
+static void a_limit_from_outside_holds_at_once(void **state)
+{
+	find_heap_base();
+	pid_t child = start(grow_after_a_pause);
+	assert_succeeds(prlimit(child, RLIMIT_DATA, &(struct rlimit){PAGE, PAGE}, NULL));
+	finish(child);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -342,6 +357,7 @@ int main(void)
 		file_test(refused_memory_leaves_no_trace),
 		file_test(others_see_the_latest_break),
 		file_test(a_trimmed_heap_keeps_to_its_limit_and_off_its_neighbour),
+		file_test(a_limit_from_outside_holds_at_once),
 	};
 	return run_file_tests(tests);
 }
