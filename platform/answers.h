@@ -19,14 +19,15 @@ enum {
 };
 
 enum answer_offer {
-	OFFER_SIGNALS = 1 << 0,  // rt_sigprocmask and rt_sigaction
-	OFFER_CLOSE = 1 << 1,    // of `fd`
-	OFFER_STATUS = 1 << 2,   // fstat of `fd`
-	OFFER_POSITION = 1 << 3, // where `fd` stands, and that it is no terminal
-	OFFER_BREAK = 1 << 4,    // reading it
-	OFFER_BREAK_ROOM =
-		1 << 5, // moving it from `heap_floor` to `heap_limit`, where the host has memory anyway
-	OFFERS_OF_FILE = OFFER_CLOSE | OFFER_STATUS | OFFER_POSITION,
+	OFFER_SIGNALS = 1 << 0,     // rt_sigprocmask and rt_sigaction
+	OFFER_CLOSE = 1 << 1,       // of `fd`
+	OFFER_STATUS = 1 << 2,      // fstat of `fd`
+	OFFER_POSITION = 1 << 3,    // where `fd` stands, its flags, and that it is no terminal
+	OFFER_FILE_END = 1 << 4,    // that `fd` has no more to read
+	OFFER_LISTING_END = 1 << 5, // or to list
+	OFFER_BREAK = 1 << 6,       // reading it
+	OFFER_BREAK_ROOM = 1 << 7,  // moving it from `heap_floor` to `heap_limit`, in memory that is there
+	OFFERS_OF_FILE = OFFER_CLOSE | OFFER_STATUS | OFFER_POSITION | OFFER_FILE_END | OFFER_LISTING_END,
 };
 
 // An answer holds while the sandbox's epoch is this one, and the time-stamp counter is below `until`.
@@ -62,6 +63,8 @@ struct answers {
 	int32_t fd;
 	uint32_t known_action_flags;
 	int64_t position;
+	int32_t file_flags, descriptor_flags;
+	struct answer_term end_term;
 	// If the call that just returned failed to find a path, the same call fails alike for this long.
 	struct answer_term failure_term;
 

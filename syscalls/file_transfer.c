@@ -41,7 +41,10 @@ static long transfer(struct task *task, const struct syscall_args *args, unsigne
 long sys_read(struct task *task, const struct syscall_args *args)
 {
 	answers_keep_status(task, arg_int(args, 0));
-	return transfer(task, args, READING, 0);
+	long result = transfer(task, args, READING, 0);
+	if (result > 0 && (uint64_t)result < arg_ulong(args, 2))
+		answers_note_end(task, arg_int(args, 0));
+	return result;
 }
 
 long sys_write(struct task *task, const struct syscall_args *args)

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <string.h>
 
+#include "sentry/shortcut/answers.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/folder.h"
@@ -86,6 +87,7 @@ static long list_folder(struct task *task, const struct syscall_args *args, stru
 	int result = folder_read(file, task, add_record, records);
 	if (result < 0)
 		return result;
+	bool is_all = result == 0;
 	if (records->bytes.failed)
 		result = -ENOMEM;
 	else if (records->bytes.length == 0)
@@ -94,6 +96,8 @@ static long list_folder(struct task *task, const struct syscall_args *args, stru
 		result = copy_to_user(task, arg_address(args, 1), records->bytes.data, records->bytes.length);
 	if (result < 0)
 		file->position = start;
+	else if (is_all)
+		answers_note_end(task, arg_int(args, 0));
 	return result < 0 ? result : (long)records->bytes.length;
 }
 

@@ -109,6 +109,27 @@ static int64_t if_positioned(const struct answers *answers, uint64_t fd, int64_t
 	return (int32_t)fd == answers->fd && is_open(answers, OFFER_POSITION) ? result : UNANSWERED;
 }
 
+static int64_t give_flags(const struct answers *answers, const uint64_t *args)
+{
+	switch ((int32_t)args[1]) {
+	case F_GETFL:
+		return if_positioned(answers, args[0], answers->file_flags);
+	case F_GETFD:
+		return if_positioned(answers, args[0], answers->descriptor_flags);
+	case F_SETFD:
+		return args[2] == (uint64_t)answers->descriptor_flags ? if_positioned(answers, args[0], 0)
+								      : UNANSWERED;
+	default:
+		return UNANSWERED;
+	}
+}
+
+static bool is_at_end(const struct answers *answers, const uint64_t *args, uint32_t offer)
+{
+	return (int32_t)args[0] == answers->fd && is_open(answers, offer) && holds(&answers->end_term) &&
+	       args[2] <= INT32_MAX && is_workload_memory(args[1], args[2]);
+}
+
 static int64_t if_open(const struct answers *answers, const int64_t result)
 {
 	return is_open(answers, 0) ? result : UNANSWERED;
@@ -150,6 +171,12 @@ static int64_t answer(struct mailbox *mailbox, uint64_t question)
 		return change_action(answers, args);
 	case SYS_close:
 		return close_file(answers, args[0]);
+	case SYS_read:
+		return is_at_end(answers, args, OFFER_FILE_END) ? if_noted(mailbox, 0) : UNANSWERED;
+	case SYS_getdents64:
+		return is_at_end(answers, args, OFFER_LISTING_END) ? 0 : UNANSWERED;
+	case SYS_fcntl:
+		return give_flags(answers, args);
 	case SYS_lseek:
 		return !args[1] && args[2] == SEEK_CUR ? if_positioned(answers, args[0], answers->position)
 						       : UNANSWERED;

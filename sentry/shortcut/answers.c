@@ -11,11 +11,13 @@
 #include "sentry/task/signal_action.h"
 #include "sentry/task/signal_routing.h"
 #include "sentry/task/task.h"
+#include "sentry/task/usage.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/fs_context.h"
 #include "sentry/vfs/mount.h"
 
-// Programs ask for a file's status right after they open it. The host's edits meanwhile are missed.
+// Programs ask for a file's status right after they open it, and read once more right after they have come to
+// its end. The host's edits meanwhile are missed.
 #define STATUS_LIFETIME (200 * MICROSECOND)
 #define LONGEST_TERM SECOND
 
@@ -44,8 +46,8 @@ static bool is_quiet_host_file(const struct file *file)
 {
 	const struct inode *inode = file_inode(file);
 	nanos lifetime = inode->filesystem->name_lifetime;
-	if (!inode_is_regular(inode) || !lifetime || lifetime == NEVER || !file_is_readable(file) ||
-	    file_is_writable(file))
+	if ((!inode_is_regular(inode) && !inode_is_folder(inode)) || !lifetime || lifetime == NEVER ||
+	    !file_is_readable(file) || file_is_writable(file))
 		return false;
 	const struct dentry *folder = file->path.dentry->parent;
 	return inode->writers <= 0 && inode->attributes.links && !inode->locks &&
@@ -71,6 +73,21 @@ void answers_keep_status(struct task *task, int fd)
 {
 	if (task->answers.had_status && fd == task->answers.fd)
 		task->answers.offers = OFFER_STATUS;
+}
+
+void answers_note_end(struct task *task, int fd)
+{
+	const struct file *file = fd == task->answers.fd ? fd_table_peek(task->files, fd) : NULL;
+	if (!file || !answers_want_file(task, file))
+		return;
+	// Whoever shares a folder can only rewind it, which ends the term.
+	const struct inode *inode = file_inode(file);
+	if (inode_is_folder(inode))
+		task->answers.offers |= OFFER_LISTING_END;
+	else if (file->ref.count == 1 && file->position == inode->attributes.size)
+		task->answers.offers |= OFFER_FILE_END;
+	context_answers(task->context)->end_term =
+		(struct answer_term){task->answers.epochs.any, platform_ticks_after(STATUS_LIFETIME)};
 }
 
 void answers_note_name(struct task *task, nanos holds_until, bool is_settled)
@@ -157,6 +174,25 @@ static uint32_t offer_break(struct task *task, struct answers *answers)
 	return OFFER_BREAK | OFFER_BREAK_ROOM;
 }
 
+static uint32_t offer_file(const struct task *task, struct answers *answers)
+{
+	const struct task_answers *own = &task->answers;
+	const struct file *file = fd_table_peek(task->files, own->fd);
+	if (!file || !is_quiet_host_file(file))
+		return 0;
+	uint32_t offers = own->offers & (OFFER_FILE_END | OFFER_LISTING_END);
+	// Another descriptor's holder could lock the file, and the lock would outlast the last close.
+	if (file->descriptors > 1)
+		return offers;
+	offers |= (own->offers & OFFER_STATUS) | OFFER_CLOSE;
+	if (file->ref.count > 1)
+		return offers;
+	answers->position = file->position;
+	answers->file_flags = file->flags;
+	answers->descriptor_flags = fd_table_closes_on_exec(task->files, own->fd) ? FD_CLOEXEC : 0;
+	return offers | OFFER_POSITION;
+}
+
 void answers_lend(struct task *task, long result)
 {
 	struct task_answers *own = &task->answers;
@@ -165,15 +201,7 @@ void answers_lend(struct task *task, long result)
 		own->stub_has_actions = own->had_status = false;
 		return;
 	}
-	const struct file *file = fd_table_peek(task->files, own->fd);
-	// Another descriptor's holder could lock the file, and the lock would outlast the last close.
-	bool is_offered = file && file->descriptors == 1 && is_quiet_host_file(file);
-	own->offers = is_offered ? (own->offers & OFFER_STATUS) | OFFER_CLOSE : 0;
-	if (is_offered && file->ref.count == 1) {
-		own->offers |= OFFER_POSITION;
-		answers->position = file->position;
-	}
-	own->offers |= offer_signals(task, answers) | offer_break(task, answers);
+	own->offers = offer_file(task, answers) | offer_signals(task, answers) | offer_break(task, answers);
 	answers->offers = own->offers;
 	answers->fd = own->fd;
 	answers->pid = task->process->pid;
@@ -206,6 +234,8 @@ static void follow_note(struct task *task, const struct answer_note *note)
 	} else if (note->number == SYS_brk && (own->offers & OFFER_BREAK_ROOM) &&
 		   note->value >= own->heap_floor) {
 		memory_follow_break(task->mm, note->value);
+	} else if (note->number == SYS_read) {
+		task_count_transfer(task, false, 0);
 	} else if (note->number == SYS_set_tid_address) {
 		task->clear_child_tid = uaddr_of(note->value);
 	} else if (note->number == SYS_set_robust_list) {

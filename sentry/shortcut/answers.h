@@ -54,3 +54,5 @@ bool answers_want_file(const struct task *task, const struct file *file);
 void answers_offer_file(struct task *task, int fd, const struct stat *status);
 // A read of that file leaves its status as it was, but for the time of access.
 void answers_keep_status(struct task *task, int fd);
+// The present call has read or listed all that was left of it.
+void answers_note_end(struct task *task, int fd);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "platform/platform.h"
 #include "sentry/vfs/cache.h"
 #include "sentry/vfs/watch.h"
 
@@ -105,6 +106,7 @@ static off_t seek_folder(struct file *file, struct task *task, off_t offset, int
 		return -EINVAL;
 	struct open_folder *folder = folder_of(file);
 	off_t position = file_seek_sized(file, task, offset, whence);
+	platform_next_epoch(false);
 	// A rewind shows the folder afresh; any other position keeps its meaning.
 	if (position == 0)
 		folder->listed = false;

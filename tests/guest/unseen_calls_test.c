@@ -14,6 +14,8 @@
 #include "tests/guest/file_fixture.h"
 #include "tests/guest/scenario.h"
 
+#define PAGE 4096L
+
 static _Atomic int *step;
 static volatile sig_atomic_t handled;
 
@@ -209,6 +211,77 @@ static void the_status_shows_a_write_since_the_open(void **state)
 	finish(child);
 }
 
+static void read_to_the_end(void)
+{
+	char text[16];
+	int fd = open("file", O_RDONLY);
+	CHECK(read(fd, text, sizeof text) == 4 && read(fd, text, sizeof text) == 0);
+	CHECK_FAILS(syscall(SYS_getdents64, fd, text, sizeof text), ENOTDIR);
+	CHECK(lseek(fd, 1, SEEK_SET) == 1 && read(fd, text, sizeof text) == 3);
+	CHECK_FAILS(syscall(SYS_read, fd, -PAGE, sizeof text), EFAULT);
+	CHECK(lseek(fd, 1, SEEK_SET) == 1 && read(fd, text, sizeof text) == 3);
+	pass_turn();
+	CHECK(read(fd, text, sizeof text) == 2 && close(fd) == 0);
+	CHECK_FAILS(read(fd, text, sizeof text), EBADF);
+}
+
+static void the_end_of_a_file_moves_with_a_write(void **state)
+{
+	make_file("file", "text");
+	pid_t child = start(read_to_the_end);
+	int fd = open("file", O_WRONLY | O_APPEND);
+	assert_int_equal(write(fd, "..", 2), 2);
+	finish(child);
+	close(fd);
+}
+
+static void list_to_the_end(void)
+{
+	char entries[256];
+	int fd = open("folder", O_RDONLY);
+	if (!fork()) {
+		await_step(2);
+		CHECK(lseek(fd, 0, SEEK_SET) == 0);
+		++*step;
+		_exit(0);
+	}
+	long size = syscall(SYS_getdents64, fd, entries, sizeof entries);
+	CHECK(size > 0 && syscall(SYS_getdents64, fd, entries, sizeof entries) == 0);
+	*step = 1;
+	await_step(3);
+	CHECK(syscall(SYS_getdents64, fd, entries, sizeof entries) == size);
+	CHECK(read(fd, entries, sizeof entries) == -1);
+}
+
+static void a_listing_starts_again_when_another_rewinds_it(void **state)
+{
+	assert_succeeds(mkdir("folder", 0755));
+	finish(start(list_to_the_end));
+}
+
+static void open_folder_and_ask(void)
+{
+	struct stat before, after;
+	int fd = open("folder", O_RDONLY | O_CLOEXEC);
+	CHECK(fstat(fd, &before) == 0 && (fcntl(fd, F_GETFL) & (O_ACCMODE | O_NONBLOCK)) == O_RDONLY);
+	pass_turn();
+	CHECK(fstat(fd, &after) == 0 && (before.st_nlink == 1 || after.st_nlink == before.st_nlink + 1));
+	for (int round = 0; round < 4; round++) {
+		int flag = round < 2 ? FD_CLOEXEC : 0;
+		CHECK(fcntl(fd, F_SETFD, flag) == 0 && fcntl(fd, F_GETFD) == flag);
+	}
+	CHECK(fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && (fcntl(fd, F_GETFL) & O_NONBLOCK) && close(fd) == 0);
+	CHECK_FAILS(fcntl(fd, F_GETFL), EBADF);
+}
+
+static void a_folder_shows_its_latest_status_and_flags(void **state)
+{
+	assert_succeeds(mkdir("folder", 0755));
+	pid_t child = start(open_folder_and_ask);
+	assert_succeeds(mkdir("folder/new", 0755));
+	finish(child);
+}
+
 static void miss_twice(const char *path, int error)
 {
 	CHECK_FAILS(access(path, F_OK), error);
@@ -262,8 +335,6 @@ static void refused_memory_leaves_no_trace(void **state)
 {
 	assert_int_equal(outcome_of(child_running(ask_for_too_much)), 0);
 }
-
-#define PAGE 4096L
 
 static char *heap_base;
 
@@ -353,6 +424,9 @@ int main(void)
 		file_test(a_lock_ends_with_the_last_close),
 		file_test(the_position_shows_the_reads_of_others),
 		file_test(the_status_shows_a_write_since_the_open),
+		file_test(the_end_of_a_file_moves_with_a_write),
+		file_test(a_listing_starts_again_when_another_rewinds_it),
+		file_test(a_folder_shows_its_latest_status_and_flags),
 		file_test(a_failure_ends_with_its_cause),
 		file_test(refused_memory_leaves_no_trace),
 		file_test(others_see_the_latest_break),

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "platform/platform.h"
 #include "sentry/fs/gofer/copy_room.h"
 #include "sentry/fs/gofer/follow.h"
 #include "sentry/fs/gofer/identity.h"
@@ -13,6 +14,7 @@
 static int finish_naming(struct dentry *folder, struct name name, int result)
 {
 	node_outdate(node_of(folder->inode));
+	platform_next_epoch(false);
 	struct dentry *known = result < 0 && name.length ? dentry_peek(folder, name) : NULL;
 	if (known)
 		dentry_expire(known);
