@@ -203,6 +203,20 @@ int program_plan(struct program *program, struct task *task, const char *path,
 	return error ? error : plan_stack(program, stack_limit);
 }
 
+// Code lies between two read-only parts of its file, which one call can map if the code's comes after it.
+static bool stretch_over(struct memory_change *below, const struct memory_change *middle,
+			 const struct memory_change *above)
+{
+	uint64_t distance = above->address - below->address;
+	if (below->address + below->length != middle->address ||
+	    middle->address + middle->length != above->address || below->fd < 0 || below->fd != above->fd ||
+	    below->protection != above->protection || below->flags != above->flags ||
+	    below->offset + distance != above->offset)
+		return false;
+	below->length = distance + above->length;
+	return true;
+}
+
 static int map_everything(struct mm *mm, struct context *context, bool space_is_empty)
 {
 	SCOPED_MEM struct memory_change *changes = mem_alloc_array(mm->area_count + 1, sizeof(*changes));
@@ -214,8 +228,13 @@ static int map_everything(struct mm *mm, struct context *context, bool space_is_
 		changes[count++] = (struct memory_change){.kind = MEMORY_UNMAP,
 							  .address = layout->start,
 							  .length = layout->end - layout->start};
-	list_for_each(area, &mm->areas, struct area, link)
-		changes[count++] = host_map_change(&area->is, false);
+	size_t first = count;
+	list_for_each(area, &mm->areas, struct area, link) {
+		changes[count] = host_map_change(&area->is, false);
+		if (count < first + 2 ||
+		    !stretch_over(&changes[count - 2], &changes[count - 1], &changes[count]))
+			count++;
+	}
 	return host_map_apply(context, changes, count);
 }
 

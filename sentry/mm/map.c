@@ -175,13 +175,26 @@ static int split_and_apply(struct task *task, uint64_t start, uint64_t end,
 	return error;
 }
 
+// A loader maps a whole library, and then its read-only data once more in the same place.
+static bool is_there_already(struct mm *mm, const struct mapping *mapping)
+{
+	if (mapping->start < mm->unwritten.start || mapping->end > mm->unwritten.end || !mapping->backing)
+		return false;
+	const struct area *area = area_at(mm, mapping->start);
+	return area && area->is.end >= mapping->end && area->is.protection == PROT_READ &&
+	       mapping->protection == PROT_READ && !area->is.flags && !mapping->flags &&
+	       same_backing(area->is.backing, mapping->backing) &&
+	       area->is.backing->host_fd == mapping->backing->host_fd &&
+	       mapping_offset_at(&area->is, mapping->start) == mapping->offset;
+}
+
 int map_install(struct task *task, struct mapping mapping, bool populate)
 {
 	struct mm *mm = task->mm;
 	if (map_count(mm, mapping.start, mapping.end, AREA_SEALED))
 		return -EPERM;
 	int error = map_prepare(&mapping);
-	if (error)
+	if (error || (!populate && is_there_already(mm, &mapping)))
 		return error;
 	struct area *area = mm->area_count < MM_MAX_AREAS ? area_create(mapping) : NULL;
 	if (!area)
@@ -199,6 +212,8 @@ int map_install(struct task *task, struct mapping mapping, bool populate)
 		return error;
 	}
 	map_replace(mm, area);
+	if (mapping.backing && mapping.protection == PROT_READ)
+		mm->unwritten = (struct address_range){mapping.start, mapping.end};
 	return 0;
 }
 
@@ -255,6 +270,7 @@ int map_edit(struct task *task, uint64_t start, uint64_t end, struct map_edit ed
 	if (start >= end || !changes_anything(mm, start, end, edit))
 		return 0;
 
+	mm->unwritten = (struct address_range){0};
 	bool protects = edit.protection != PROTECTION_UNCHANGED;
 	struct memory_change change = protects ? host_map_protect(start, end, edit.protection)
 					       : host_map_advice(start, end, edit.advice);

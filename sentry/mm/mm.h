@@ -49,6 +49,8 @@ struct mm {
 	unsigned future_flags;     // the area flags that mlockall gives to new mappings
 	struct address_range kept; // above the break: free here, but still mapped on the host
 	uint64_t heap_shrinks;
+	// Of the latest mapping of a file, while nothing in it can have been writable.
+	struct address_range unwritten;
 	struct mm_image image;
 	struct mm_totals totals;
 	struct list aio_contexts;

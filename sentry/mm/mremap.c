@@ -109,6 +109,7 @@ static long move(struct task *task, const struct remap_request *request, uint64_
 		area_destroy(area);
 		return error;
 	}
+	mm->unwritten = (struct address_range){0};
 	map_replace(mm, area);
 	return (long)target;
 }

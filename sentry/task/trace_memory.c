@@ -17,6 +17,7 @@ static size_t force_write(struct task *task, struct uaddr to, const void *data, 
 {
 	SCOPED_MM_LOCK struct mm *mm = mm_lock(task->mm);
 	uint64_t page = align_down(to.value, GUEST_PAGE_SIZE);
+	mm->unwritten = (struct address_range){0};
 	struct mm_region region;
 	if (page >= platform_layout()->end || !mm_next_region(mm, page, &region) || region.start > page ||
 	    region.shared || protect_on_host(task, page, region.protection | PROT_WRITE) < 0)

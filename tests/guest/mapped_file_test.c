@@ -155,6 +155,41 @@ static void opening_to_truncate_empties_a_mapping(void **state)
 	close(fd);
 }
 
+static char *map_to_read(char *at, int fd, off_t offset)
+{
+	char *mapped = mmap(at, PAGE, PROT_READ, MAP_PRIVATE | (at ? MAP_FIXED : 0), fd, offset);
+	assert_ptr_not_equal(mapped, MAP_FAILED);
+	return mapped;
+}
+
+static void scribble(char *page)
+{
+	assert_succeeds(mprotect(page, PAGE, READ_WRITE));
+	*page = 'x';
+	assert_succeeds(mprotect(page, PAGE, PROT_READ));
+}
+
+static void mapping_again_drops_a_private_copy(void **state)
+{
+	int fd = open_with_text("file", "a"), other = open_with_text("other", "c");
+	assert_int_equal(pwrite(fd, "b", 1, PAGE), 1);
+	char *moved = map_to_read(NULL, fd, 0), *page = map_to_read(NULL, fd, 0);
+	assert_int_equal(*map_to_read(page, fd, 0), 'a');
+	assert_int_equal(*map_to_read(page, fd, PAGE), 'b');
+	assert_int_equal(*map_to_read(page, other, 0), 'c');
+	scribble(page);
+	assert_int_equal(*map_to_read(page, other, 0), 'c');
+
+	scribble(moved);
+	map_to_read(page, fd, 0);
+	assert_ptr_equal(mremap(moved, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, page), page);
+	assert_int_equal(*page, 'x');
+	assert_int_equal(*map_to_read(page, fd, 0), 'a');
+	assert_succeeds(munmap(page, PAGE));
+	close(other);
+	close(fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -163,6 +198,7 @@ int main(void)
 		file_test(a_mapping_may_become_writable_and_longer),
 		file_test(a_huge_sparse_file_is_cheap_to_map),
 		file_test(opening_to_truncate_empties_a_mapping),
+		file_test(mapping_again_drops_a_private_copy),
 	};
 	return run_file_tests(tests);
 }
