@@ -19,6 +19,7 @@ enum {
 	// The worker is on this CPU, so more would show that the host does not pass the CPU on. It does not
 	// to a gofer that has had its share.
 	MAX_NEARBY_YIELDS = 6,
+	MAX_VAIN_STEPS = 6,
 };
 
 static void futex(_Atomic uint32_t *word, int operation, uint32_t value)
@@ -135,10 +136,12 @@ static void sleep_for_answer(struct mailbox *mailbox)
 }
 
 // Linux looks for an idle CPU only for a task that wakes, so two stubs that keep yielding on one CPU would
-// stay there. One that has had to share it sleeps through a call now and then.
+// stay there. One that has had to share it sleeps through a call now and then, and ever less often while that
+// moves it nowhere.
 static bool steps_aside(struct mailbox *mailbox, uint64_t now)
 {
-	if (!mailbox->shares_cpu || now - mailbox->stepped_aside_at < STEP_ASIDE_GAP_TICKS)
+	if (!mailbox->shares_cpu || now - mailbox->stepped_aside_at < STEP_ASIDE_GAP_TICKS
+									      << mailbox->vain_steps)
 		return false;
 	mailbox->stepped_aside_at = now;
 	return true;
@@ -164,6 +167,10 @@ void hand_over(struct mailbox *mailbox, enum mailbox_message event, bool nearby)
 	if (!sleeps && !answered(mailbox))
 		yield_for_answer(mailbox, bell, start, is_polled);
 	sleep_for_answer(mailbox);
+	if (sleeps)
+		mailbox->vain_steps = cpu_number() != cpu
+					      ? 0
+					      : mailbox->vain_steps + (mailbox->vain_steps < MAX_VAIN_STEPS);
 	uint64_t end = cpu_ticks();
 	uint64_t served_by = start + (mailbox->answered_at - mailbox->taken_at);
 	mailbox->shares_cpu =

@@ -64,7 +64,8 @@ struct mailbox {
 	struct shortcut shortcut;
 	struct patience patience;
 	uint32_t slot;
-	bool shares_cpu; // as its last call showed
+	bool shares_cpu;    // as its last call showed
+	uint8_t vain_steps; // aside, in a row
 	uint64_t stepped_aside_at;
 	struct site_count sites[COUNTED_SITES];
 
