@@ -24,7 +24,8 @@ struct wire_client {
 	struct fiber_mutex first_in_use;
 	struct list idle; // the most recently used comes first
 	size_t channel_count;
-	struct slate *slates; // or NULL
+	struct slate *slates;
+	uint32_t unused_slates; // a bit for each
 };
 
 static struct channel *channel_create(int fd, int cpu)
@@ -159,24 +160,39 @@ static int exchange_on_first(struct wire_client *client, struct wire_call *call)
 	return result;
 }
 
+// `slate` is 1 + an index, or 0.
+static struct channel *open_channel(struct wire_client *client, int cpu, int slate)
+{
+	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(WIRE_NEW_CHANNEL);
+	buffer_add_u32(&call.request, (uint32_t)cpu);
+	buffer_add_u8(&call.request, (uint8_t)slate);
+	if (call.request.failed || exchange_on_first(client, &call) != 0 || call.descriptor < 0)
+		return NULL;
+	struct channel *channel = channel_create(take_fd(&call.descriptor), cpu);
+	if (!channel || !slate)
+		return channel;
+	// An empty socket has room for this.
+	if (wire_send(channel->fd, 0, &(struct buffer){0}, -1) < 0) {
+		channel_destroy(channel);
+		return NULL;
+	}
+	channel->slate = slate_at(client->slates, (size_t)slate - 1);
+	return channel;
+}
+
 static struct channel *request_channel(struct wire_client *client, int cpu)
 {
 	if (client->channel_count == WIRE_MAX_CHANNELS)
 		return NULL;
-	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(WIRE_NEW_CHANNEL);
-	buffer_add_u32(&call.request, (uint32_t)cpu);
-	buffer_add_u8(&call.request, client->slates != NULL);
-	if (call.request.failed)
-		return NULL;
+	int slate = __builtin_ffs((int)client->unused_slates);
+	uint32_t bit = slate ? 1U << (slate - 1) : 0;
+	client->unused_slates &= ~bit;
 	client->channel_count++;
-	struct channel *channel = NULL;
-	int slate = exchange_on_first(client, &call);
-	if (slate >= 0 && slate <= (client->slates ? SLATE_COUNT : 0) && call.descriptor >= 0)
-		channel = channel_create(take_fd(&call.descriptor), cpu);
-	if (!channel)
+	struct channel *channel = open_channel(client, cpu, slate);
+	if (!channel) {
+		client->unused_slates |= bit;
 		client->channel_count--;
-	else if (slate)
-		channel->slate = slate_at(client->slates, (size_t)slate - 1);
+	}
 	return channel;
 }
 
@@ -185,6 +201,7 @@ void wire_client_ask_for_slates(struct wire_client *client)
 	SCOPED_WIRE_CALL struct wire_call call = wire_call_of(WIRE_NEW_SLATES);
 	if (!client->stream && exchange_on_first(client, &call) == 0 && call.descriptor >= 0)
 		client->slates = slates_map(call.descriptor);
+	client->unused_slates = client->slates ? (1U << SLATE_COUNT) - 1 : 0;
 }
 
 static struct channel *take_channel(struct wire_client *client)

@@ -17,8 +17,8 @@ enum wire_transport {
 // A request's code names its operation. A reply's code is its result: a count, 0 or a negative errno.
 enum {
 	WIRE_NEW_SLATES = -1, // -> the descriptor of the slates (slate.h); once, on the connection itself
-	// i32 CPU or -1, u8 whether it is to have a slate -> a descriptor on which a thread of its own
-	// serves. The result is 1 + the index of its slate, or 0.
+	// i32 CPU or -1, u8 1 + the index of a slate or 0 -> a descriptor on which a thread of its own
+	// serves. It turns to its slate after one frame there, which gets no reply.
 	WIRE_NEW_CHANNEL,
 	WIRE_FIRST_OPERATION,
 };

@@ -23,9 +23,7 @@ struct channel {
 };
 
 static bool allows_slates;
-// Only the connection's own thread uses these two.
-static struct slate *slates;
-static int slates_given;
+static struct slate *slates; // for the connection's own thread to set and give out
 static atomic_int channel_count;
 // Shared from before a descriptor is sent until it is closed here.
 static pthread_rwlock_t passing = PTHREAD_RWLOCK_INITIALIZER;
@@ -65,18 +63,17 @@ static int start_channel(const struct channel *parent, int cpu, struct slate *sl
 static int add_channel(const struct channel *parent, struct wire_request *request)
 {
 	int cpu = (int32_t)cursor_u32(&request->body);
-	bool has_slate =
-		cursor_u8(&request->body) && parent->is_first && slates && slates_given < SLATE_COUNT;
-	if (!cursor_finished(&request->body))
+	size_t number = cursor_u8(&request->body);
+	if (!cursor_finished(&request->body) || number > (parent->is_first && slates ? SLATE_COUNT : 0))
 		return -EPROTO;
-	struct slate *slate = has_slate ? slate_at(slates, (size_t)slates_given) : NULL;
+	struct slate *slate = number ? slate_at(slates, number - 1) : NULL;
 	int fd = channel_count++ < WIRE_MAX_CHANNELS ? start_channel(parent, cpu, slate) : -EAGAIN;
 	if (fd < 0) {
 		channel_count--;
 		return fd;
 	}
 	request->descriptor = fd;
-	return has_slate ? ++slates_given : 0;
+	return 0;
 }
 
 void wire_allow_slates(void)
@@ -184,15 +181,14 @@ static int serve(struct channel *channel)
 	if (!frame)
 		return -ENOMEM;
 	struct wire_request request = {.descriptor = -1};
-	int error;
-	while (!(error = receive(channel, frame))) {
+	// The client may never have got its end, which only the socket can show.
+	int error = channel->slate ? wire_receive(channel->fd, frame, NULL) : 0;
+	while (!error && !(error = receive(channel, frame))) {
 		request.operation = frame->header.code;
 		request.body = wire_body(frame);
 		take_actor(&request);
 		buffer_reset(&request.reply);
 		error = answer(channel, &request);
-		if (error)
-			break;
 	}
 	buffer_free(&request.reply);
 	return error == -EPIPE || error == -ECONNRESET ? 0 : error;

@@ -254,12 +254,11 @@ static void a_channel_on_a_slate_still_sees_its_server_end(void **state)
 }
 
 // Gives the reply's descriptor, or its errno.
-static int ask_for(int fd, int32_t operation)
+static int ask_for(int fd, int32_t operation, int slate)
 {
 	int descriptor;
-	char any_cpu_with_slate[] = {-1, -1, -1, -1, 1};
-	struct buffer body = {.data = any_cpu_with_slate,
-			      .length = operation == WIRE_NEW_CHANNEL ? sizeof any_cpu_with_slate : 0};
+	char any_cpu[] = {-1, -1, -1, -1, (char)slate};
+	struct buffer body = {.data = any_cpu, .length = operation == WIRE_NEW_CHANNEL ? sizeof any_cpu : 0};
 	assert_int_equal(wire_send(fd, operation, &body, -1), 0);
 	assert_int_equal(wire_receive(fd, &frame, &descriptor), 0);
 	return frame.header.code < 0 ? frame.header.code : descriptor;
@@ -268,31 +267,31 @@ static int ask_for(int fd, int32_t operation)
 static void a_hostile_client_ends_only_its_own_channel(void **state)
 {
 	pid_t server = fork_server();
-	SCOPED_FD int early = ask_for(ends[0], WIRE_NEW_CHANNEL);
-	assert_int_equal(frame.header.code, 0);
-	assert_int_equal(ask_for(early, WIRE_NEW_SLATES), -EOPNOTSUPP);
+	assert_int_equal(ask_for(ends[0], WIRE_NEW_CHANNEL, 1), -EPROTO);
+	SCOPED_FD int plain = ask_for(ends[0], WIRE_NEW_CHANNEL, 0);
+	assert_int_equal(ask_for(plain, WIRE_NEW_SLATES, 0), -EOPNOTSUPP);
 
-	SCOPED_FD int memory = ask_for(ends[0], WIRE_NEW_SLATES);
-	assert_int_equal(ask_for(ends[0], WIRE_NEW_SLATES), -EOPNOTSUPP);
+	SCOPED_FD int memory = ask_for(ends[0], WIRE_NEW_SLATES, 0);
+	assert_int_equal(ask_for(ends[0], WIRE_NEW_SLATES, 0), -EOPNOTSUPP);
+	assert_int_equal(ask_for(ends[0], WIRE_NEW_CHANNEL, SLATE_COUNT + 1), -EPROTO);
 	assert_int_equal(host_result(ftruncate(memory, 0)), -EPERM);
 	assert_int_equal(host_result(ftruncate(memory, GIB)), -EPERM);
 	struct slate *slates = slates_map(memory);
 	assert_non_null(slates);
-	for (int i = 0; i < SLATE_COUNT; i++) {
-		SCOPED_FD int channel = ask_for(ends[0], WIRE_NEW_CHANNEL);
-		assert_int_equal(frame.header.code, i + 1);
-		// A slate's last page has room for this byte.
-		struct buffer too_long = {.data = (char *)&frame, .length = WIRE_MAX_BODY + 1};
-		if (i % 2)
-			slate_send(slate_at(slates, i), SLATE_SERVER, ECHO, &too_long, 0);
-		else
-			slate_hang_up(slate_at(slates, i));
+	// A slate's last page has room for this byte.
+	struct buffer too_long = {.data = (char *)&frame, .length = WIRE_MAX_BODY + 1};
+	slate_send(slate_at(slates, 0), SLATE_SERVER, ECHO, &too_long, 0);
+	slate_hang_up(slate_at(slates, 1));
+	for (int slate = 1; slate <= 3; slate++) {
+		SCOPED_FD int channel = ask_for(ends[0], WIRE_NEW_CHANNEL, slate);
+		// The third is never taken up.
+		assert_int_equal(slate < 3 ? wire_send(channel, 0, &(struct buffer){0}, -1)
+					   : shutdown(channel, SHUT_WR),
+				 0);
 		assert_int_equal(wire_receive(channel, &frame, NULL), -EPIPE);
 	}
 
-	SCOPED_FD int late = ask_for(ends[0], WIRE_NEW_CHANNEL);
-	assert_int_equal(frame.header.code, 0);
-	SCOPED_FD int given = ask_for(late, GIVE);
+	SCOPED_FD int given = ask_for(plain, GIVE, 0);
 	assert_true(given >= 0);
 	await_server(server);
 }
