@@ -18,12 +18,13 @@ struct answers *context_answers(struct context *context)
 	return backend->answers ? backend->answers(context) : NULL;
 }
 
-static void publish_epochs(void)
+static void publish_epochs(bool with_settled)
 {
 	if (!bulletin)
 		return;
 	atomic_store_explicit(&bulletin->epoch, epochs.any, memory_order_release);
-	atomic_store_explicit(&bulletin->settled_epoch, epochs.settled, memory_order_release);
+	if (with_settled)
+		atomic_store_explicit(&bulletin->settled_epoch, epochs.settled, memory_order_release);
 }
 
 int bulletin_descriptor(void)
@@ -36,7 +37,7 @@ int bulletin_descriptor(void)
 		return fd;
 	bulletin = memory;
 	bulletin_fd = fd;
-	publish_epochs();
+	publish_epochs(true);
 	return fd;
 }
 
@@ -49,7 +50,7 @@ void platform_next_epoch(bool is_settled)
 {
 	epochs.any++;
 	epochs.settled += is_settled;
-	publish_epochs();
+	publish_epochs(is_settled);
 }
 
 static void rewrite(struct notice *notice, int32_t result, const struct announcement *with)

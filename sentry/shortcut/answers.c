@@ -15,6 +15,7 @@
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/fs_context.h"
 #include "sentry/vfs/mount.h"
+#include "sentry/vfs/open.h"
 
 // Programs ask for a file's status right after they open it, and read once more right after they have come to
 // its end. The host's edits meanwhile are missed.
@@ -27,6 +28,7 @@ _Static_assert(sizeof(struct signal_action) == sizeof(struct answered_action) &&
 	       "the stub's actions are ours");
 
 static bool forbidden;
+static struct list borrowers;
 
 void answers_forbid(void)
 {
@@ -213,7 +215,7 @@ void answers_lend(struct task *task, long result)
 	answers->audience = audience_of(task);
 	offer_failure(task, answers, result);
 	atomic_store_explicit(&answers->state, ANSWERS_OPEN, memory_order_release);
-	own->lent = true;
+	list_append(&borrowers, &own->lent);
 }
 
 // A note that no honest stub would have left is dropped.
@@ -231,6 +233,8 @@ static void follow_note(struct task *task, const struct answer_note *note)
 	} else if (note->number == SYS_close && (own->offers & OFFER_CLOSE)) {
 		own->offers &= ~OFFERS_OF_FILE;
 		own->closed = fd_table_take(task->files, own->fd);
+		if (own->closed && own->closed->ref.count == 1)
+			file_uncount_opener(own->closed);
 	} else if (note->number == SYS_brk && (own->offers & OFFER_BREAK_ROOM) &&
 		   note->value >= own->heap_floor) {
 		memory_follow_break(task->mm, note->value);
@@ -245,9 +249,9 @@ static void follow_note(struct task *task, const struct answer_note *note)
 
 static void recall(struct task *task)
 {
-	if (!task->answers.lent)
+	if (!list_is_linked(&task->answers.lent))
 		return;
-	task->answers.lent = false;
+	list_remove(&task->answers.lent);
 	struct answers *answers = context_answers(task->context);
 	size_t count = min_size(atomic_exchange(&answers->state, 0) & ~ANSWERS_OPEN, MAX_ANSWER_NOTES);
 	for (size_t i = 0; i < count; i++) {
@@ -260,6 +264,12 @@ static void recall(struct task *task)
 void answers_recall(const struct process *process)
 {
 	recall(process->leader);
+}
+
+void answers_recall_all(void)
+{
+	while (!list_is_empty(&borrowers))
+		recall(list_first(&borrowers, struct task, answers.lent));
 }
 
 void answers_recall_actions(const struct process *process)

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/list.h"
 #include "base/macros.h"
 #include "platform/platform.h"
 
@@ -19,7 +20,7 @@ struct stat;
 struct task;
 
 struct task_answers {
-	bool lent;
+	struct list_node lent;
 	bool stub_has_actions;
 	bool had_status; // when it stopped
 	uint32_t offers;
@@ -40,6 +41,8 @@ void answers_lend(struct task *task, long result);
 void answers_take_back(struct task *task);
 // Brings the process up to date with its stub, which then answers nothing until its next stop.
 void answers_recall(const struct process *process);
+// Before a file is first watched, so that no close is told late.
+void answers_recall_all(void);
 // Its signal actions may be about to change.
 void answers_recall_actions(const struct process *process);
 

@@ -40,6 +40,16 @@ void file_count_opener(struct file *file)
 		platform_next_epoch(file_inode(file)->filesystem->is_settled);
 }
 
+void file_uncount_opener(struct file *file)
+{
+	if (!file->counted)
+		return;
+	file->counted = false;
+	--*opener_count(file);
+	watch_report_file(file->path.dentry, file_is_writable(file) ? IN_CLOSE_WRITE : IN_CLOSE_NOWRITE);
+	watch_report_if_gone(file_inode(file));
+}
+
 static void leave_inode(struct file *file)
 {
 	struct inode *inode = file_inode(file);
@@ -48,11 +58,7 @@ static void leave_inode(struct file *file)
 		locks_release_file(file);
 	}
 	inode->writers += file->executing;
-	if (!file->counted)
-		return;
-	--*opener_count(file);
-	watch_report_file(file->path.dentry, file_is_writable(file) ? IN_CLOSE_WRITE : IN_CLOSE_NOWRITE);
-	watch_report_if_gone(inode);
+	file_uncount_opener(file);
 }
 
 void file_put(struct file *file)

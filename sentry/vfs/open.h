@@ -22,3 +22,5 @@ MUST_CHECK int path_open_how(struct location location, const struct open_how *ho
 
 // Counts a file among its inode's readers or writers, until it is released.
 void file_count_opener(struct file *file);
+// Tells watchers of its close, which the last file_put otherwise does. Does not sleep.
+void file_uncount_opener(struct file *file);

@@ -98,6 +98,8 @@ static long write_regular(const struct transfer *transfer, off_t *position)
 		result = attempt_until_done(transfer, &at);
 	if (result <= 0)
 		return result;
+	// Another grant or descriptor may lead to the same file on the host.
+	platform_next_epoch(false);
 	if (at != POSITION_APPEND)
 		*position = at;
 

@@ -1,7 +1,10 @@
 #include "sentry/vfs/watch.h"
 
+#include "sentry/shortcut/answers.h"
+
 void watch_add(struct inode *inode, struct watch *watch)
 {
+	answers_recall_all();
 	list_append(&inode->watches, &watch->link);
 }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "platform/platform.h"
 #include "sentry/vfs/mount.h"
 #include "sentry/vfs/permission.h"
 #include "sentry/vfs/watch.h"
@@ -81,7 +82,9 @@ int xattr_set(struct task *task, const struct path *path, const char *name, cons
 		error = check(task, inode, name, W_OK);
 	if (!error)
 		error = inode->ops->set_xattr(path->dentry, name, value, size, flags);
-	if (!error)
-		watch_report_file(path->dentry, IN_ATTRIB);
-	return error;
+	if (error)
+		return error;
+	platform_next_epoch(inode->filesystem->is_settled);
+	watch_report_file(path->dentry, IN_ATTRIB);
+	return 0;
 }

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -215,7 +216,8 @@ static void read_to_the_end(void)
 {
 	char text[16];
 	int fd = open("file", O_RDONLY);
-	CHECK(read(fd, text, sizeof text) == 4 && read(fd, text, sizeof text) == 0);
+	CHECK(read(fd, text, sizeof text) == 4);
+	CHECK(read(fd, text, sizeof text) == 0);
 	CHECK_FAILS(syscall(SYS_getdents64, fd, text, sizeof text), ENOTDIR);
 	CHECK(lseek(fd, 1, SEEK_SET) == 1 && read(fd, text, sizeof text) == 3);
 	CHECK_FAILS(syscall(SYS_read, fd, -PAGE, sizeof text), EFAULT);
@@ -280,6 +282,34 @@ static void a_folder_shows_its_latest_status_and_flags(void **state)
 	pid_t child = start(open_folder_and_ask);
 	assert_succeeds(mkdir("folder/new", 0755));
 	finish(child);
+}
+
+static void close_between_turns(void)
+{
+	CHECK(close(open("folder", O_RDONLY)) == 0);
+	pass_turn();
+	int fd = open("file", O_RDONLY);
+	pass_turn();
+	CHECK(close(fd) == 0);
+	pass_turn();
+}
+
+static void a_watch_sees_just_the_closes_that_come_after_it(void **state)
+{
+	struct inotify_event event;
+	int events = inotify_init1(IN_NONBLOCK);
+	assert_succeeds(mkdir("folder", 0755));
+	make_file("file", "text");
+	pid_t child = start(close_between_turns);
+	assert_true(inotify_add_watch(events, "folder", IN_CLOSE) > 0);
+	pass_turn();
+	int watch = inotify_add_watch(events, "file", IN_CLOSE);
+	pass_turn();
+	ssize_t size = read(events, &event, sizeof event);
+	finish(child);
+	close(events);
+	assert_int_equal(size, sizeof event);
+	assert_int_equal(event.wd, watch);
 }
 
 static void miss_twice(const char *path, int error)
@@ -427,6 +457,7 @@ int main(void)
 		file_test(the_end_of_a_file_moves_with_a_write),
 		file_test(a_listing_starts_again_when_another_rewinds_it),
 		file_test(a_folder_shows_its_latest_status_and_flags),
+		file_test(a_watch_sees_just_the_closes_that_come_after_it),
 		file_test(a_failure_ends_with_its_cause),
 		file_test(refused_memory_leaves_no_trace),
 		file_test(others_see_the_latest_break),
