@@ -18,6 +18,7 @@
 #include "sentry/fs/gofer/gofer.h"
 #include "sentry/fs/host/stream.h"
 #include "sentry/net/network.h"
+#include "sentry/shortcut/answers.h"
 #include "sentry/task/init.h"
 #include "sentry/task/machine.h"
 #include "syscalls/dispatch.h"
@@ -106,6 +107,8 @@ static void run_kernel(void *argument)
 	network_boot(boot->net_gofer, boot->policy.container.network_share);
 	if (boot->job.options.trace)
 		syscall_trace_enable();
+	if (boot->job.options.stats)
+		answers_forbid();
 
 	struct failure failure;
 	int error = mounts_build(&boot->policy, &failure);

@@ -19,3 +19,11 @@ time.sleep(0.05)
     assert (rows["getpgrp"]["calls"], rows["getpgrp"]["gofer_calls"]) == (7, 0)
     assert rows["clock_nanosleep"]["waiting_ms"] > 0
     assert rows.pop("total")["calls"] == sum(row["calls"] for row in rows.values())
+
+
+def test_calls_that_a_stub_could_answer_are_counted_too(sandbox):
+    script = "import os\nfor _ in range(500): os.getpid(), os.path.exists('/usr/absent')"
+    done = sandbox.python(script, options=["--stats"], check=True)
+    rows = {name: counts for name, *counts in map(str.split, done.stderr.splitlines())}
+    assert int(rows["getpid"][0]) >= 500
+    assert sum(int(rows[name][1]) for name in ["stat", "newfstatat"] if name in rows) >= 500
