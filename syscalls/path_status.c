@@ -46,7 +46,10 @@ static long stat_to_user(struct task *task, const struct path *path, struct uadd
 {
 	struct stat status;
 	int error = path_status(task, path, &status);
-	return error ? error : copy_to_user(task, to, &status, sizeof status);
+	if (error)
+		return error;
+	answers_note_status(task, path, &status);
+	return copy_to_user(task, to, &status, sizeof status);
 }
 
 // With AT_EMPTY_PATH, the stat calls take a null path for an empty one.
@@ -62,14 +65,8 @@ static int find_for_stat(struct path *out, struct task *task, int folder_fd, str
 static long stat_at(struct task *task, int folder_fd, struct uaddr text, struct uaddr to, int flags)
 {
 	SCOPED_PATH struct path path = {0};
-	struct stat status;
 	int error = find_for_stat(&path, task, folder_fd, text, flags);
-	if (!error)
-		error = path_status(task, &path, &status);
-	if (error)
-		return error;
-	answers_note_status(task, &path, &status);
-	return copy_to_user(task, to, &status, sizeof status);
+	return error ? error : stat_to_user(task, &path, to);
 }
 
 long sys_stat(struct task *task, const struct syscall_args *args)

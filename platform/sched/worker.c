@@ -8,6 +8,7 @@
 
 #include "base/host.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "platform/debug/crash.h"
 #include "platform/sched/internal.h"
 
@@ -132,11 +133,7 @@ static void *work(void *argument)
 	struct thread thread = {.station = station};
 	thread_adopt(&thread);
 	crash_handler_prepare_thread();
-	cpu_set_t cpus;
-	CPU_ZERO(&cpus);
-	CPU_SET(station->cpu, &cpus);
-	// If the host has taken the CPU away meanwhile, an unpinned worker is only slower.
-	sched_setaffinity(0, sizeof cpus, &cpus);
+	thread_pin(station->cpu);
 
 	kernel_lock();
 	station->idle--;

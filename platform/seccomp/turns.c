@@ -46,6 +46,13 @@ bool turn_await_birth(struct seated_context *stub)
 	return stub->born;
 }
 
+// Polling does nothing for a gated call, so each counts against it.
+static void post_orders(struct seated_context *stub)
+{
+	gate_post(&stub->orders);
+	stub->lead -= min_size(stub->lead, 2 * POLLING_GAP_TICKS);
+}
+
 size_t turn_order(struct context *context, const struct host_call *calls, size_t count, int64_t *results)
 {
 	struct seated_context *stub = seated(context);
@@ -59,8 +66,7 @@ size_t turn_order(struct context *context, const struct host_call *calls, size_t
 		if (calls[i].number != HOST_CALL_SWAP_WORD)
 			stub->orders.calls[stub->orders.count++] = calls[i];
 	}
-	gate_post(&stub->orders);
-	stub->lead -= min_size(stub->lead, 2 * POLLING_GAP_TICKS);
+	post_orders(stub);
 	turn_give(stub, COMMAND_ORDERS, count);
 	if (!gate_serve(stub) || !take_turn(stub))
 		return 0;
@@ -75,7 +81,6 @@ void turn_give_last_order(struct seated_context *stub, const struct host_call *c
 	stub->orders.count = 1;
 	stub->orders.passed = 0;
 	stub->orders.are_last = true;
-	gate_post(&stub->orders);
-	stub->lead -= min_size(stub->lead, 2 * POLLING_GAP_TICKS);
+	post_orders(stub);
 	turn_give(stub, COMMAND_ORDER_AND_RETURN, result);
 }

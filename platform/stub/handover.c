@@ -140,8 +140,8 @@ static void sleep_for_answer(struct mailbox *mailbox)
 // moves it nowhere.
 static bool steps_aside(struct mailbox *mailbox, uint64_t now)
 {
-	if (!mailbox->shares_cpu || now - mailbox->stepped_aside_at < STEP_ASIDE_GAP_TICKS
-									      << mailbox->vain_steps)
+	uint64_t gap = STEP_ASIDE_GAP_TICKS << mailbox->vain_steps;
+	if (!mailbox->shares_cpu || now - mailbox->stepped_aside_at < gap)
 		return false;
 	mailbox->stepped_aside_at = now;
 	return true;
@@ -167,10 +167,10 @@ void hand_over(struct mailbox *mailbox, enum mailbox_message event, bool nearby)
 	if (!sleeps && !answered(mailbox))
 		yield_for_answer(mailbox, bell, start, is_polled);
 	sleep_for_answer(mailbox);
-	if (sleeps)
-		mailbox->vain_steps = cpu_number() != cpu
-					      ? 0
-					      : mailbox->vain_steps + (mailbox->vain_steps < MAX_VAIN_STEPS);
+	if (sleeps && cpu_number() != cpu)
+		mailbox->vain_steps = 0;
+	else if (sleeps && mailbox->vain_steps < MAX_VAIN_STEPS)
+		mailbox->vain_steps++;
 	uint64_t end = cpu_ticks();
 	uint64_t served_by = start + (mailbox->answered_at - mailbox->taken_at);
 	mailbox->shares_cpu =

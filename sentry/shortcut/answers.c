@@ -116,18 +116,15 @@ static uint64_t audience_of(const struct task *task)
 	return has_common_root && task->process->dumpable ? task->credentials->kin : 0;
 }
 
-static void announce(struct task *task, const struct answers *answers, int error, const struct stat *status)
+// `announcement` comes with its result and the end of its term.
+static void announce(struct task *task, const struct answers *answers, struct announcement announcement)
 {
-	const struct task_answers *own = &task->answers;
-	if (own->has_left_settled)
+	if (task->answers.has_left_settled || !announcement.until)
 		return;
-	struct announcement announcement = {*(const volatile uint64_t *)&answers->question,
-					    audience_of(task),
-					    own->epochs.settled,
-					    end_of_term(own),
-					    error,
-					    status};
-	if (announcement.question && announcement.audience && announcement.until)
+	announcement.question = *(const volatile uint64_t *)&answers->question;
+	announcement.audience = audience_of(task);
+	announcement.settled_epoch = task->answers.epochs.settled;
+	if (announcement.question && announcement.audience)
 		platform_announce(&announcement);
 }
 
@@ -138,16 +135,16 @@ void answers_note_status(struct task *task, const struct path *path, const struc
 	bool is_settled = path_inode(path)->filesystem->is_settled && (path->mount->flags & MOUNT_READ_ONLY);
 	const struct answers *answers = expires && is_settled ? answers_for(task) : NULL;
 	if (answers)
-		announce(task, answers, 0, status);
+		announce(task, answers,
+			 (struct announcement){.until = end_of_term(&task->answers), .status = status});
 }
 
 static void offer_failure(struct task *task, struct answers *answers, long result)
 {
 	bool may_recur = result == -ENOENT || result == -ENOTDIR || result == -EINVAL;
-	answers->failure_term =
-		(struct answer_term){task->answers.epochs.any, may_recur ? end_of_term(&task->answers) : 0};
-	if (may_recur)
-		announce(task, answers, (int)result, NULL);
+	uint64_t until = may_recur ? end_of_term(&task->answers) : 0;
+	answers->failure_term = (struct answer_term){task->answers.epochs.any, until};
+	announce(task, answers, (struct announcement){.until = until, .error = (int)result});
 }
 
 static uint32_t offer_signals(struct task *task, struct answers *answers)

@@ -194,6 +194,16 @@ static void the_position_shows_the_reads_of_others(void **state)
 	finish(start(open_and_tell));
 }
 
+static void append_while_it_waits(void (*body)(void))
+{
+	make_file("file", "text");
+	pid_t child = start(body);
+	int fd = open("file", O_WRONLY | O_APPEND);
+	assert_int_equal(write(fd, "..", 2), 2);
+	close(fd);
+	finish(child);
+}
+
 static void open_and_ask(void)
 {
 	struct stat status;
@@ -204,12 +214,7 @@ static void open_and_ask(void)
 
 static void the_status_shows_a_write_since_the_open(void **state)
 {
-	make_file("file", "text");
-	pid_t child = start(open_and_ask);
-	int fd = open("file", O_WRONLY | O_APPEND);
-	assert_int_equal(write(fd, "..", 2), 2);
-	close(fd);
-	finish(child);
+	append_while_it_waits(open_and_ask);
 }
 
 static void read_to_the_end(void)
@@ -229,12 +234,7 @@ static void read_to_the_end(void)
 
 static void the_end_of_a_file_moves_with_a_write(void **state)
 {
-	make_file("file", "text");
-	pid_t child = start(read_to_the_end);
-	int fd = open("file", O_WRONLY | O_APPEND);
-	assert_int_equal(write(fd, "..", 2), 2);
-	finish(child);
-	close(fd);
+	append_while_it_waits(read_to_the_end);
 }
 
 static void list_to_the_end(void)
