@@ -39,7 +39,8 @@ static inline struct wire_call wire_call_of(int32_t operation)
 }
 
 // Gives the reply's code, -EMFILE if its descriptor found no room, or -EIO if the server is gone. Sleeps,
-// uninterruptibly. Host calls: sendmsg, recvmsg, close, poll; for WIRE_STREAM write, read and readv.
+// uninterruptibly. Host calls: sendmsg, recvmsg, close, poll, futex, sched_yield; for WIRE_STREAM write, read
+// and readv.
 MUST_CHECK int wire_call(struct wire_client *client, struct wire_call *call);
 void wire_call_release(struct wire_call *call);
 #define SCOPED_WIRE_CALL __attribute__((cleanup(wire_call_release)))

@@ -23,7 +23,7 @@ typedef int wire_handler(void *context, struct wire_request *request);
 // channels may still be at work then, so the process should exit. SIGPIPE must be ignored for WIRE_STREAM.
 // Host calls: socketpair, read, sendmsg, write, close, sched_setaffinity, and those of pthreads.
 int wire_serve(int fd, enum wire_transport transport, wire_handler *handler, void *context);
-// Lets the client have slates. Host calls: memfd_create, ftruncate, fcntl.
+// Lets the client have slates. Host calls: memfd_create, ftruncate, fcntl, futex, sched_yield.
 void wire_allow_slates(void);
 // The client may be done with a descriptor before the thread that sent it has closed its own copy. This waits
 // for those threads.
