@@ -16,12 +16,15 @@ uint64_t hash_u64(uint64_t value)
 uint64_t hash_bytes(const void *data, size_t size, uint64_t seed)
 {
 	uint64_t hash = hash_u64(seed + size);
-	for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-		uint64_t word = 0;
-		memcpy(&word, (const char *)data + at, min_size(size - at, sizeof word));
+	const uint8_t *at = data;
+	uint64_t word;
+	for (; size > sizeof word; at += sizeof word, size -= sizeof word) {
+		memcpy(&word, at, sizeof word);
 		hash = hash_u64(hash ^ word);
 	}
-	return hash;
+	for (word = 0; size > 0; size--)
+		word = word << 8 | *at++;
+	return hash_u64(hash ^ word);
 }
 
 static void push(struct hash_node **bucket, struct hash_node *node)
@@ -51,7 +54,8 @@ void hash_insert(struct hash_table *table, struct hash_node *node, uint64_t hash
 {
 	if (!table->buckets)
 		table->buckets = &table->only_bucket;
-	if (table->count > table->mask + 4)
+	// Each node in a chain is a cache miss.
+	if (table->count > table->mask / 2 + 4)
 		grow(table);
 	node->hash = hash;
 	push(&table->buckets[hash & table->mask], node);

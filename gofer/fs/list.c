@@ -24,7 +24,7 @@ static struct fs_attributes unknown_attributes(uint64_t inode, mode_t type)
 static void add_entry(struct buffer *reply, const char *leaf, uint64_t next,
 		      const struct fs_attributes *attributes)
 {
-	buffer_add_u8(reply, 1);
+	buffer_add_u8(reply, FS_ENTRY_FULL);
 	buffer_add_string(reply, leaf);
 	buffer_add_u64(reply, next);
 	buffer_add(reply, attributes, sizeof *attributes);
@@ -56,8 +56,9 @@ static int add_brief_entry(void *reply, int folder, const struct dirent64 *entry
 {
 	if (entry->d_type != DT_REG)
 		return add_host_entry(reply, folder, entry);
-	struct fs_attributes attributes = unknown_attributes(entry->d_ino, S_IFREG);
-	add_entry(reply, entry->d_name, (uint64_t)entry->d_off, &attributes);
+	buffer_add_u8(reply, FS_ENTRY_BRIEF);
+	buffer_add_string(reply, entry->d_name);
+	buffer_add_u64(reply, entry->d_ino);
 	return 0;
 }
 

@@ -40,8 +40,8 @@ enum fs_operation {
 	FS_STAT,
 	// object -> string
 	FS_READ_LINK,
-	// object, u64 position -> entries, u8 0, u64 handle. An entry is u8 1, string name, u64 the position
-	// after it, attributes. The code is 1 if there may be more; a named folder then gets a handle.
+	// object, u64 position -> entries, u8 0, u64 handle. An entry is u8 enum fs_entry_kind, string name,
+	// and the rest. The code is 1 if there may be more; a named folder then gets a handle.
 	FS_LIST,
 	// object -> struct fs_usage
 	FS_STATFS,
@@ -99,10 +99,16 @@ enum fs_operation {
 	FS_OPERATION_END,
 };
 
+enum fs_entry_kind {
+	FS_ENTRY_NONE,
+	FS_ENTRY_FULL,  // u64 the position after it, attributes
+	FS_ENTRY_BRIEF, // the u64 inode number of a regular file
+};
+
 enum fs_ahead_kind {
 	FS_AHEAD_FILE,
 	FS_AHEAD_FOLDER,
-	FS_AHEAD_BRIEF_FOLDER, // its regular files come with a type, an inode number and no link count
+	FS_AHEAD_BRIEF_FOLDER, // its regular files come as FS_ENTRY_BRIEF
 };
 
 enum fs_open_flag {

@@ -64,26 +64,28 @@ static struct scan *scan_of(const struct gofer_node *node)
 	return &scans[inode_is_folder(&node->inode)];
 }
 
-// NULL for a folder.
-static struct suffix *suffix_of(const struct dentry *dentry)
+static struct suffix *suffix_of(struct name name)
 {
-	if (inode_is_folder(dentry->inode))
-		return NULL;
-	const char *dot = memrchr(dentry->name.text, '.', dentry->name.length);
-	return &suffixes[dot ? hash_bytes(dot, strlen(dot), 0) % SUFFIXES : 0];
+	const char *dot = memrchr(name.text, '.', name.length);
+	return &suffixes[dot ? hash_bytes(dot, (size_t)(name.text + name.length - dot), 0) % SUFFIXES : 0];
+}
+
+bool ahead_passes_over(struct name name)
+{
+	const struct suffix *suffix = suffix_of(name);
+	return suffix->fetched >= 2 * suffix->visited + TRIAL_FETCHES;
 }
 
 static bool is_passed_over(const struct dentry *dentry)
 {
-	const struct suffix *suffix = suffix_of(dentry);
-	return suffix && suffix->fetched >= 2 * suffix->visited + TRIAL_FETCHES;
+	return !inode_is_folder(dentry->inode) && ahead_passes_over(dentry->name);
 }
 
 static void count_suffix(const struct dentry *dentry, unsigned fetched, unsigned visited)
 {
-	struct suffix *suffix = suffix_of(dentry);
-	if (!suffix)
+	if (inode_is_folder(dentry->inode))
 		return;
+	struct suffix *suffix = suffix_of(dentry->name);
 	suffix->fetched += fetched;
 	suffix->visited += visited;
 	if (suffix->fetched + suffix->visited > 8 * FS_MAX_AHEAD)
@@ -201,8 +203,7 @@ void ahead_keep_listing(struct gofer_node *folder, const void *entries, size_t s
 static void keep_listing(struct gofer_call *call, struct dentry *folder)
 {
 	const uint8_t *start = call->wire.reply.at;
-	while (cursor_u8(&call->wire.reply))
-		lookup_take_entry(&call->wire.reply, folder, NULL, call->asked_at);
+	lookup_take_entries(&call->wire.reply, &(struct entry_sink){folder, .asked_at = call->asked_at});
 	if (!folder || call->wire.reply.failed)
 		return;
 	ahead_keep_listing(node_of(folder->inode), start, (size_t)(call->wire.reply.at - start),

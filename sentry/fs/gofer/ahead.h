@@ -7,6 +7,8 @@
 // The workload is about to list this folder, or to open this file for reading. If that has not been fetched,
 // it may be now, with what comes after it. Sleeps.
 void ahead_visit(struct dentry *dentry);
+// Whether scans have lately left the files unread whose names end like this one.
+bool ahead_passes_over(struct name name);
 // The workload has asked about a file that was listed by name alone, so the next listings say more.
 void ahead_want_attributes(void);
 // Keeps a copy of all the entries of a folder, as FS_LIST has them.

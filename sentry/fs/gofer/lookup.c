@@ -171,6 +171,12 @@ static bool is_fetched_ahead(struct dentry *known)
 	return known->attached && dentry_is_fresh(known, now);
 }
 
+static bool was_listed_briefly(const struct lookup *lookup, const struct dentry *known)
+{
+	return known ? known->known_at == LONG_AGO
+		     : node_of(lookup->folder->inode)->has_unsketched_files && ahead_passes_over(lookup->name);
+}
+
 int gofer_lookup(const struct lookup *lookup, struct dentry **out)
 {
 	if (lookup->name.length > NAME_MAX)
@@ -179,7 +185,7 @@ int gofer_lookup(const struct lookup *lookup, struct dentry **out)
 	if (is_about_to_be_made(lookup, known))
 		return -ENOENT;
 	bool is_read = is_about_to_be_read(lookup, known);
-	if (known && known->known_at == LONG_AGO && !is_read)
+	if (!is_read && was_listed_briefly(lookup, known))
 		ahead_want_attributes();
 	if (known && !*lookup->rest) {
 		SCOPED_DENTRY struct dentry *held = dentry_get(known);
@@ -191,79 +197,83 @@ int gofer_lookup(const struct lookup *lookup, struct dentry **out)
 	return is_read ? look_up_by_opening(lookup, out) : walk(lookup, out);
 }
 
-struct folder_reading {
-	struct dentry *folder;
-	struct listing *listing;
-	uint64_t handle, position;
-	size_t count;
-};
-
 // A file of which only the name is known gets an entry that is stale from the start, for a scan to find.
 static void sketch(struct dentry *folder, struct name name, struct fs_attributes host)
 {
+	if (!S_ISREG(host.mode))
+		return;
 	host.device = node_of(folder->inode)->host_device;
-	if (S_ISREG(host.mode) && !dentry_peek(folder, name))
+	if (ahead_passes_over(name))
+		node_of(folder->inode)->has_unsketched_files = true;
+	else if (!dentry_peek(folder, name))
 		dentry_put(fill(folder, name, &host, LONG_AGO));
 }
 
-uint64_t lookup_take_entry(struct cursor *reply, struct dentry *folder, struct listing *listing,
-			   nanos asked_at)
+static void take_entry(struct cursor *reply, enum fs_entry_kind kind, struct entry_sink *sink)
 {
 	struct name name = name_of(cursor_string(reply));
-	uint64_t position = cursor_u64(reply);
-	struct fs_attributes host;
-	cursor_copy(reply, &host, sizeof host);
+	struct fs_attributes host = {.mode = S_IFREG};
+	if (kind == FS_ENTRY_BRIEF) {
+		host.inode = cursor_u64(reply);
+	} else {
+		sink->position = cursor_u64(reply);
+		cursor_copy(reply, &host, sizeof host);
+	}
 	reply->failed |= !is_plain(name) || host.size > INT64_MAX;
-	if (listing && !reply->failed)
-		listing_add(listing, name, host.inode, host.mode);
-	if (!folder || reply->failed || !(host.mode & S_IFMT))
-		return position;
+	if (sink->listing && !reply->failed)
+		listing_add(sink->listing, name, host.inode, host.mode);
+	if (!sink->folder || reply->failed || !(host.mode & S_IFMT) || sink->count++ >= MAX_PRIMED_ENTRIES)
+		return;
 	if (host.links)
-		dentry_put(fill(folder, name, &host, asked_at));
+		dentry_put(fill(sink->folder, name, &host, sink->asked_at));
 	else
-		sketch(folder, name, host);
-	return position;
+		sketch(sink->folder, name, host);
 }
 
-// Gives 1 if there may be more.
-static int read_entries(struct folder_reading *reading)
+void lookup_take_entries(struct cursor *reply, struct entry_sink *sink)
+{
+	for (enum fs_entry_kind kind; (kind = cursor_u8(reply)) != FS_ENTRY_NONE;)
+		take_entry(reply, kind, sink);
+}
+
+// `handle` is 0 until the gofer has given one. Gives 1 if there may be more.
+static int read_entries(struct entry_sink *sink, uint64_t *handle)
 {
 	SCOPED_GOFER_CALL struct gofer_call call =
-		reading->handle ? gofer_call_begin(FS_LIST, NULL) : node_call_begin(FS_LIST, reading->folder);
-	if (reading->handle)
-		buffer_add_u64(&call.wire.request, reading->handle);
-	buffer_add_u64(&call.wire.request, reading->position);
+		*handle ? gofer_call_begin(FS_LIST, NULL) : node_call_begin(FS_LIST, sink->folder);
+	if (*handle)
+		buffer_add_u64(&call.wire.request, *handle);
+	buffer_add_u64(&call.wire.request, sink->position);
 	int more = gofer_call_run(&call);
 	if (more < 0)
-		return node_call_result(reading->folder, more) == -ESTALE ? -ENOENT : more;
+		return node_call_result(sink->folder, more) == -ESTALE ? -ENOENT : more;
 	const uint8_t *start = call.wire.reply.at;
-	while (cursor_u8(&call.wire.reply))
-		reading->position = lookup_take_entry(
-			&call.wire.reply, reading->count++ < MAX_PRIMED_ENTRIES ? reading->folder : NULL,
-			reading->listing, call.asked_at);
-	struct gofer_node *node = node_of(reading->folder->inode);
-	if (!more && !reading->handle && !call.wire.reply.failed && node_lifetime(node) == SYSTEM_LIFETIME)
+	sink->asked_at = call.asked_at;
+	lookup_take_entries(&call.wire.reply, sink);
+	struct gofer_node *node = node_of(sink->folder->inode);
+	if (!more && !*handle && !call.wire.reply.failed && node_lifetime(node) == SYSTEM_LIFETIME)
 		ahead_keep_listing(node, start, (size_t)(call.wire.reply.at - start), call.asked_at);
-	uint64_t handle = cursor_u64(&call.wire.reply);
-	if (handle)
-		reading->handle = handle;
-	return cursor_finished(&call.wire.reply) && (!more || reading->handle) ? more : -EIO;
+	uint64_t given = cursor_u64(&call.wire.reply);
+	if (given)
+		*handle = given;
+	return cursor_finished(&call.wire.reply) && (!more || *handle) ? more : -EIO;
 }
 
 int gofer_list(struct task *task, struct dentry *folder, struct listing *listing)
 {
 	ahead_visit(folder);
+	struct entry_sink sink = {.listing = listing};
 	struct cursor fetched = ahead_take_listing(node_of(folder->inode));
 	if (!fetched.failed) {
-		while (cursor_u8(&fetched))
-			lookup_take_entry(&fetched, NULL, listing, 0);
+		lookup_take_entries(&fetched, &sink);
 		return 0;
 	}
-	struct folder_reading reading = {.folder = folder, .listing = listing};
+	sink.folder = folder;
+	uint64_t handle = 0;
 	int more = 1;
 	while (more > 0)
-		more = read_entries(&reading);
-	gofer_release_handle(reading.handle);
+		more = read_entries(&sink, &handle);
+	gofer_release_handle(handle);
 	return more;
 }
 

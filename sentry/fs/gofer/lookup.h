@@ -3,10 +3,17 @@
 
 #include "sentry/fs/gofer/node.h"
 
-// Reads one entry of a listing, after its leading byte, and gives the position after it. It goes into the
-// cache under `folder`, and into `listing`; either may be NULL. Sleeps, if there is a folder.
-uint64_t lookup_take_entry(struct cursor *reply, struct dentry *folder, struct listing *listing,
-			   nanos asked_at);
+// Where the entries of a listing go. Either place may be NULL.
+struct entry_sink {
+	struct dentry *folder; // in the name cache
+	struct listing *listing;
+	nanos asked_at;
+	size_t count;      // so far
+	uint64_t position; // after the last
+};
+
+// Reads entries, and the byte that ends them. Sleeps, if there is a folder.
+void lookup_take_entries(struct cursor *reply, struct entry_sink *sink);
 // If the name still leads to what the cache has for it, renews both. `host` is NULL for a miss.
 bool lookup_confirm(struct dentry *dentry, const struct fs_attributes *host, nanos asked_at);
 

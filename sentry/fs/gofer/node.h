@@ -45,6 +45,7 @@ struct gofer_node {
 	nanos visited_at;
 	uint64_t listing_ticket;
 	bool is_ahead;
+	bool has_unsketched_files; // a folder, some of whose listed names were not worth caching
 	// How many of a folder's names were needed stale, and since when.
 	uint32_t stale_names;
 	nanos first_stale_at;
