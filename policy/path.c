@@ -6,9 +6,11 @@
 
 const char *path_below(const char *path, const char *folder)
 {
-	size_t length = strlen(folder);
-	if (strncmp(path, folder, length) != 0)
-		return NULL;
+	// Most grants differ from a path within its first few bytes.
+	size_t length = 0;
+	for (; folder[length]; length++)
+		if (path[length] != folder[length])
+			return NULL;
 	if (length == 1 || path[length] == '\0')
 		return path + length;
 	return path[length] == '/' ? path + length + 1 : NULL;

@@ -17,7 +17,8 @@ static bool is_held_in_passing(const struct change *change)
 int change_make(const struct change *change, const struct blueprint *blueprint)
 {
 	if (!change->is_stored)
-		return copy_make(&change->place, blueprint);
+		return change->place.leaf ? copy_make(&change->place, blueprint)
+					  : tree_create(change->name, blueprint->access, blueprint->mode);
 	SCOPED_FOUND struct found host = NOT_FOUND;
 	if (!S_ISDIR(blueprint->mode) || !is_held_in_passing(change) ||
 	    tree_find_name(change->name, 0, &host) < 0 || !S_ISDIR(host.attributes.mode))
@@ -70,8 +71,10 @@ int change_remove(const struct change *change, bool is_folder)
 
 int change_find_file(const struct change *change, uint64_t inode, struct found *out)
 {
-	return change->is_stored ? layer_find(change->name, inode, out)
-				 : tree_find_at(change->name.root, &change->place, inode, out);
+	if (change->is_stored)
+		return layer_find(change->name, inode, out);
+	return change->place.leaf ? tree_find_at(change->name.root, &change->place, inode, out)
+				  : tree_find_name(change->name, inode, out);
 }
 
 // Under a write grant the host's file may go on living under another name, or be replaced and leave its

@@ -70,7 +70,7 @@ static int open_to_change(struct fs_gofer *gofer, struct opening *opening)
 {
 	bool creates = opening->flags & FS_OPEN_CREATE, is_unnamed = opening->flags & FS_OPEN_UNNAMED;
 	SCOPED_CHANGE struct change change = {0};
-	int error = rules_judge(opening->object.name, creates ? CHANGE_MAKE : CHANGE_IN_PLACE,
+	int error = rules_judge(opening->object.name, creates ? CHANGE_CREATE : CHANGE_IN_PLACE,
 				is_unnamed ? S_IFDIR : S_IFREG, &change);
 	if (error)
 		return error;

@@ -201,6 +201,8 @@ static int judge_holding(struct change *change, enum change_kind kind, mode_t ty
 static int find_place(struct change *change, enum change_kind kind)
 {
 	const struct root *root = change->name.root;
+	if ((kind == CHANGE_IN_PLACE || kind == CHANGE_CREATE) && !root->holds_narrower_grant)
+		return 0;
 	int error = tree_find_place(change->name, &change->place);
 	if (!error && root->holds_narrower_grant)
 		error = nesting_check(root->gofer, &change->place, kind == CHANGE_NAME);
@@ -212,8 +214,8 @@ int rules_judge(struct file_name name, enum change_kind kind, mode_t type, struc
 	bool is_exclusive = name.root->gofer->names_are_exclusive;
 	if (root_is_staged(name.root) && !is_exclusive)
 		return RULES_NEED_EXCLUSIVE;
-	SCOPED_CHANGE struct change change = {name, name_on_host(name),
-					      .is_stored = root_is_staged(name.root)};
+	SCOPED_CHANGE struct change change = {name, name_on_host(name), root_is_staged(name.root),
+					      .place.folder = -1};
 	int error = change.host_path ? check_access(&change, kind, type) : -ENOMEM;
 	if (!error && !change.is_stored && file_policy_may_hold(name.root->gofer->policy, name.root->grant))
 		error = judge_holding(&change, kind, type);

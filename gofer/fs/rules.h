@@ -23,7 +23,8 @@ bool rules_may_deny_in(const struct file_policy *policy, const struct grant *gra
 
 enum change_kind {
 	CHANGE_IN_PLACE, // its content or attributes
-	CHANGE_MAKE,
+	CHANGE_CREATE,   // a new regular file, by opening it
+	CHANGE_MAKE,     // any other new name
 	CHANGE_NAME, // remove it, move it, or put something else in its place
 };
 
@@ -32,7 +33,8 @@ struct change {
 	struct file_name name;
 	char *host_path;
 	bool is_stored;     // it goes to the layer: it is staged or held
-	struct place place; // if it is not
+	// If it is not. It has no leaf where one open of the whole path will do, in place or to create.
+	struct place place;
 	// For a held one.
 	bool is_protected; // itself; else it only has held entries, or is linked to a protected file
 	bool is_checked;   // one of git's files, of which the host gets a checked copy

@@ -194,6 +194,12 @@ static struct place place_below_root(struct file_name name)
 	return (struct place){name.root->folder, *name.path ? name.path : name.root->leaf, false};
 }
 
+int tree_create(struct file_name name, int access, mode_t mode)
+{
+	struct place place = place_below_root(name);
+	return tree_open(place.folder, place.leaf, O_CREAT | O_EXCL | access, tree_mode(mode));
+}
+
 int tree_find_place(struct file_name name, struct place *out)
 {
 	const char *slash = strrchr(name.path, '/');
@@ -288,11 +294,18 @@ int tree_set_times(int fd, struct fs_time accessed, struct fs_time modified)
 	return (int)host_result(utimensat(fd, "", times, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW));
 }
 
+// Its name in the gofer's `own_descriptors`.
+static const char *number_in(const struct descriptor_path *path)
+{
+	return path->text + strlen(OWN_DESCRIPTORS);
+}
+
 // This follows only the link in /proc.
 int tree_link(const struct found *file, const struct place *place)
 {
-	return (int)host_result(
-		linkat(AT_FDCWD, tree_path_of(file->fd).text, place->folder, place->leaf, AT_SYMLINK_FOLLOW));
+	struct descriptor_path path = tree_path_of(file->fd);
+	return (int)host_result(linkat(file->root->gofer->own_descriptors, number_in(&path), place->folder,
+				       place->leaf, AT_SYMLINK_FOLLOW));
 }
 
 struct descriptor_path tree_path_of(int fd)
@@ -309,8 +322,7 @@ int tree_reopen(const struct fs_gofer *gofer, const struct found *found, int fla
 	if (!S_ISREG(found->attributes.mode) && !S_ISDIR(found->attributes.mode))
 		return -ENXIO;
 	struct descriptor_path path = tree_path_of(found->fd);
-	const char *number = path.text + strlen(OWN_DESCRIPTORS);
-	return (int)host_result(openat(gofer->own_descriptors, number, flags | O_CLOEXEC));
+	return (int)host_result(openat(gofer->own_descriptors, number_in(&path), flags | O_CLOEXEC));
 }
 
 int tree_open_found(const struct fs_gofer *gofer, struct found *found, int flags)

@@ -55,6 +55,9 @@ typedef int tree_visitor(void *context, int folder, const struct dirent64 *entry
 // Visits the next entries of an open folder, but for "." and "..". Gives 1 if there may be more.
 MUST_CHECK int tree_list_some(int folder, tree_visitor *visit, void *context);
 
+// Makes and opens a regular file, if the name is free.
+MUST_CHECK int tree_create(struct file_name name, int access, mode_t mode);
+
 MUST_CHECK int tree_find_place(struct file_name name, struct place *out);
 // `inode` is what the place must hold, or 0.
 MUST_CHECK int tree_find_at(const struct root *root, const struct place *place, uint64_t inode,
