@@ -8,8 +8,10 @@
 #include "platform/answers.h"
 
 enum {
-	BULLETIN_NOTICES = 1536,
+	BULLETIN_ROWS = 384,
+	NOTICES_IN_A_ROW = 4, // a question may stand anywhere in its row
 	BULLETIN_STATUSES = 448,
+	NOTICE_OF_SUCCESS = BULLETIN_STATUSES, // as the result of a call that gives no status
 };
 
 struct notice {
@@ -22,6 +24,6 @@ struct notice {
 struct bulletin {
 	_Atomic uint64_t epoch;
 	_Alignas(64) _Atomic uint64_t settled_epoch;
-	struct notice notices[BULLETIN_NOTICES];
+	struct notice rows[BULLETIN_ROWS][NOTICES_IN_A_ROW];
 	uint8_t statuses[BULLETIN_STATUSES][ANSWERED_STATUS_SIZE];
 };

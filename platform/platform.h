@@ -148,6 +148,10 @@ size_t context_write_later(struct context *context, uint64_t address, const void
 // NULL on a platform that has none. They start closed.
 struct answers *context_answers(struct context *context);
 
+// On a platform that has them: where MAX_LENT_CONTENT bytes of a file can wait for the stub, or NULL. A later
+// write to the workload's memory may take the room back, and then clears `content_size`.
+void *context_content_room(struct context *context);
+
 struct epochs {
 	uint64_t any, settled;
 };
@@ -162,7 +166,7 @@ struct announcement {
 	uint64_t question, audience;
 	uint64_t settled_epoch, until;
 	int error;
-	const void *status; // if there is no error
+	const void *status; // if the call succeeded and gives one
 };
 
 // Only on a platform that has answers.

@@ -25,7 +25,7 @@ static long open_at(struct task *task, int folder_fd, struct uaddr text, struct 
 	int fd = error ? error : fd_install(task, file, how.flags & O_CLOEXEC);
 	struct stat status;
 	if (fd >= 0 && answers_want_file(task, file) && path_status(task, &file->path, &status) == 0)
-		answers_offer_file(task, fd, &status);
+		answers_offer_file(task, fd, file, &status);
 	return fd;
 }
 

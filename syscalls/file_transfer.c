@@ -40,7 +40,7 @@ static long transfer(struct task *task, const struct syscall_args *args, unsigne
 
 long sys_read(struct task *task, const struct syscall_args *args)
 {
-	answers_keep_status(task, arg_int(args, 0));
+	answers_note_read(task, arg_int(args, 0), arg_ulong(args, 2));
 	long result = transfer(task, args, READING, 0);
 	if (result > 0 && (uint64_t)result < arg_ulong(args, 2))
 		answers_note_end(task, arg_int(args, 0));
@@ -54,7 +54,7 @@ long sys_write(struct task *task, const struct syscall_args *args)
 
 long sys_pread64(struct task *task, const struct syscall_args *args)
 {
-	answers_keep_status(task, arg_int(args, 0));
+	answers_note_read(task, arg_int(args, 0), arg_ulong(args, 2));
 	return transfer(task, args, READING | AT_OFFSET, 0);
 }
 

@@ -18,6 +18,11 @@ struct answers *context_answers(struct context *context)
 	return backend->answers ? backend->answers(context) : NULL;
 }
 
+void *context_content_room(struct context *context)
+{
+	return backend->content_room(context);
+}
+
 static void publish_epochs(bool with_settled)
 {
 	if (!bulletin)
@@ -63,11 +68,29 @@ static void rewrite(struct notice *notice, int32_t result, const struct announce
 	notice->edition++;
 }
 
+static uint64_t end_of(const struct notice *notice)
+{
+	return notice->term.epoch == epochs.settled ? notice->term.until : 0;
+}
+
+// The one that has this question already, or else that which ends first.
+static struct notice *place_for(uint64_t question)
+{
+	struct notice *row = bulletin->rows[question % BULLETIN_ROWS], *chosen = row;
+	for (struct notice *notice = row; notice < row + NOTICES_IN_A_ROW; notice++) {
+		if (notice->question == question)
+			return notice;
+		if (end_of(notice) < end_of(chosen))
+			chosen = notice;
+	}
+	return chosen;
+}
+
 void platform_announce(const struct announcement *announcement)
 {
-	struct notice *notice = &bulletin->notices[announcement->question % BULLETIN_NOTICES];
-	if (announcement->error) {
-		rewrite(notice, announcement->error, announcement);
+	struct notice *notice = place_for(announcement->question);
+	if (!announcement->status) {
+		rewrite(notice, announcement->error ? announcement->error : NOTICE_OF_SUCCESS, announcement);
 		return;
 	}
 	uint32_t index = next_status;

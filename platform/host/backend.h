@@ -71,6 +71,7 @@ struct backend {
 	// As `call` of one and then `run`. False if the call failed, or was not tried.
 	bool (*run_after)(struct context *context, const struct host_call *call, struct stop *stop);
 	struct answers *(*answers)(struct context *context);
+	void *(*content_room)(struct context *context);
 	size_t (*peek)(struct context *context, uint64_t address, void *data, size_t size);
 	bool (*write_later)(struct context *context, uint64_t address, const void *data, size_t size);
 	// Delivers the delayed writes that touch a range.

@@ -238,6 +238,7 @@ const struct backend seccomp_backend = {
 	.scratch = scratch,
 	.run_after = run_after,
 	.answers = answers,
+	.content_room = riders_content_room,
 	.peek = riders_peek,
 	.write_later = riders_write_later,
 	.settle = riders_settle,

@@ -53,6 +53,12 @@ void riders_depart(struct seated_context *stub)
 	memset(stub->windows, 0, sizeof stub->windows);
 }
 
+void *riders_content_room(struct context *context)
+{
+	struct seated_context *stub = seated(context);
+	return stub->write_count ? NULL : stub->mailbox->writes;
+}
+
 bool riders_write_later(struct context *context, uint64_t address, const void *data, size_t size)
 {
 	struct seated_context *stub = seated(context);
@@ -73,6 +79,7 @@ bool riders_write_later(struct context *context, uint64_t address, const void *d
 	if (index == MAX_DELAYED_WRITES || end > MAILBOX_WRITE_BYTES)
 		return false;
 
+	stub->mailbox->answers.content_size = 0;
 	memcpy(stub->mailbox->writes + start + sizeof range + range.size, data, size);
 	range.size += size;
 	memcpy(stub->mailbox->writes + start, &range, sizeof range);

@@ -1,8 +1,7 @@
 // Calls that the stub answers by itself, from what the Sentry left in the mailbox. Whatever is unusual about
 // a call, a bad argument included, leaves it to the Sentry.
-#include <asm/ioctls.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/checked.h"
@@ -12,22 +11,13 @@
 #define UNBLOCKABLE (1ULL << (SIGKILL - 1) | 1ULL << (SIGSTOP - 1))
 #define ROBUST_LIST_HEAD_SIZE 24
 
-static bool take_note(struct answers *answers, uint64_t number, uint64_t value,
-		      const struct answered_action *action)
+bool take_note(struct answers *answers, struct answer_note note)
 {
 	uint32_t state = atomic_load(&answers->state), count = state - ANSWERS_OPEN;
 	if (count >= MAX_ANSWER_NOTES)
 		return false;
-	answers->notes[count].number = number;
-	answers->notes[count].value = value;
-	if (action)
-		answers->notes[count].action = *action;
+	answers->notes[count] = note;
 	return atomic_compare_exchange_strong(&answers->state, &state, state + 1);
-}
-
-static int64_t give_if_asked(uint64_t to, const void *from, uint64_t size)
-{
-	return to && stub_copy((void *)to, from, size) < 0 ? -EFAULT : 0;
 }
 
 // Whether the stub may answer this call of the two, and has its input.
@@ -45,7 +35,7 @@ static int64_t change_mask(struct answers *answers, const uint64_t *args)
 		return UNANSWERED;
 	if (args[1]) {
 		uint64_t mask = args[0] == SIG_BLOCK ? old | set : args[0] == SIG_UNBLOCK ? old & ~set : set;
-		if (mask != old && !take_note(answers, SYS_rt_sigprocmask, mask, NULL))
+		if (mask != old && !take_plain_note(answers, SYS_rt_sigprocmask, mask))
 			return UNANSWERED;
 		answers->blocked = mask & ~UNBLOCKABLE;
 	}
@@ -61,7 +51,7 @@ static int64_t change_action(struct answers *answers, const uint64_t *args)
 		return UNANSWERED;
 	struct answered_action old = answers->actions[index];
 	if (args[1]) {
-		if (!take_note(answers, SYS_rt_sigaction, args[0], &wanted))
+		if (!take_note(answers, (struct answer_note){SYS_rt_sigaction, args[0], .action = wanted}))
 			return UNANSWERED;
 		wanted.flags &= answers->known_action_flags;
 		wanted.mask &= ~UNBLOCKABLE;
@@ -81,53 +71,18 @@ static int64_t move_break(struct answers *answers, uint64_t wanted)
 	uint64_t old_end = align_up(answers->heap_end, GUEST_PAGE_SIZE),
 		 new_end = align_up(wanted, GUEST_PAGE_SIZE);
 	if ((new_end > old_end && stub_clear((void *)old_end, new_end - old_end) < 0) ||
-	    !take_note(answers, SYS_brk, wanted, NULL))
+	    !take_plain_note(answers, SYS_brk, wanted))
 		return UNANSWERED;
 	answers->heap_end = wanted;
 	return (int64_t)wanted;
 }
 
-static int64_t close_file(struct answers *answers, uint64_t fd)
+static int64_t give_limits(const struct answers *answers, const uint64_t *args)
 {
-	if ((int32_t)fd != answers->fd || !is_open(answers, OFFER_CLOSE) ||
-	    !take_note(answers, SYS_close, fd, NULL))
-		return UNANSWERED;
-	answers->offers &= ~OFFERS_OF_FILE;
-	return 0;
-}
-
-static int64_t give_status(struct answers *answers, uint64_t fd, uint64_t to)
-{
-	if ((int32_t)fd != answers->fd || !is_open(answers, OFFER_STATUS) || !holds(&answers->status_term) ||
-	    !to || !is_workload_memory(to, sizeof answers->status))
-		return UNANSWERED;
-	return give_if_asked(to, answers->status, sizeof answers->status);
-}
-
-static int64_t if_positioned(const struct answers *answers, uint64_t fd, int64_t result)
-{
-	return (int32_t)fd == answers->fd && is_open(answers, OFFER_POSITION) ? result : UNANSWERED;
-}
-
-static int64_t give_flags(const struct answers *answers, const uint64_t *args)
-{
-	switch ((int32_t)args[1]) {
-	case F_GETFL:
-		return if_positioned(answers, args[0], answers->file_flags);
-	case F_GETFD:
-		return if_positioned(answers, args[0], answers->descriptor_flags);
-	case F_SETFD:
-		return args[2] == (uint64_t)answers->descriptor_flags ? if_positioned(answers, args[0], 0)
-								      : UNANSWERED;
-	default:
-		return UNANSWERED;
-	}
-}
-
-static bool is_at_end(const struct answers *answers, const uint64_t *args, uint32_t offer)
-{
-	return (int32_t)args[0] == answers->fd && is_open(answers, offer) && holds(&answers->end_term) &&
-	       args[2] <= INT32_MAX && is_workload_memory(args[1], args[2]);
+	bool is_plain = !(int32_t)args[0] && (uint32_t)args[1] == RLIMIT_STACK && !args[2];
+	return is_plain && is_open(answers, 0) && is_workload_memory(args[3], sizeof answers->stack_limits)
+		       ? give_if_asked(args[3], answers->stack_limits, sizeof answers->stack_limits)
+		       : UNANSWERED;
 }
 
 static int64_t if_open(const struct answers *answers, const int64_t result)
@@ -137,7 +92,7 @@ static int64_t if_open(const struct answers *answers, const int64_t result)
 
 static int64_t if_noted(struct mailbox *mailbox, int64_t result)
 {
-	return take_note(&mailbox->answers, mailbox->value, mailbox->args[0], NULL) ? result : UNANSWERED;
+	return take_plain_note(&mailbox->answers, mailbox->value, mailbox->args[0]) ? result : UNANSWERED;
 }
 
 static int64_t answer(struct mailbox *mailbox, uint64_t question)
@@ -169,27 +124,14 @@ static int64_t answer(struct mailbox *mailbox, uint64_t question)
 		return change_mask(answers, args);
 	case SYS_rt_sigaction:
 		return change_action(answers, args);
-	case SYS_close:
-		return close_file(answers, args[0]);
-	case SYS_read:
-		return is_at_end(answers, args, OFFER_FILE_END) ? if_noted(mailbox, 0) : UNANSWERED;
-	case SYS_getdents64:
-		return is_at_end(answers, args, OFFER_LISTING_END) ? 0 : UNANSWERED;
-	case SYS_fcntl:
-		return give_flags(answers, args);
-	case SYS_lseek:
-		return !args[1] && args[2] == SEEK_CUR ? if_positioned(answers, args[0], answers->position)
-						       : UNANSWERED;
-	case SYS_ioctl:
-		return args[1] == TCGETS ? if_positioned(answers, args[0], -ENOTTY) : UNANSWERED;
-	case SYS_fstat:
-		return give_status(answers, args[0], args[1]);
-	case SYS_newfstatat:
-		return mailbox->windows[0].size == 1 && (int32_t)args[3] == AT_EMPTY_PATH
-			       ? give_status(answers, args[0], args[2])
-			       : UNANSWERED;
+	case SYS_prlimit64:
+		return give_limits(answers, args);
+	case SYS_rseq:
+		return if_open(answers, -ENOSYS);
+	case SYS_arch_prctl:
+		return is_open(answers, 0) && stub_arch_prctl(args) ? 0 : UNANSWERED;
 	default:
-		return UNANSWERED;
+		return answer_about_file(mailbox);
 	}
 }
 

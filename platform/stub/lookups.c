@@ -66,20 +66,22 @@ static int64_t read_bulletin(struct mailbox *mailbox)
 {
 	const struct bulletin *bulletin = stub_bulletin();
 	const struct answers *answers = &mailbox->answers;
-	const struct notice *notice = &bulletin->notices[answers->question % BULLETIN_NOTICES];
+	const struct notice *notice = bulletin->rows[answers->question % BULLETIN_ROWS];
+	for (int i = 1; i < NOTICES_IN_A_ROW && notice->question != answers->question; i++)
+		notice++;
 	uint32_t edition = notice->edition;
 	int32_t result = notice->result;
 	if (edition % 2 || notice->question != answers->question || notice->audience != answers->audience ||
 	    notice->term.epoch != bulletin->settled_epoch || cpu_ticks() >= notice->term.until)
 		return UNANSWERED;
 	uint8_t status[ANSWERED_STATUS_SIZE];
-	if (result >= 0)
+	if (result >= 0 && result != NOTICE_OF_SUCCESS)
 		stub_copy(status, bulletin->statuses[result], sizeof status);
 	atomic_thread_fence(memory_order_acquire);
 	if (notice->edition != edition)
 		return UNANSWERED;
-	if (result < 0)
-		return result;
+	if (result < 0 || result == NOTICE_OF_SUCCESS)
+		return result < 0 ? result : 0;
 	// The calls that give a status take its address after the path.
 	uint64_t to = mailbox->args[looking_calls[mailbox->value].path];
 	return is_workload_memory(to, sizeof status) && stub_copy((void *)to, status, sizeof status) >= 0

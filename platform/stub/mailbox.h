@@ -104,6 +104,7 @@ struct seat {
 _Static_assert(sizeof(struct seat) <= STUB_SEAT_SIZE, "a seat holds its mailbox");
 _Static_assert(offsetof(struct mailbox, child_pidfd) - offsetof(struct mailbox, turn) == 128,
 	       "a plain call takes two cache lines");
+_Static_assert((int)MAX_LENT_CONTENT <= (int)MAILBOX_WRITE_BYTES, "a file's content fits");
 _Static_assert(MAILBOX_WRITE_BYTES <= UINT16_MAX, "their count fits");
 _Static_assert(offsetof(struct mailbox, shortcut.rip) == SHORTCUT_RIP, "the assembler's offsets hold");
 _Static_assert(offsetof(struct mailbox, shortcut.capture) == SHORTCUT_CAPTURE,

@@ -60,7 +60,10 @@ bool answer_here(struct mailbox *mailbox, uint64_t question);
 // True once for each site.
 bool site_turns_hot(struct mailbox *mailbox, uint64_t site);
 
-// ---- stub_x86_64.c, called from entry_x86_64.S
+// ---- stub_x86_64.c
+// False if the call is left to the Sentry.
+bool stub_arch_prctl(const uint64_t *args);
+// Called from entry_x86_64.S.
 void stub_on_signal(int signal, siginfo_t *info, ucontext_t *frame);
 void stub_on_shortcut(struct mailbox *mailbox);
 _Noreturn void stub_on_clone(struct mailbox *mailbox, uint64_t birth);

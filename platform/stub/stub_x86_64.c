@@ -1,10 +1,12 @@
 // Turns signals and shortcuts into events for the Sentry, and carries out its commands.
 #include "platform/stub/stub.h"
 
+#include <asm/prctl.h>
 #include <linux/audit.h>
 
-enum {
+#include "platform/x86_64.h"
 
+enum {
 	HIGHEST_ERRNO = 4095,
 };
 
@@ -20,6 +22,15 @@ static void save_bases(struct mailbox *mailbox)
 	uint64_t gs_base;
 	__asm__ volatile("rdfsbase %0; rdgsbase %1" : "=r"(mailbox->fs_base), "=r"(gs_base));
 	mailbox->gs_base = gs_base == (uint64_t)mailbox ? 0 : gs_base;
+}
+
+// The Sentry reads the base afresh at each stop.
+bool stub_arch_prctl(const uint64_t *args)
+{
+	if ((int32_t)args[0] != ARCH_SET_FS || args[1] >= GUEST_ADDRESS_END || !stub_header.has_fsgsbase)
+		return false;
+	__asm__ volatile("wrfsbase %0" : : "r"(args[1]));
+	return true;
 }
 
 // While the workload has no use for GS, it leads shortcuts to the mailbox.

@@ -4,25 +4,18 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "base/alloc.h"
-#include "platform/answers.h"
 #include "sentry/mm/memory.h"
 #include "sentry/mm/mm.h"
+#include "sentry/shortcut/lending.h"
 #include "sentry/task/signal_action.h"
 #include "sentry/task/signal_routing.h"
 #include "sentry/task/task.h"
-#include "sentry/task/usage.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/fs_context.h"
 #include "sentry/vfs/mount.h"
-#include "sentry/vfs/open.h"
 
-// Programs ask for a file's status right after they open it, and read once more right after they have come to
-// its end. The host's edits meanwhile are missed.
-#define STATUS_LIFETIME (200 * MICROSECOND)
 #define LONGEST_TERM SECOND
 
-_Static_assert(sizeof(struct stat) == ANSWERED_STATUS_SIZE, "the stub copies a whole struct stat");
 _Static_assert(sizeof(struct signal_action) == sizeof(struct answered_action) &&
 		       (int)SIGNAL_LAST == (int)ANSWERED_SIGNALS,
 	       "the stub's actions are ours");
@@ -35,61 +28,12 @@ void answers_forbid(void)
 	forbidden = true;
 }
 
-static struct answers *answers_for(const struct task *task)
+struct answers *answers_for(const struct task *task)
 {
 	const struct process *process = task->process;
 	bool alone = task == process->leader && process->live_threads == 1 &&
 		     process->signals.handlers->ref.count == 1 && !fd_table_is_shared(task->files);
 	return alone && !forbidden && !task->tracee && !task->filter ? context_answers(task->context) : NULL;
-}
-
-// Nobody can tell when such a file is closed, and only the host can change it unseen.
-static bool is_quiet_host_file(const struct file *file)
-{
-	const struct inode *inode = file_inode(file);
-	nanos lifetime = inode->filesystem->name_lifetime;
-	if ((!inode_is_regular(inode) && !inode_is_folder(inode)) || !lifetime || lifetime == NEVER ||
-	    !file_is_readable(file) || file_is_writable(file))
-		return false;
-	const struct dentry *folder = file->path.dentry->parent;
-	return inode->writers <= 0 && inode->attributes.links && !inode->locks &&
-	       list_is_empty(&inode->watches) && folder && list_is_empty(&folder->inode->watches);
-}
-
-bool answers_want_file(const struct task *task, const struct file *file)
-{
-	return is_quiet_host_file(file) && answers_for(task);
-}
-
-void answers_offer_file(struct task *task, int fd, const struct stat *status)
-{
-	struct answers *answers = context_answers(task->context);
-	task->answers.fd = fd;
-	task->answers.offers = OFFER_STATUS;
-	memcpy(answers->status, status, sizeof *status);
-	answers->status_term =
-		(struct answer_term){task->answers.epochs.any, platform_ticks_after(STATUS_LIFETIME)};
-}
-
-void answers_keep_status(struct task *task, int fd)
-{
-	if (task->answers.had_status && fd == task->answers.fd)
-		task->answers.offers = OFFER_STATUS;
-}
-
-void answers_note_end(struct task *task, int fd)
-{
-	const struct file *file = fd == task->answers.fd ? fd_table_peek(task->files, fd) : NULL;
-	if (!file || !answers_want_file(task, file))
-		return;
-	// Whoever shares a folder can only rewind it, which ends the term.
-	const struct inode *inode = file_inode(file);
-	if (inode_is_folder(inode))
-		task->answers.offers |= OFFER_LISTING_END;
-	else if (file->ref.count == 1 && file->position == inode->attributes.size)
-		task->answers.offers |= OFFER_FILE_END;
-	context_answers(task->context)->end_term =
-		(struct answer_term){task->answers.epochs.any, platform_ticks_after(STATUS_LIFETIME)};
 }
 
 void answers_note_name(struct task *task, nanos holds_until, bool is_settled)
@@ -151,7 +95,7 @@ static uint32_t offer_signals(struct task *task, struct answers *answers)
 {
 	if (signals_waiting(task))
 		return 0;
-	answers->blocked = task->signals.blocked;
+	LEND(answers->blocked, task->signals.blocked);
 	if (!task->answers.stub_has_actions) {
 		memcpy(answers->actions, task->process->signals.handlers->actions, sizeof answers->actions);
 		answers->known_action_flags = KNOWN_ACTION_FLAGS;
@@ -164,32 +108,28 @@ static uint32_t offer_break(struct task *task, struct answers *answers)
 {
 	if (task->mm->ref.count > 1)
 		return 0;
-	answers->heap_end = task->mm->image.heap_end;
+	LEND(answers->heap_end, task->mm->image.heap_end);
 	struct address_range room = memory_break_room(task);
 	if (!room.end)
 		return OFFER_BREAK;
-	answers->heap_floor = task->answers.heap_floor = room.start;
-	answers->heap_limit = room.end;
+	task->answers.heap_floor = room.start;
+	LEND(answers->heap_floor, room.start);
+	LEND(answers->heap_limit, room.end);
 	return OFFER_BREAK | OFFER_BREAK_ROOM;
 }
 
-static uint32_t offer_file(const struct task *task, struct answers *answers)
+static void offer_identity(const struct task *task, struct answers *answers)
 {
-	const struct task_answers *own = &task->answers;
-	const struct file *file = fd_table_peek(task->files, own->fd);
-	if (!file || !is_quiet_host_file(file))
-		return 0;
-	uint32_t offers = own->offers & (OFFER_FILE_END | OFFER_LISTING_END);
-	// Another descriptor's holder could lock the file, and the lock would outlast the last close.
-	if (file->descriptors > 1)
-		return offers;
-	offers |= (own->offers & OFFER_STATUS) | OFFER_CLOSE;
-	if (file->ref.count > 1)
-		return offers;
-	answers->position = file->position;
-	answers->file_flags = file->flags;
-	answers->descriptor_flags = fd_table_closes_on_exec(task->files, own->fd) ? FD_CLOEXEC : 0;
-	return offers | OFFER_POSITION;
+	const struct rlimit *stack = &task->process->limits[RLIMIT_STACK];
+	LEND(answers->pid, task->process->pid);
+	LEND(answers->tid, task->tid);
+	LEND(answers->uid, task->credentials->uid);
+	LEND(answers->euid, task->credentials->euid);
+	LEND(answers->gid, task->credentials->gid);
+	LEND(answers->egid, task->credentials->egid);
+	LEND(answers->audience, audience_of(task));
+	LEND(answers->stack_limits[0], stack->rlim_cur);
+	LEND(answers->stack_limits[1], stack->rlim_max);
 }
 
 void answers_lend(struct task *task, long result)
@@ -200,16 +140,9 @@ void answers_lend(struct task *task, long result)
 		own->stub_has_actions = own->had_status = false;
 		return;
 	}
-	own->offers = offer_file(task, answers) | offer_signals(task, answers) | offer_break(task, answers);
+	own->offers = files_offer(task, answers) | offer_signals(task, answers) | offer_break(task, answers);
 	answers->offers = own->offers;
-	answers->fd = own->fd;
-	answers->pid = task->process->pid;
-	answers->tid = task->tid;
-	answers->uid = task->credentials->uid;
-	answers->euid = task->credentials->euid;
-	answers->gid = task->credentials->gid;
-	answers->egid = task->credentials->egid;
-	answers->audience = audience_of(task);
+	offer_identity(task, answers);
 	offer_failure(task, answers, result);
 	atomic_store_explicit(&answers->state, ANSWERS_OPEN, memory_order_release);
 	list_append(&borrowers, &own->lent);
@@ -227,20 +160,15 @@ static void follow_note(struct task *task, const struct answer_note *note)
 		bool had_actions = own->stub_has_actions;
 		own->stub_has_actions =
 			!signal_set_action(task->process, (int)note->value, action) && had_actions;
-	} else if (note->number == SYS_close && (own->offers & OFFER_CLOSE)) {
-		own->offers &= ~OFFERS_OF_FILE;
-		own->closed = fd_table_take(task->files, own->fd);
-		if (own->closed && own->closed->ref.count == 1)
-			file_uncount_opener(own->closed);
 	} else if (note->number == SYS_brk && (own->offers & OFFER_BREAK_ROOM) &&
 		   note->value >= own->heap_floor) {
 		memory_follow_break(task->mm, note->value);
-	} else if (note->number == SYS_read) {
-		task_count_transfer(task, false, 0);
 	} else if (note->number == SYS_set_tid_address) {
 		task->clear_child_tid = uaddr_of(note->value);
 	} else if (note->number == SYS_set_robust_list) {
 		task->futex.robust_list = uaddr_of(note->value);
+	} else {
+		files_follow_note(task, note);
 	}
 }
 
@@ -279,7 +207,8 @@ void answers_take_back(struct task *task)
 {
 	struct task_answers *own = &task->answers;
 	recall(task);
-	file_put(TAKE(own->closed));
+	while (own->closed_count)
+		file_put(own->closed[--own->closed_count]);
 	own->offers = 0;
 	own->epochs = platform_epochs();
 	own->names_hold_until = NEVER;

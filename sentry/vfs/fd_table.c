@@ -185,6 +185,11 @@ int fd_table_next(const struct fd_table *table, int fd)
 	return fd < table->capacity ? fd : -1;
 }
 
+uint64_t fd_table_first_open(const struct fd_table *table)
+{
+	return table->capacity ? table->blocks[0].open : 0;
+}
+
 int fd_table_capacity(const struct fd_table *table)
 {
 	return table->capacity;
@@ -231,6 +236,12 @@ struct file *fd_get(struct task *task, int fd)
 int fd_limit(const struct task *task)
 {
 	return (int)min_size(task_limit(task, RLIMIT_NOFILE), FD_MAX);
+}
+
+int fd_limit_for_copies(const struct task *task)
+{
+	uint64_t quota = quota_limit(LIMIT_OPEN_FILES);
+	return open_files < quota ? (int)min_size(quota, (size_t)fd_limit(task)) : 0;
 }
 
 int fd_find_free(struct task *task, int lowest)

@@ -25,6 +25,8 @@ void fd_table_close_on_exec(struct fd_table *table);
 struct file *fd_table_peek(const struct fd_table *table, int fd);
 // The lowest open descriptor that is at least `fd`, or -1.
 int fd_table_next(const struct fd_table *table, int fd);
+// A bit for each of the first 64 descriptors that is open.
+uint64_t fd_table_first_open(const struct fd_table *table);
 // How many descriptors it has room for now.
 int fd_table_capacity(const struct fd_table *table);
 // Both take an open descriptor.
@@ -41,6 +43,8 @@ MUST_CHECK struct file *fd_table_take(struct fd_table *table, int fd);
 struct file *fd_get_any(struct task *task, int fd);
 // The task's RLIMIT_NOFILE.
 int fd_limit(const struct task *task);
+// Below this number, nothing would refuse a further descriptor for a file that is open.
+int fd_limit_for_copies(const struct task *task);
 // The lowest free descriptor that is at least `lowest`, or -EMFILE.
 int fd_find_free(struct task *task, int lowest);
 MUST_CHECK int fd_install_from(struct task *task, int lowest, struct file *file, bool close_on_exec);

@@ -40,6 +40,8 @@ struct inode_locks *inode_locks_of(struct inode *inode)
 {
 	if (inode->locks)
 		return inode->locks;
+	if (inode_is_folder(inode))
+		answers_recall_all();
 	inode->locks = mem_alloc(sizeof *inode->locks);
 	if (inode->locks) {
 		inode->locks->inode = inode;

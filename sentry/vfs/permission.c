@@ -96,7 +96,11 @@ int path_access(struct location location, int access, int flags)
 	SCOPED_WALK struct walk walk = walk_for(location);
 	walk.credentials = credentials;
 	int error = walk_to_end(&walk, flags);
-	return error ? error : permit_access(&walk, access);
+	if (!error)
+		error = permit_access(&walk, access);
+	if (!error)
+		answers_note_status(location.task, &walk.at, NULL);
+	return error;
 }
 
 int permit_change(const struct path *path, const struct name *name)

@@ -237,6 +237,11 @@ struct answers *context_answers(struct context *context)
 	return NULL;
 }
 
+void *context_content_room(struct context *context)
+{
+	panic("this platform has no answers");
+}
+
 void platform_announce(const struct announcement *announcement)
 {
 	panic("this platform has no answers");
