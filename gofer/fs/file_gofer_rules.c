@@ -63,7 +63,7 @@ FILTER_RULES(
 	ALLOW_IF(fcntl, ARG_IS(1, F_OFD_SETLK)),
 
 	// Measuring stubs: the CPU clock of a process is negative.
-	ALLOW(getsid),
+	ALLOW(getpgid),
 	ALLOW_IF(clock_gettime, ARG_HAS(0, 0x80000000)),
 );
 // clang-format on

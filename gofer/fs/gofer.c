@@ -88,13 +88,13 @@ static int open_roots(struct fs_gofer *gofer)
 }
 
 int fs_gofer_open(struct fs_gofer *gofer, const struct file_policy *policy, enum wire_transport transport,
-		  pid_t sentry_session)
+		  pid_t sentry_group)
 {
 	*gofer = (struct fs_gofer){
 		.policy = policy,
 		.roots = mem_alloc_array(policy->count, sizeof *gofer->roots),
 		.transport = transport,
-		.sentry_session = sentry_session,
+		.sentry_group = sentry_group,
 		.own_descriptors = -1,
 		.names = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
 		.store = {.folder = -1, .objects = -1},

@@ -36,8 +36,8 @@ struct fs_gofer {
 	const struct file_policy *policy;
 	struct root *roots; // one for each grant
 	enum wire_transport transport;
-	pid_t sentry_session; // 0 if no process may be measured
-	int own_descriptors;  // the folder /proc/self/fd
+	pid_t sentry_group;  // 0 if no process may be measured
+	int own_descriptors; // the folder /proc/self/fd
 	// Shared by every change, so that a name which was judged stays true until the change is made, and by
 	// whoever reads a layer. Exclusive for a rename, and to change a layer or the fields that follow.
 	pthread_rwlock_t names;
@@ -57,7 +57,7 @@ struct fs_gofer {
 
 // Opens the grants; on failure it logs why. The policy must outlive the gofer, and the umask must be 0.
 MUST_CHECK int fs_gofer_open(struct fs_gofer *gofer, const struct file_policy *policy,
-			     enum wire_transport transport, pid_t sentry_session);
+			     enum wire_transport transport, pid_t sentry_group);
 void fs_gofer_close(struct fs_gofer *gofer);
 // Locks this process down to what serving needs; on failure it logs why. Call it with one thread.
 MUST_CHECK int fs_gofer_confine(const struct fs_gofer *gofer);

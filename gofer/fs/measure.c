@@ -72,18 +72,18 @@ static void measure_memory(pid_t pid, struct usage *usage)
 	usage->major_faults = strtoull(field, NULL, 10);
 }
 
-static bool is_in_sandbox(pid_t session, pid_t pid)
+static bool is_in_sandbox(pid_t group, pid_t pid)
 {
-	return pid > 0 && session > 0 && getsid(pid) == session;
+	return pid > 0 && group > 0 && getpgid(pid) == group;
 }
 
-static int measure(pid_t session, struct wire_request *request)
+static int measure(pid_t group, struct wire_request *request)
 {
 	pid_t pid = (pid_t)cursor_u32(&request->body);
 	bool detail = cursor_u8(&request->body);
 	if (!cursor_finished(&request->body))
 		return -EPROTO;
-	if (!is_in_sandbox(session, pid))
+	if (!is_in_sandbox(group, pid))
 		return -ESRCH;
 
 	struct usage usage = {0};
@@ -91,7 +91,7 @@ static int measure(pid_t session, struct wire_request *request)
 	if (detail)
 		measure_memory(pid, &usage);
 	// The number may have passed to another process meanwhile.
-	if (!is_in_sandbox(session, pid))
+	if (!is_in_sandbox(group, pid))
 		return -ESRCH;
 	buffer_add(&request->reply, &usage, sizeof usage);
 	return 0;
@@ -99,17 +99,17 @@ static int measure(pid_t session, struct wire_request *request)
 
 int serve_measure(struct fs_gofer *gofer, struct wire_request *request)
 {
-	return measure(gofer->sentry_session, request);
+	return measure(gofer->sentry_group, request);
 }
 
-static int serve_only_measuring(void *session, struct wire_request *request)
+static int serve_only_measuring(void *group, struct wire_request *request)
 {
-	return request->operation == FS_MEASURE ? measure(*(pid_t *)session, request) : -ENOSYS;
+	return request->operation == FS_MEASURE ? measure(*(pid_t *)group, request) : -ENOSYS;
 }
 
-int fs_measure_serve(int fd, pid_t sentry_session)
+int fs_measure_serve(int fd, pid_t sentry_group)
 {
-	static pid_t session; // other channels may outlast this call
-	session = sentry_session;
-	return wire_serve(fd, WIRE_SOCKET, serve_only_measuring, &session);
+	static pid_t group; // other channels may outlast this call
+	group = sentry_group;
+	return wire_serve(fd, WIRE_SOCKET, serve_only_measuring, &group);
 }

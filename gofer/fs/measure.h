@@ -3,5 +3,6 @@
 
 #include <sys/types.h>
 
-// Answers FS_MEASURE alone, on a WIRE_SOCKET, for the processes of this session. Gives what wire_serve does.
-int fs_measure_serve(int fd, pid_t sentry_session);
+// Answers FS_MEASURE alone, on a WIRE_SOCKET, for the processes of this process group. Gives what wire_serve
+// does.
+int fs_measure_serve(int fd, pid_t sentry_group);

@@ -25,14 +25,14 @@ enum change_kind {
 	CHANGE_IN_PLACE, // its content or attributes
 	CHANGE_CREATE,   // a new regular file, by opening it
 	CHANGE_MAKE,     // any other new name
-	CHANGE_NAME, // remove it, move it, or put something else in its place
+	CHANGE_NAME,     // remove it, move it, or put something else in its place
 };
 
 // A name that may be changed, and where the change goes. change.h makes it.
 struct change {
 	struct file_name name;
 	char *host_path;
-	bool is_stored;     // it goes to the layer: it is staged or held
+	bool is_stored; // it goes to the layer: it is staged or held
 	// If it is not. It has no leaf where one open of the whole path will do, in place or to create.
 	struct place place;
 	// For a held one.

@@ -20,7 +20,6 @@
 enum {
 	// In `turn`, beside an enum slate_end: the other end sleeps on it.
 	IS_AWAITED = 1 << 1,
-	MAX_YIELDS = 3,
 };
 
 struct slate {
@@ -87,10 +86,9 @@ static bool has_hung_up(int socket)
 int slate_await(struct slate *slate, enum slate_end end, bool may_yield, int socket)
 {
 	struct timespec limit = nanos_to_timespec(LOOK_FOR_PEER_EVERY);
-	int yields = may_yield ? MAX_YIELDS : 0;
 	for (uint32_t turn; ((turn = slate->turn) & ~IS_AWAITED) != end;) {
-		if (yields) {
-			yields--;
+		if (may_yield) {
+			may_yield = false;
 			sched_yield();
 		} else if (atomic_compare_exchange_strong(&slate->turn, &turn, turn | IS_AWAITED) &&
 			   host_result(syscall(SYS_futex, &slate->turn, FUTEX_WAIT, turn | IS_AWAITED,

@@ -13,7 +13,6 @@
 #include "base/log.h"
 #include "base/pidfd.h"
 #include "policy/path.h"
-#include "run/helper/spawn.h"
 
 char *child_find_folder(void)
 {
@@ -47,9 +46,10 @@ static void fire_pipe(int ends[2])
 	host_close(&ends[0]);
 }
 
-int child_start(struct child *child, const char *folder, const int descriptors[HELPER_FD_COUNT])
+int child_start(struct child *child, const char *folder, const int descriptors[HELPER_FD_COUNT],
+		enum spawn_place place)
 {
-	int error = spawn_helper(folder, child->name, descriptors, &child->pid, &child->control);
+	int error = spawn_helper(folder, child->name, descriptors, place, &child->pid, &child->control);
 	return error < 0 ? error : child_adopt(child);
 }
 

@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-#include "run/helper/helper.h"
+#include "run/helper/spawn.h"
 
 struct child {
 	const char *name;
@@ -28,7 +28,8 @@ static inline struct child child_named(const char *name)
 char *child_find_folder(void);
 // Starts `folder`/NAME, as spawn_helper does. The child waits for its launch message, and ends by itself if
 // none comes.
-MUST_CHECK int child_start(struct child *child, const char *folder, const int descriptors[HELPER_FD_COUNT]);
+MUST_CHECK int child_start(struct child *child, const char *folder, const int descriptors[HELPER_FD_COUNT],
+			   enum spawn_place place);
 // The rest of that, for one whose `pid` and `control` have come about in another way.
 MUST_CHECK int child_adopt(struct child *child);
 // Each does nothing to a child that is not there.

@@ -1,4 +1,4 @@
-// How the supervisor and a helper process meet. A helper is executed in a session of its own with no
+// How the supervisor and a helper process meet. A helper leads a process group in a new session, with no
 // arguments, an empty environment, default signal handling, the null device for stdin and stdout, the
 // caller's stderr, and beyond those only the descriptors named here. It is killed when the run ends, or the
 // supervisor.
@@ -37,7 +37,7 @@ enum {
 
 // What each helper is told. `part` is its own part of the policy, to be decoded.
 struct helper_launch {
-	int32_t sentry_pid;   // also the session and process group of every stub
+	int32_t sentry_pid;   // also the process group of every stub
 	bool files_by_stream; // no descriptor passes between the file gofer and the Sentry
 	struct cursor part;
 	struct buffer storage; // what `part` points into

@@ -23,7 +23,8 @@ int janitor_start(struct janitor *janitor, const struct chore *chore, int folder
 		descriptors[i] = -1;
 	descriptors[JANITOR_SUPERVISOR_FD] = supervisor;
 	descriptors[JANITOR_FOLDER_FD] = folder;
-	int error = spawn_helper(helpers, JANITOR_NAME, descriptors, &janitor->pid, &janitor->tether);
+	int error = spawn_helper(helpers, JANITOR_NAME, descriptors, SPAWN_IN_OWN_SESSION, &janitor->pid,
+				 &janitor->tether);
 	if (error < 0)
 		return error;
 	janitor->pidfd = host_pidfd_open(janitor->pid);

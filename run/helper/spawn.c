@@ -2,12 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/log.h"
+
+#define FOUNDER_STACK_SIZE (256 * KIB)
 
 // Copies the descriptors above all their targets first, so that placing one cannot overwrite another.
 static int plan_descriptors(posix_spawn_file_actions_t *actions, const int *descriptors, int *copies)
@@ -42,10 +47,12 @@ void spawn_attributes_init(posix_spawnattr_t *attributes, short flags)
 	posix_spawnattr_setflags(attributes, (short)(flags | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
 }
 
-static int spawn(const char *path, const char *name, const int *descriptors, pid_t *pid)
+static int spawn(const char *path, const char *name, const int *descriptors, enum spawn_place place,
+		 pid_t *pid)
 {
 	posix_spawnattr_t attributes;
-	spawn_attributes_init(&attributes, POSIX_SPAWN_SETSID);
+	spawn_attributes_init(&attributes,
+			      place == SPAWN_IN_OWN_SESSION ? POSIX_SPAWN_SETSID : POSIX_SPAWN_SETPGROUP);
 	int copies[HELPER_FD_COUNT];
 	for (size_t i = 0; i < HELPER_FD_COUNT; i++)
 		copies[i] = -1;
@@ -62,8 +69,8 @@ static int spawn(const char *path, const char *name, const int *descriptors, pid
 	return error;
 }
 
-int spawn_helper(const char *folder, const char *name, const int descriptors[HELPER_FD_COUNT], pid_t *pid,
-		 int *control)
+int spawn_helper(const char *folder, const char *name, const int descriptors[HELPER_FD_COUNT],
+		 enum spawn_place place, pid_t *pid, int *control)
 {
 	SCOPED_MEM char *path = mem_printf("%s/%s", folder, name);
 	if (!path)
@@ -77,8 +84,41 @@ int spawn_helper(const char *folder, const char *name, const int descriptors[HEL
 	int given[HELPER_FD_COUNT];
 	for (int i = 0; i < HELPER_FD_COUNT; i++)
 		given[i] = i == HELPER_CONTROL_FD ? childs_end : descriptors[i];
-	int error = spawn(path, name, given, pid);
+	int error = spawn(path, name, given, place, pid);
 	if (error == 0)
 		*control = take_fd(&our_end);
 	return error;
+}
+
+struct founding {
+	int (*start)(void *context);
+	void *context;
+	int result;
+};
+
+static int found_session(void *argument)
+{
+	struct founding *founding = argument;
+	founding->result = setsid() < 0 ? host_error() : founding->start(founding->context);
+	return 0;
+}
+
+// The founder stands in for the calling thread, which sleeps until it has ended.
+int spawn_together(int (*start)(void *context), void *context)
+{
+	SCOPED_MEM char *stack = mem_alloc_raw(FOUNDER_STACK_SIZE);
+	if (!stack)
+		return -ENOMEM;
+	struct founding founding = {start, context, 0};
+	pid_t founder = clone(found_session, stack + FOUNDER_STACK_SIZE, CLONE_VM | CLONE_VFORK | CLONE_FILES,
+			      &founding);
+	if (founder < 0)
+		return host_error();
+	int status = 0;
+	while (host_result(waitpid(founder, &status, __WALL)) == -EINTR)
+		continue;
+	// Our memory is then in no known state.
+	if (status != 0)
+		give_up("the start of the sandbox was cut short");
+	return founding.result;
 }

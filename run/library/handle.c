@@ -65,9 +65,9 @@ static int start_supervisor(struct sentryrun *run, const char *helper_folder, st
 	descriptors[HELPER_COLLECTION_FD] = collection;
 
 	pid_t pid;
-	int error = attendant.start
-			    ? attendant.start(attendant.context, descriptors, &pid, &run->control)
-			    : spawn_helper(helper_folder, "sr-supervisor", descriptors, &pid, &run->control);
+	int error = attendant.start ? attendant.start(attendant.context, descriptors, &pid, &run->control)
+				    : spawn_helper(helper_folder, "sr-supervisor", descriptors,
+						   SPAWN_IN_OWN_SESSION, &pid, &run->control);
 	if (error < 0)
 		return error;
 	run->supervisor = host_pidfd_open(pid);

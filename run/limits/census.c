@@ -54,11 +54,11 @@ static void remove_member(struct census *census, struct member *member)
 	mem_free(member);
 }
 
-// The Sentry is not reaped while we look, so its number names no other session. One for which there is no
+// The Sentry is not reaped while we look, so its number names no other group. One for which there is no
 // memory is found again by the next full scan.
 static void probe(struct census *census, pid_t pid)
 {
-	if (pid > 0 && getsid(pid) == census->sentry)
+	if (pid > 0 && getpgid(pid) == census->sentry)
 		add_member(census, pid, true);
 }
 
@@ -73,7 +73,7 @@ static void scan_all(struct census *census)
 	census->scanned_at = clock_now();
 }
 
-// getsid also answers for the id of a thread, which must not be counted beside its process.
+// getpgid also answers for the id of a thread, which must not be counted beside its process.
 static bool is_process(pid_t pid)
 {
 	return clock_getres(process_cpu_clock(pid), NULL) == 0;
@@ -124,7 +124,7 @@ void census_update(struct census *census)
 	census_for_each(member, census)
 	{
 		nanos used = clock_read(process_cpu_clock(member->pid));
-		if (member->is_stub && (getsid(member->pid) != census->sentry || used < member->cpu_time ||
+		if (member->is_stub && (getpgid(member->pid) != census->sentry || used < member->cpu_time ||
 					(!used && !is_process(member->pid)))) {
 			census->departed_cpu_time += member->cpu_time;
 			remove_member(census, member);

@@ -1,4 +1,4 @@
-// What a sandbox uses, measured from outside it: every host process in the Sentry's session, and the gofers.
+// What a sandbox uses, measured from outside it: every host process in the Sentry's group, and the gofers.
 // Nothing here rests on the Sentry's word. Zero it, name the processes, and call census_update before
 // measuring.
 #pragma once

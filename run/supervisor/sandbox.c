@@ -67,7 +67,9 @@ static int start_helper(struct sandbox *sandbox, const struct launch *launch, en
 	encode_part(launch, helper, &part);
 	SCOPED_FD int reports = record_connect(launch->record, helper);
 	descriptors.numbers[HELPER_REPORT_FD] = reports;
-	int error = reports < 0 ? reports : child_start(child, sandbox->helper_folder, descriptors.numbers);
+	enum spawn_place place = helper == NET_GOFER ? SPAWN_IN_OWN_SESSION : SPAWN_IN_THIS_SESSION;
+	int error = reports < 0 ? reports
+				: child_start(child, sandbox->helper_folder, descriptors.numbers, place);
 	if (error == 0)
 		error = watchdog_admit(launch->watchdog, child->pid);
 	if (error == 0)
@@ -98,6 +100,25 @@ static bool channel_open(struct channel *channel)
 	return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel->ends) == 0;
 }
 
+// The Sentry and the file gofer, which take turns on one CPU.
+struct pair {
+	struct sandbox *sandbox;
+	const struct launch *launch;
+	struct descriptor_set sentry, file_gofer;
+	struct failure *failure;
+	bool was_tried;
+};
+
+static int start_pair(void *context)
+{
+	struct pair *pair = context;
+	pair->was_tried = true;
+	int error = start_helper(pair->sandbox, pair->launch, SENTRY, pair->sentry, pair->failure);
+	return error < 0 ? error
+			 : start_helper(pair->sandbox, pair->launch, FILE_GOFER, pair->file_gofer,
+					pair->failure);
+}
+
 // No helper is waited for: each loads and confines itself while the next is being started.
 static int start_helpers(struct sandbox *sandbox, const struct launch *launch, struct failure *failure)
 {
@@ -118,9 +139,10 @@ static int start_helpers(struct sandbox *sandbox, const struct launch *launch, s
 	memcpy(&sentry.numbers[HELPER_STDIO_FD], launch->lent.stdio, sizeof(launch->lent.stdio));
 	struct descriptor_set file_gofer = descriptors_with_peer(files.ends[1]);
 	file_gofer.numbers[HELPER_TETHER_FD] = launch->tether;
-	int error = start_helper(sandbox, launch, SENTRY, sentry, failure);
-	if (error == 0)
-		error = start_helper(sandbox, launch, FILE_GOFER, file_gofer, failure);
+	struct pair pair = {sandbox, launch, sentry, file_gofer, failure, false};
+	int error = spawn_together(start_pair, &pair);
+	if (error < 0 && !pair.was_tried)
+		failure_set(failure, "cannot start the sandbox: %s", strerror(-error));
 	if (error == 0 && has_network)
 		error = start_helper(sandbox, launch, NET_GOFER, descriptors_with_peer(network.ends[1]),
 				     failure);

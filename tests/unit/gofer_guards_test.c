@@ -352,7 +352,7 @@ static void only_the_sandboxs_processes_are_measured(void **state)
 	}
 	close(ends[1]);
 	assert_int_equal(read(ends[0], &byte, 1), 1);
-	peer.gofer.sentry_session = child;
+	peer.gofer.sentry_group = child;
 
 	assert_int_equal(measure(getpid()), -ESRCH);
 	assert_int_equal(measure(0), -ESRCH);

@@ -174,7 +174,8 @@ static bool is_fetched_ahead(struct dentry *known)
 static bool was_listed_briefly(const struct lookup *lookup, const struct dentry *known)
 {
 	return known ? known->known_at == LONG_AGO
-		     : node_of(lookup->folder->inode)->has_unsketched_files && ahead_passes_over(lookup->name);
+		     : node_of(lookup->folder->inode)->has_unsketched_files &&
+			       ahead_passes_over(lookup->name);
 }
 
 int gofer_lookup(const struct lookup *lookup, struct dentry **out)
