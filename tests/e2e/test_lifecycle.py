@@ -119,6 +119,15 @@ def test_all_that_the_command_started_is_gone_when_the_run_ends(sandbox):
     assert watched.survivors(patience=0) == []
 
 
+@pytest.mark.variants("seccomp")
+def test_the_sentry_and_the_file_gofer_share_a_session_but_no_group(sandbox):
+    process = start_ready(sandbox, "echo ready; read line")
+    pids = {name_of(pid): pid for pid in descendants(process.pid)}
+    sentry, gofer = pids[sandbox.variant.on_host("sr-sentry")], pids["sr-gofer"]
+    assert os.getsid(sentry) == os.getsid(gofer) not in (os.getsid(process.pid), os.getsid(pids["sentryrun"]))
+    assert (os.getpgid(sentry), os.getpgid(gofer)) == (sentry, gofer)
+
+
 def test_there_is_no_net_gofer_without_a_network(sandbox):
     process = start_ready(sandbox, "echo ready; read line", ["--add-host", "db=127.0.0.1"])
     assert "sr-net" not in map(name_of, descendants(process.pid))

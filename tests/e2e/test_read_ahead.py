@@ -137,3 +137,18 @@ find {tree} -type f | sort | xargs stat -c '%n %i %s %a %h %Y %W'
     inside = sandbox.shell(script, options=["--read", tree], check=True).stdout
     assert inside == sandbox.host("bash", "-c", script, check=True).stdout
     assert len(inside.splitlines()) == FOLDERS * (1 + FILES)
+
+
+def test_files_of_a_kind_that_a_scan_passed_over_are_still_there(sandbox):
+    tree = sandbox.outside / "tree"
+    make_tree(tree)
+    for path in list(tree.glob("*/*")):
+        path.rename(path.with_suffix(".h" if path.name < "f3" else ".other"))
+    script = f"""
+grep -r --include='*.h' d {tree} | sort
+find {tree} -name '*.other' -printf '%p %i %s\\n' | sort
+grep -r --include='*.other' d {tree} | sort
+"""
+    inside = sandbox.shell(script, options=["--read", tree], check=True).stdout
+    assert inside == sandbox.host("bash", "-c", script, check=True).stdout
+    assert len(inside.splitlines()) == FOLDERS * FILES * 3 // 2

@@ -36,6 +36,20 @@ print(os.lstat("/usr/bin/python3").st_ino != os.stat("/usr/bin/python3").st_ino)
     assert sandbox.python(script, check=True).stdout.splitlines() == on_host.splitlines()
 
 
+def test_access_is_answered_for_its_own_mode_and_user(sandbox):
+    script = """
+import os
+def ask():
+    print(*[int(os.access("/usr/include/stdio.h", mode)) for mode in (os.R_OK, os.X_OK, os.W_OK) * 2], end=" ")
+    print(int(os.access("/tmp/../usr/bin/env", os.X_OK)), flush=True)
+os.chmod("/tmp", 0o700)
+ask()
+os.setuid(1000)
+os.execv("/bin/sh", ["sh", "-c", "test -x /tmp/../usr/bin/env || echo closed"])
+"""
+    assert sandbox.python(script, options=["--user", "0"], check=True).stdout == "1 0 0 1 0 0 1\nclosed\n"
+
+
 def test_a_known_status_still_needs_a_good_address(sandbox):
     script = """
 import ctypes, errno

@@ -145,7 +145,7 @@ static void a_closed_descriptor_is_gone_for_others(void **state)
 
 static void close_last(void)
 {
-	int shared_fd = open("file", O_RDONLY);
+	int shared_fd = open("locked", O_RDONLY);
 	pid_t locker = fork();
 	if (!locker) {
 		await_step(2);
@@ -159,16 +159,154 @@ static void close_last(void)
 	pass_turn();
 }
 
-static void a_lock_ends_with_the_last_close(void **state)
+static void lock_after_the_last_close(void)
 {
-	make_file("file", "text");
 	pid_t child = start(close_last);
 	++*step;
 	await_step(4);
-	int fd = open("file", O_RDONLY);
-	assert_int_equal(flock(fd, LOCK_EX | LOCK_NB), 0);
+	int fd = open("locked", O_RDONLY), result = flock(fd, LOCK_EX | LOCK_NB);
 	close(fd);
 	finish(child);
+	assert_int_equal(result, 0);
+}
+
+static void a_lock_ends_with_the_last_close(void **state)
+{
+	make_file("locked", "text");
+	lock_after_the_last_close();
+	assert_succeeds(unlink("locked"));
+	assert_succeeds(mkdir("locked", 0755));
+	lock_after_the_last_close();
+}
+
+static void copy_and_close(void)
+{
+	char entries[256];
+	int fd = open("folder", O_RDONLY);
+	CHECK(fcntl(fd, F_DUPFD_CLOEXEC, UNUSED_FD) == UNUSED_FD);
+	CHECK(fcntl(fd, F_DUPFD, UNUSED_FD) == UNUSED_FD + 1);
+	CHECK(fcntl(UNUSED_FD, F_DUPFD, UNUSED_FD) == UNUSED_FD + 2);
+	CHECK(close(fd) == 0 && close(UNUSED_FD + 1) == 0);
+	CHECK_FAILS(close(fd), EBADF);
+	CHECK_FAILS(fcntl(fd, F_DUPFD, 0), EBADF);
+	pass_turn();
+	CHECK(fcntl(UNUSED_FD, F_GETFD) == FD_CLOEXEC && fcntl(UNUSED_FD + 2, F_GETFD) == 0);
+	CHECK(fcntl(UNUSED_FD, F_DUPFD, 0) == fd);
+	CHECK(syscall(SYS_getdents64, fd, entries, sizeof entries) > 0);
+	CHECK(syscall(SYS_getdents64, UNUSED_FD + 2, entries, sizeof entries) == 0);
+}
+
+static void others_see_the_latest_copies_of_a_folder(void **state)
+{
+	assert_succeeds(mkdir("folder", 0755));
+	pid_t child = start(copy_and_close);
+	bool is_open[3];
+	for (int i = 0; i < 3; i++) {
+		char path[64];
+		snprintf(path, sizeof path, "/proc/%d/fd/%d/../folder", child, UNUSED_FD + i);
+		is_open[i] = access(path, F_OK) == 0;
+	}
+	finish(child);
+	assert_true(is_open[0] && !is_open[1] && is_open[2]);
+}
+
+static void copy_up_to_the_limit(void)
+{
+	for (int limit = 40; limit <= 100; limit += 60) {
+		CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)limit, 100}) == 0);
+		int fd = open("folder", O_RDONLY);
+		for (int copy = 30; copy < limit; copy++)
+			CHECK(fcntl(fd, F_DUPFD, 30) == copy);
+		CHECK_FAILS(fcntl(fd, F_DUPFD, 30), EMFILE);
+		CHECK_FAILS(fcntl(fd, F_DUPFD, limit), EINVAL);
+		for (int copy = 30; copy < limit; copy++)
+			CHECK(close(copy) == 0);
+	}
+}
+
+static void copies_of_a_folder_keep_to_the_limit(void **state)
+{
+	assert_succeeds(mkdir("folder", 0755));
+	assert_int_equal(outcome_of(child_running(copy_up_to_the_limit)), 0);
+}
+
+static void close_all_copies(void)
+{
+	int fd = open("folder", O_RDONLY), copy = fcntl(fd, F_DUPFD, 0);
+	CHECK(close(fd) == 0 && close(copy) == 0);
+	pass_turn();
+	pass_turn();
+}
+
+static void a_watch_misses_the_close_of_a_copy_before_it(void **state)
+{
+	struct inotify_event event;
+	int events = inotify_init1(IN_NONBLOCK);
+	assert_succeeds(mkdir("folder", 0755));
+	pid_t child = start(close_all_copies);
+	assert_true(inotify_add_watch(events, "folder", IN_CLOSE) > 0);
+	pass_turn();
+	finish(child);
+	assert_fails(read(events, &event, sizeof event), EAGAIN);
+	close(events);
+}
+
+// Of the host's own files, a short one and a long one.
+static const char *const system_files[] = {"/usr/bin/ldd", "/usr/bin/env"};
+
+static void read_in_pieces(const char *path, const char *content, long size, long piece)
+{
+	static char text[1 << 16];
+	int fd = open(path, O_RDONLY);
+	CHECK(pread(fd, text, 100, 10) == 100 && memcmp(text, content + 10, 100) == 0);
+	for (long at = 0, got = 1; got && at < 20 * piece; at += got) {
+		got = read(fd, text, (size_t)piece);
+		CHECK(got == (size - at < piece ? size - at : piece));
+		CHECK(memcmp(text, content + at, (size_t)got) == 0 && lseek(fd, 0, SEEK_CUR) == at + got);
+	}
+	CHECK(close(fd) == 0);
+	fd = open(path, O_RDONLY);
+	CHECK(pread(fd, text, (size_t)piece, size - 1) == 1 && *text == content[size - 1]);
+	CHECK(pread(fd, text, (size_t)piece, size + 1) == 0 && close(fd) == 0);
+	fd = open(path, O_RDONLY);
+	CHECK_FAILS(syscall(SYS_read, fd, 8, piece), EFAULT);
+	CHECK_FAILS(pread(fd, text, (size_t)piece, -1), EINVAL);
+	CHECK(lseek(fd, 0, SEEK_CUR) == 0 && close(fd) == 0);
+}
+
+static void read_system_files(void)
+{
+	static const long pieces[] = {1, 832, 1024, 1025, 4096, 4096, 1 << 16, 1 << 16, 1};
+	for (size_t i = 0; i < 2; i++) {
+		int fd = open(system_files[i], O_RDONLY);
+		long size = lseek(fd, 0, SEEK_END);
+		const char *content = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, fd, 0);
+		CHECK(content != MAP_FAILED);
+		for (size_t j = 0; j < sizeof pieces / sizeof *pieces; j++)
+			read_in_pieces(system_files[i], content, size, pieces[j]);
+	}
+}
+
+static void read_a_little(void)
+{
+	char text[8];
+	while (dup(0) < UNUSED_FD - 1)
+		continue;
+	CHECK(open(system_files[0], O_RDONLY) == UNUSED_FD && read(UNUSED_FD, text, 7) == 7);
+	pass_turn();
+}
+
+static void others_see_the_latest_position(void **state)
+{
+	pid_t child = start(read_a_little);
+	char path[64], line[64] = "";
+	snprintf(path, sizeof path, "/proc/%d/fdinfo/%d", child, UNUSED_FD);
+	FILE *info = fopen(path, "r");
+	assert_non_null(info);
+	assert_non_null(fgets(line, sizeof line, info));
+	fclose(info);
+	finish(child);
+	assert_string_equal(line, "pos:\t7\n");
 }
 
 static void open_and_tell(void)
@@ -433,6 +571,9 @@ static void grow_after_a_pause(void)
 {
 	trim_often();
 	pass_turn();
+	struct rlimit stack;
+	CHECK(getrlimit(RLIMIT_STACK, &stack) == 0 && stack.rlim_cur == 64 * PAGE &&
+	      stack.rlim_max == 65 * PAGE);
 	CHECK(!break_moves(2));
 }
 
@@ -440,6 +581,7 @@ static void a_limit_from_outside_holds_at_once(void **state)
 {
 	find_heap_base();
 	pid_t child = start(grow_after_a_pause);
+	assert_succeeds(prlimit(child, RLIMIT_STACK, &(struct rlimit){64 * PAGE, 65 * PAGE}, NULL));
 	assert_succeeds(prlimit(child, RLIMIT_DATA, &(struct rlimit){PAGE, PAGE}, NULL));
 	finish(child);
 }
@@ -452,6 +594,11 @@ int main(void)
 		SCENARIO(share_actions_with_a_child),
 		file_test(a_closed_descriptor_is_gone_for_others),
 		file_test(a_lock_ends_with_the_last_close),
+		file_test(others_see_the_latest_copies_of_a_folder),
+		file_test(copies_of_a_folder_keep_to_the_limit),
+		file_test(a_watch_misses_the_close_of_a_copy_before_it),
+		SCENARIO(read_system_files),
+		file_test(others_see_the_latest_position),
 		file_test(the_position_shows_the_reads_of_others),
 		file_test(the_status_shows_a_write_since_the_open),
 		file_test(the_end_of_a_file_moves_with_a_write),
