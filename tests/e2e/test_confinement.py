@@ -53,6 +53,14 @@ def test_s1_the_stub_may_yield(sandbox):
     assert sandbox.run(sandbox.program("stub_door"), "yield", "none").returncode == 128 + signal.SIGTRAP
 
 
+@pytest.mark.variants("seccomp")
+def test_forged_notes_touch_only_the_descriptors_that_were_lent(sandbox):
+    done = sandbox.run(sandbox.program("forged_notes"))
+    if done.returncode == 77:
+        pytest.skip("needs FSGSBASE")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "2000\n", "")
+
+
 def status_of(pid):
     return dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
 
