@@ -197,7 +197,9 @@ static struct place place_below_root(struct file_name name)
 int tree_create(struct file_name name, int access, mode_t mode)
 {
 	struct place place = place_below_root(name);
-	return tree_open(place.folder, place.leaf, O_CREAT | O_EXCL | access, tree_mode(mode));
+	int fd = tree_open(place.folder, place.leaf, O_CREAT | O_EXCL | access, tree_mode(mode));
+	// A symlink has taken the place of a folder on the way.
+	return fd == -ELOOP ? -ENOTDIR : fd;
 }
 
 int tree_find_place(struct file_name name, struct place *out)

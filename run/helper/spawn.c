@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -93,12 +94,16 @@ int spawn_helper(const char *folder, const char *name, const int descriptors[HEL
 struct founding {
 	int (*start)(void *context);
 	void *context;
+	pid_t parent;
 	int result;
 };
 
 static int found_session(void *argument)
 {
 	struct founding *founding = argument;
+	// It holds the parent's descriptors, and so the lifelines.
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != founding->parent)
+		return 1;
 	founding->result = setsid() < 0 ? host_error() : founding->start(founding->context);
 	return 0;
 }
@@ -109,7 +114,7 @@ int spawn_together(int (*start)(void *context), void *context)
 	SCOPED_MEM char *stack = mem_alloc_raw(FOUNDER_STACK_SIZE);
 	if (!stack)
 		return -ENOMEM;
-	struct founding founding = {start, context, 0};
+	struct founding founding = {start, context, getpid(), 0};
 	pid_t founder = clone(found_session, stack + FOUNDER_STACK_SIZE, CLONE_VM | CLONE_VFORK | CLONE_FILES,
 			      &founding);
 	if (founder < 0)

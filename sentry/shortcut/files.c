@@ -189,8 +189,9 @@ static void follow_read(struct task *task, uint64_t size, bool moves)
 	struct task_answers *own = &task->answers;
 	if (size && (!(own->offers & OFFER_CONTENT) || size > own->content_size))
 		return;
-	if (size && moves)
-		fd_table_peek(task->files, own->fd)->position += (off_t)size;
+	off_t *position = size && moves ? &fd_table_peek(task->files, own->fd)->position : NULL;
+	if (position && *position <= (off_t)(own->content_size - size))
+		*position += (off_t)size;
 	own->unread_files = 0;
 	task_count_transfer(task, false, (long)size);
 }
