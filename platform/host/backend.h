@@ -73,6 +73,7 @@ struct backend {
 	struct answers *(*answers)(struct context *context);
 	void *(*content_room)(struct context *context);
 	size_t (*peek)(struct context *context, uint64_t address, void *data, size_t size);
+	void (*forget_peeked)(struct context *context);
 	bool (*write_later)(struct context *context, uint64_t address, const void *data, size_t size);
 	// Delivers the delayed writes that touch a range.
 	void (*settle)(struct space *space, uint64_t address, uint64_t size);

@@ -38,6 +38,12 @@ size_t context_peek(struct context *context, uint64_t address, void *data, size_
 	return backend->peek ? backend->peek(context, address, data, size) : 0;
 }
 
+void context_forget_peeked(struct context *context)
+{
+	if (backend->forget_peeked)
+		backend->forget_peeked(context);
+}
+
 size_t context_read(struct context *context, uint64_t address, void *data, size_t size)
 {
 	size_t peeked = context_peek(context, address, data, size);

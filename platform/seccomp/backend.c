@@ -240,6 +240,7 @@ const struct backend seccomp_backend = {
 	.answers = answers,
 	.content_room = riders_content_room,
 	.peek = riders_peek,
+	.forget_peeked = riders_forget_windows,
 	.write_later = riders_write_later,
 	.settle = riders_settle,
 	.free_context = free_context,

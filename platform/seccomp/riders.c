@@ -40,6 +40,11 @@ size_t riders_peek(struct context *context, uint64_t address, void *data, size_t
 	return 0;
 }
 
+void riders_forget_windows(struct context *context)
+{
+	memset(seated(context)->windows, 0, sizeof seated(context)->windows);
+}
+
 static void forget_writes(struct seated_context *stub)
 {
 	stub->write_count = stub->write_bytes = 0;
@@ -50,7 +55,7 @@ void riders_depart(struct seated_context *stub)
 {
 	stub->mailbox->write_bytes = (uint16_t)stub->write_bytes;
 	forget_writes(stub);
-	memset(stub->windows, 0, sizeof stub->windows);
+	riders_forget_windows(&stub->context);
 }
 
 void *riders_content_room(struct context *context)
@@ -64,7 +69,7 @@ bool riders_write_later(struct context *context, uint64_t address, const void *d
 	struct seated_context *stub = seated(context);
 	for (size_t i = 0; i < MAILBOX_WINDOWS; i++)
 		if (overlaps(&stub->windows[i], address, size))
-			memset(stub->windows, 0, sizeof stub->windows);
+			riders_forget_windows(context);
 	if (size > MAILBOX_WRITE_BYTES)
 		return false;
 

@@ -126,6 +126,7 @@ void riders_take_windows(struct seated_context *stub);
 // Hands the delayed writes to the stub, and forgets the windows.
 void riders_depart(struct seated_context *stub);
 size_t riders_peek(struct context *context, uint64_t address, void *data, size_t size);
+void riders_forget_windows(struct context *context);
 void *riders_content_room(struct context *context);
 bool riders_write_later(struct context *context, uint64_t address, const void *data, size_t size);
 void riders_settle(struct space *space, uint64_t address, uint64_t size);

@@ -183,6 +183,8 @@ static int stop_for_tracer(struct task *task, struct trace_stop stop)
 	if (tracee->tracer)
 		wait_for_tracer(tracee, &stop);
 	restore_state(tracee);
+	if (task->context)
+		context_forget_peeked(task->context);
 
 	int signal = tracee->resume_signal;
 	if (stop.info)

@@ -199,6 +199,10 @@ size_t context_read(struct context *context, uint64_t address, void *data, size_
 	return space_read(context->space, address, data, size);
 }
 
+void context_forget_peeked(struct context *context)
+{
+}
+
 size_t context_peek(struct context *context, uint64_t address, void *data, size_t size)
 {
 	return 0;

@@ -228,12 +228,27 @@ static void unsafe_programs_are_refused(void)
 	CHECK_FAILS(install(&without_end, 1), EINVAL);
 }
 
+static char poked_path[8] = "/absent";
+
+static void exit_with_access(void)
+{
+	_exit(access(poked_path, F_OK) == 0 ? 0 : errno);
+}
+
+static void a_call_reads_what_the_tracer_has_written(void)
+{
+	pid_t tracee = start_traced(exit_with_access, PTRACE_O_TRACESYSGOOD);
+	CHECK(resume(tracee, PTRACE_SYSCALL) == SYSCALL_STOP && registers_of(tracee).orig_rax == SYS_access);
+	CHECK(ptrace(PTRACE_POKEDATA, tracee, poked_path, (long)'/') == 0 && finish(tracee) == 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCENARIO(tracer_changes_memory_and_drops_a_signal),
 		SCENARIO(tracer_sees_a_call_and_changes_its_result),
 		SCENARIO(a_changed_call_tells_nothing_of_the_original),
+		SCENARIO(a_call_reads_what_the_tracer_has_written),
 		SCENARIO(breakpoint_goes_into_read_only_code),
 		SCENARIO(single_step_moves_on),
 		SCENARIO(fork_exec_and_exit_are_reported),
