@@ -2,6 +2,7 @@
 // only time: the Sentry fetches whatever did not come along.
 #include <sys/syscall.h>
 
+#include "platform/packed_lists.h"
 #include "platform/stub/stub.h"
 
 enum {
@@ -81,6 +82,37 @@ static int64_t fill(const struct window *window, const uint64_t *args, uint8_t *
 	return count <= room / window->size ? stub_copy(to, from, count * window->size) : 0;
 }
 
+_Static_assert(MAX_STRING + sizeof(struct packed_lists) <= MAILBOX_WINDOW_BYTES, "they fit after a path");
+
+// Adds the strings of a list, and gives their count, or -1.
+static int64_t pack_list(uint64_t list, char *text, uint64_t *used)
+{
+	for (int64_t count = 0;; count++, list += sizeof(uint64_t)) {
+		uint64_t string = 0;
+		if (list >= stub_area() || stub_copy(&string, (const void *)list, sizeof string) < 0)
+			return -1;
+		if (!string)
+			return count;
+		int64_t size = string < stub_area() ? stub_copy_string(text + *used, (const void *)string,
+								       MAX_PACKED_TEXT - *used)
+						    : -1;
+		if (size < 0)
+			return -1;
+		*used += (uint64_t)size;
+	}
+}
+
+// Gives the size, or 0.
+static uint64_t pack_lists(const uint64_t *args, struct packed_lists *out)
+{
+	uint64_t used = 0;
+	int64_t count = args[1] && args[2] ? pack_list(args[1], out->text, &used) : -1;
+	if (count < 0 || pack_list(args[2], out->text, &used) < 0)
+		return 0;
+	out->argument_count = (uint32_t)count;
+	return offsetof(struct packed_lists, text) + used;
+}
+
 void fill_windows(struct mailbox *mailbox)
 {
 	bool known = mailbox->value < sizeof windows / sizeof windows[0];
@@ -93,6 +125,10 @@ void fill_windows(struct mailbox *mailbox)
 			(struct mailbox_range){mailbox->args[window->argument], size > 0 ? size : 0};
 		used += mailbox->windows[i].size;
 	}
+	if (mailbox->value == SYS_execve)
+		mailbox->windows[1] = (struct mailbox_range){
+			PACKED_LISTS_ADDRESS,
+			pack_lists(mailbox->args, (void *)(mailbox->window_bytes + used))};
 }
 
 void apply_writes(struct mailbox *mailbox)

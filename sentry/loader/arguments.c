@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "platform/packed_lists.h"
 #include "sentry/mm/map.h"
 #include "sentry/task/task.h"
 
@@ -112,13 +113,29 @@ static int finish(struct exec_arguments *all)
 	return check_total(all);
 }
 
+// False if they did not come with the call.
+static bool add_packed_lists(struct exec_arguments *all, struct task *task)
+{
+	struct packed_lists lists;
+	size_t size = context_peek(task->context, PACKED_LISTS_ADDRESS, &lists, sizeof lists);
+	const char *end = (const char *)&lists + size;
+	if (end <= lists.text || end[-1] != '\0')
+		return false;
+	for (const char *text = lists.text; text < end; text += strlen(text) + 1)
+		add_string(all->arguments.count < lists.argument_count ? &all->arguments : &all->environment,
+			   text);
+	return true;
+}
+
 int exec_arguments_from_user(struct exec_arguments *out, struct task *task, struct uaddr arguments,
 			     struct uaddr environment)
 {
+	out->limit = limit_for(task);
+	if (add_packed_lists(out, task))
+		return finish(out);
 	struct page_cache cache;
 	cache.task = task;
 	memset(cache.addresses, 0, sizeof(cache.addresses));
-	out->limit = limit_for(task);
 	int error = add_user_list(out, &out->arguments, &cache, arguments);
 	if (!error)
 		error = add_user_list(out, &out->environment, &cache, environment);

@@ -264,7 +264,7 @@ int program_install(struct program *program, struct context *context, bool space
 		return error;
 	const struct buffer *stack = &program->stack;
 	if (zero_tails(mm, &program->main) || zero_tails(mm, &program->interpreter) ||
-	    mm_write(mm, uaddr_of(mm->image.stack_start), stack->data, stack->length) != stack->length)
+	    context_write_later(context, mm->image.stack_start, stack->data, stack->length) != stack->length)
 		return -EFAULT;
 	machine_start_program(context, program->entry, mm->image.stack_start);
 	return 0;

@@ -163,9 +163,9 @@ static int start(struct task *child, struct task *parent, const struct clone_req
 }
 
 // As on Linux, a bad address for an id does not fail the call.
-static void store_id(struct task *task, struct uaddr to, pid_t id)
+static void store_id(struct task *task, struct uaddr to, pid_t id, bool others_may_look)
 {
-	int ignored = copy_to_user_now(task, to, &id, sizeof id);
+	int ignored = (others_may_look ? copy_to_user_now : copy_to_user)(task, to, &id, sizeof id);
 	(void)ignored;
 }
 
@@ -187,9 +187,9 @@ static void publish(struct task *child, struct task *parent, const struct clone_
 	child->filter = syscall_filter_get(parent->filter);
 	signal_recheck(child);
 	if (request->flags & CLONE_PARENT_SETTID)
-		store_id(parent, request->parent_tid, child->tid);
+		store_id(parent, request->parent_tid, child->tid, true);
 	if (request->flags & CLONE_CHILD_SETTID)
-		store_id(child, request->child_tid, child->tid);
+		store_id(child, request->child_tid, child->tid, request->flags & CLONE_VM);
 }
 
 static void await_vfork_child(struct task *parent, struct task *child, pid_t id)

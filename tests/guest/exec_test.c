@@ -176,6 +176,23 @@ static void arguments_are_limited_and_checked(void **state)
 	assert_int_equal(run_at(AT_FDCWD, "/bin/true", NULL, 0), 0);
 }
 
+static void lists_of_any_length_arrive_whole(void **state)
+{
+	static char filler[9000];
+	char *check = "test \"$0|$1|$#|$A|${#B}\" = \"|x=y|2|$1|$2\"", length[16];
+	for (size_t size = 0; size < sizeof filler - 3; size += size < 6700 || size > 7100 ? 670 : 7) {
+		snprintf(filler, sizeof filler, "B=%*s", (int)size, "");
+		snprintf(length, sizeof length, "%zu", size);
+		pid_t child = fork();
+		if (child == 0)
+			_exit(execve("/bin/sh", (char *[]){"sh", "-c", check, "", "x=y", length, NULL},
+				     (char *[]){"A=x=y", "", filler, NULL}));
+		int status;
+		assert_int_equal(waitpid(child, &status, 0), child);
+		assert_int_equal(status, 0);
+	}
+}
+
 static void *execute_image(void *unused)
 {
 	execve("image", no_words, no_words);
@@ -223,6 +240,7 @@ int main(void)
 		cmocka_unit_test(bad_scripts_are_refused),
 		cmocka_unit_test(descriptors_can_be_executed),
 		cmocka_unit_test(arguments_are_limited_and_checked),
+		cmocka_unit_test(lists_of_any_length_arrive_whole),
 		cmocka_unit_test(exec_works_from_a_second_thread),
 		cmocka_unit_test(auxiliary_vector_describes_the_program),
 	};
