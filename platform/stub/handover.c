@@ -16,8 +16,7 @@
 enum {
 	MAX_POLLED_YIELDS = 4096,
 	YIELDS_IN_A_SLICE = 16,
-	// The worker is on this CPU, so more would show that the host does not pass the CPU on. It does not
-	// to a gofer that has had its share.
+	// The worker is on this CPU, so more would show that the host does not pass the CPU on.
 	MAX_NEARBY_YIELDS = 6,
 	MAX_VAIN_STEPS = 6,
 };

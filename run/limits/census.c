@@ -1,5 +1,6 @@
-// Who is in the sandbox, and their CPU time. Linux has no list of a session's processes, so each new pid is
-// asked for its session; all of /proc is read only now and then, in case the pids have wrapped around.
+// Who is in the sandbox, and their CPU time. Linux has no list of a group's processes, so each new pid is
+// asked for its group; all of /proc is read only now and then, in case the pids have wrapped around. No
+// filter allows setpgid or setsid, so none can leave.
 #include "run/limits/census.h"
 
 #include <dirent.h>
