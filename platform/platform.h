@@ -141,7 +141,7 @@ size_t context_read(struct context *context, uint64_t address, void *data, size_
 size_t context_peek(struct context *context, uint64_t address, void *data, size_t size);
 // Somebody may have changed the call's memory on purpose since it was made.
 void context_forget_peeked(struct context *context);
-// Like space_write, for a range that the caller knows to be private, anonymous and writable. The bytes may
+// Like space_write, for a range that the caller knows to be private, present and writable. The bytes may
 // ride back with the result: other contexts may see them only once this one runs again.
 size_t context_write_later(struct context *context, uint64_t address, const void *data, size_t size);
 

@@ -4,9 +4,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "sentry/mm/backing.h"
 #include "sentry/mm/copy.h"
 #include "sentry/mm/map.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/file.h"
 
 // Most strings are short, and a copy costs by the page.
 #define STRING_FIRST_READ 256
@@ -47,12 +49,22 @@ size_t copy_prefix_from_user(struct task *task, void *data, struct uaddr from, s
 	return size && task->context ? context_read(task->context, from.value, data, size) : 0;
 }
 
+// The program's own data. Its file cannot be cut short from inside while it runs.
+static bool is_program_data(const struct mm *mm, const struct mapping *mapping, uint64_t end)
+{
+	const struct backing *backing = mapping->backing;
+	return !(mapping->flags & AREA_SHARED) && !backing->pager && backing->file &&
+	       backing->file == mm->image.executable &&
+	       mapping_offset_at(mapping, end) <=
+		       page_up((uint64_t)file_inode(backing->file)->attributes.size);
+}
+
 // Whether the write is sure to succeed, and no other process can be waiting to see it.
 static bool may_write_later(struct mm *mm, struct uaddr to, size_t size)
 {
 	const struct area *area = mm->lock.owner ? NULL : area_at(mm, to.value);
-	return area && !area->is.backing && (area->is.protection & PROT_WRITE) &&
-	       size <= area->is.end - to.value;
+	return area && (area->is.protection & PROT_WRITE) && size <= area->is.end - to.value &&
+	       (!area->is.backing || is_program_data(mm, &area->is, to.value + size));
 }
 
 size_t copy_prefix_to_user(struct task *task, struct uaddr to, const void *data, size_t size)
