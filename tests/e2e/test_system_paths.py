@@ -39,11 +39,10 @@ print(os.lstat("/usr/bin/python3").st_ino != os.stat("/usr/bin/python3").st_ino)
 def test_access_is_answered_for_its_own_mode_and_user(sandbox):
     script = """
 import os
-def ask():
-    print(*[int(os.access("/usr/include/stdio.h", mode)) for mode in (os.R_OK, os.X_OK, os.W_OK) * 2], end=" ")
-    print(int(os.access("/tmp/../usr/bin/env", os.X_OK)), flush=True)
 os.chmod("/tmp", 0o700)
-ask()
+for mode in (os.R_OK, os.X_OK, os.W_OK) * 2:
+    print(int(os.access("/usr/include/stdio.h", mode)), end=" ")
+print(int(os.access("/tmp/../usr/bin/env", os.X_OK)), flush=True)
 os.setuid(1000)
 os.execv("/bin/sh", ["sh", "-c", "test -x /tmp/../usr/bin/env || echo closed"])
 """
