@@ -59,12 +59,19 @@ static int watch(struct sandbox *sandbox, int fd)
 		epoll_ctl(sandbox->events, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}));
 }
 
+static int refuse_helper(const struct sandbox *sandbox, enum helper helper, int error,
+			 struct failure *failure)
+{
+	failure_set(failure, "cannot start %s/%s: %s%s", escaped(sandbox->helper_folder).text,
+		    sandbox->helpers[helper].name, strerror(-error),
+		    error == -ENOENT ? "; keep the libexec folder beside sentryrun" : "");
+	return error;
+}
+
 static int start_helper(struct sandbox *sandbox, const struct launch *launch, enum helper helper,
 			struct descriptor_set descriptors, struct failure *failure)
 {
 	struct child *child = &sandbox->helpers[helper];
-	SCOPED_BUFFER struct buffer part = {0};
-	encode_part(launch, helper, &part);
 	SCOPED_FD int reports = record_connect(launch->record, helper);
 	descriptors.numbers[HELPER_REPORT_FD] = reports;
 	enum spawn_place place = helper == NET_GOFER ? SPAWN_IN_OWN_SESSION : SPAWN_IN_THIS_SESSION;
@@ -74,14 +81,18 @@ static int start_helper(struct sandbox *sandbox, const struct launch *launch, en
 		error = watchdog_admit(launch->watchdog, child->pid);
 	if (error == 0)
 		error = watch(sandbox, child->pidfd);
-	if (error == 0)
-		error = helper_send_launch(child->control, launch->vm ? 0 : sandbox->helpers[SENTRY].pid,
-					   launch->quiet, launch->files_by_stream, &part);
-	if (error < 0)
-		failure_set(failure, "cannot start %s/%s: %s%s", escaped(sandbox->helper_folder).text,
-			    child->name, strerror(-error),
-			    error == -ENOENT ? "; keep the libexec folder beside sentryrun" : "");
-	return error;
+	return error < 0 ? refuse_helper(sandbox, helper, error, failure) : 0;
+}
+
+static int launch_helper(struct sandbox *sandbox, const struct launch *launch, enum helper helper,
+			 struct failure *failure)
+{
+	SCOPED_BUFFER struct buffer part = {0};
+	encode_part(launch, helper, &part);
+	int error = helper_send_launch(sandbox->helpers[helper].control,
+				       launch->vm ? 0 : sandbox->helpers[SENTRY].pid, launch->quiet,
+				       launch->files_by_stream, &part);
+	return error < 0 ? refuse_helper(sandbox, helper, error, failure) : 0;
 }
 
 struct channel {
@@ -119,7 +130,9 @@ static int start_pair(void *context)
 					pair->failure);
 }
 
-// No helper is waited for: each loads and confines itself while the next is being started.
+// No helper is waited for: each loads while the next is being started. None is launched before the last has
+// been executed. Until then that one holds the others' lifelines too, and one whose two ends are closed by
+// two processes at once does not fire.
 static int start_helpers(struct sandbox *sandbox, const struct launch *launch, struct failure *failure)
 {
 	bool has_network = policy_has_network(launch->policy);
@@ -146,6 +159,9 @@ static int start_helpers(struct sandbox *sandbox, const struct launch *launch, s
 	if (error == 0 && has_network)
 		error = start_helper(sandbox, launch, NET_GOFER, descriptors_with_peer(network.ends[1]),
 				     failure);
+	for (enum helper helper = 0; error == 0 && helper < HELPER_COUNT; helper++)
+		if (sandbox->helpers[helper].pid)
+			error = launch_helper(sandbox, launch, helper, failure);
 	if (error == 0 && watch(sandbox, sandbox->helpers[SENTRY].control) < 0)
 		error = out_of_memory(failure);
 	// The Sentry goes before its channels close, or it would complain of the gofer that it lacks.
