@@ -22,6 +22,7 @@ struct chore {
 		CHORE_CGROUP,         // the same
 		CHORE_SESSION_SOCKET, // `name` lies in JANITOR_FOLDER_FD
 	} kind;
+	pid_t supervisor;      // for a socket
 	uint32_t found_length; // as in struct workspace
 	char name[PATH_MAX];
 };

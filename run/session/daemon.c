@@ -282,7 +282,7 @@ static void give_up_name(struct daemon *daemon)
 // The janitor comes first, so that the socket is never there without it.
 static int take_name(struct daemon *daemon)
 {
-	struct chore chore = {.kind = CHORE_SESSION_SOCKET};
+	struct chore chore = {.kind = CHORE_SESSION_SOCKET, .supervisor = getpid()};
 	snprintf(chore.name, sizeof chore.name, "%s", daemon->place.name);
 	int error = janitor_start(&daemon->janitor, &chore, daemon->place.folder);
 	if (error < 0)

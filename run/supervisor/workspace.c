@@ -160,11 +160,12 @@ static void remove_empty_folders(char *path, size_t found_length)
 		*strrchr(path, '/') = '\0';
 }
 
-// The supervisor may have died at any step of making or removing the folder.
+// The supervisor may have died at any step of making or removing the folder. A child that it was starting
+// may hold the lock a moment longer.
 void workspace_clear_up(char *path, size_t found_length)
 {
 	SCOPED_FD int folder = disk_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-	if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0)
+	if (folder >= 0 && flock(folder, LOCK_EX) == 0)
 		close_abandoned(path, folder);
 	remove_empty_folders(path, found_length);
 }

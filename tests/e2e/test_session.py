@@ -6,6 +6,7 @@ import shlex
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -186,11 +187,12 @@ def test_a_dead_one_is_cleaned_up(session, victim):
 @pytest.mark.variants("user")
 def test_a_kill_while_it_starts_leaves_no_socket(session):
     line = [session.sandbox.sentryrun, "session", "start", "one"]
-    for _ in range(10):
+    for moment in range(40):
         starter = session.sandbox.start_on_host(*line)
         while not session.socket.exists():
             assert starter.poll() is None or session.socket.exists()
         with session.connect() as connection:
+            time.sleep(moment / 20000)  # some of the kills fall while the helpers are being started
             os.kill(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED), signal.SIGKILL)
         starter.communicate()
         wait_until(lambda: not session.socket.exists())
