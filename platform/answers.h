@@ -20,6 +20,12 @@ enum {
 	ANSWERS_OPEN = 1 << 30,
 };
 
+// 0 for a descriptor that has none.
+static inline uint64_t answered_bit(uint64_t fd)
+{
+	return fd < ANSWERED_DESCRIPTORS ? UINT64_C(1) << fd : 0;
+}
+
 enum answer_offer {
 	OFFER_SIGNALS = 1 << 0,     // rt_sigprocmask and rt_sigaction
 	OFFER_CLOSE = 1 << 1,       // of `fd`

@@ -6,42 +6,36 @@
 #include "base/macros.h"
 #include "platform/stub/answering.h"
 
-// 0 for a descriptor that has none.
-static uint64_t bit_of(uint64_t fd)
-{
-	return (uint32_t)fd < ANSWERED_DESCRIPTORS ? 1ULL << (uint32_t)fd : 0;
-}
-
 static bool is_offered(const struct answers *answers, uint64_t fd, uint32_t offer)
 {
 	return (int32_t)fd == answers->fd && is_open(answers, offer);
 }
 
-static int64_t close_file(struct answers *answers, uint64_t fd)
+static int64_t close_file(struct answers *answers, uint32_t fd)
 {
-	if (bit_of(fd) & ~answers->open_fds)
+	if (answered_bit(fd) & ~answers->open_fds)
 		return is_open(answers, 0) ? -EBADF : UNANSWERED;
-	if ((!is_offered(answers, fd, OFFER_CLOSE) && !(answers->folder_fds & bit_of(fd))) ||
-	    !take_plain_note(answers, SYS_close, (uint32_t)fd))
+	if ((!is_offered(answers, fd, OFFER_CLOSE) && !(answers->folder_fds & answered_bit(fd))) ||
+	    !take_plain_note(answers, SYS_close, fd))
 		return UNANSWERED;
 	if ((int32_t)fd == answers->fd)
 		answers->offers &= ~OFFERS_OF_FILE;
-	answers->open_fds &= ~bit_of(fd);
-	answers->folder_fds &= ~bit_of(fd);
+	answers->open_fds &= ~answered_bit(fd);
+	answers->folder_fds &= ~answered_bit(fd);
 	return 0;
 }
 
 static int64_t copy_folder(struct answers *answers, const uint64_t *args)
 {
-	uint64_t free = args[2] < ANSWERED_DESCRIPTORS ? ~answers->open_fds & -bit_of(args[2]) : 0;
-	if (!(answers->folder_fds & bit_of(args[0])) || !free)
+	uint64_t free = args[2] < ANSWERED_DESCRIPTORS ? ~answers->open_fds & -answered_bit(args[2]) : 0;
+	if (!(answers->folder_fds & answered_bit((uint32_t)args[0])) || !free)
 		return UNANSWERED;
 	struct answered_copy copy = {(uint32_t)__builtin_ctzll(free), (int32_t)args[1] == F_DUPFD_CLOEXEC};
 	if (copy.fd >= answers->fd_limit ||
 	    !take_note(answers, (struct answer_note){SYS_fcntl, (uint32_t)args[0], .copy = copy}))
 		return UNANSWERED;
-	answers->open_fds |= bit_of(copy.fd);
-	answers->folder_fds |= bit_of(copy.fd);
+	answers->open_fds |= answered_bit(copy.fd);
+	answers->folder_fds |= answered_bit(copy.fd);
 	return copy.fd;
 }
 
@@ -116,7 +110,7 @@ int64_t answer_about_file(struct mailbox *mailbox)
 	const uint64_t *args = mailbox->args;
 	switch (mailbox->value) {
 	case SYS_close:
-		return close_file(answers, args[0]);
+		return close_file(answers, (uint32_t)args[0]);
 	case SYS_read:
 		return read_file(mailbox);
 	case SYS_pread64:

@@ -22,12 +22,6 @@ enum {
 
 _Static_assert(sizeof(struct stat) == ANSWERED_STATUS_SIZE, "the stub copies a whole struct stat");
 
-// 0 for a descriptor that has none.
-static uint64_t bit_of(uint64_t fd)
-{
-	return fd < ANSWERED_DESCRIPTORS ? UINT64_C(1) << fd : 0;
-}
-
 // Nobody can tell when such a file is closed, and only the host can change it unseen.
 static bool is_quiet_host_file(const struct file *file)
 {
@@ -84,7 +78,7 @@ void answers_offer_file(struct task *task, int fd, struct file *file, const stru
 	memcpy(answers->status, status, sizeof *status);
 	answers->status_term = (struct answer_term){own->epochs.any, platform_ticks_after(FILE_TERM)};
 	if (S_ISDIR(status->st_mode))
-		own->folder_fds |= bit_of((uint64_t)fd);
+		own->folder_fds |= answered_bit((uint64_t)fd);
 	else
 		offer_content(task, file, status->st_size);
 }
@@ -121,14 +115,15 @@ static void offer_folders(struct task *task, struct answers *answers)
 	unsigned count = 0;
 	for (uint64_t left = own->folder_fds; left;) {
 		int fd = ANSWERED_DESCRIPTORS - 1 - __builtin_clzll(left);
-		left &= ~bit_of((uint64_t)fd);
+		left &= ~answered_bit((uint64_t)fd);
 		const struct file *file = count < MOST_FOLDERS ? fd_table_peek(task->files, fd) : NULL;
 		if (file && inode_is_folder(file_inode(file)) && is_quiet_host_file(file))
 			count++;
 		else
-			own->folder_fds &= ~bit_of((uint64_t)fd);
+			own->folder_fds &= ~answered_bit((uint64_t)fd);
 	}
-	own->fd_limit = own->folder_fds ? (uint32_t)fd_limit_for_copies(task) : own->fd_limit;
+	if (own->folder_fds)
+		own->fd_limit = (uint32_t)fd_limit_for_copies(task);
 	answers->open_fds = fd_table_first_open(task->files);
 	answers->folder_fds = own->folder_fds;
 	LEND(answers->fd_limit, own->fd_limit);
@@ -159,11 +154,11 @@ static void follow_close(struct task *task, uint64_t fd)
 {
 	struct task_answers *own = &task->answers;
 	bool is_last_opened = fd == (uint64_t)own->fd;
-	if (!(own->folder_fds & bit_of(fd)) && !(is_last_opened && (own->offers & OFFER_CLOSE)))
+	if (!(own->folder_fds & answered_bit(fd)) && !(is_last_opened && (own->offers & OFFER_CLOSE)))
 		return;
 	if (is_last_opened)
 		own->offers &= ~OFFERS_OF_FILE;
-	own->folder_fds &= ~bit_of(fd);
+	own->folder_fds &= ~answered_bit(fd);
 	struct file *file = fd_table_take(task->files, (int)fd);
 	if (file->ref.count > 1) {
 		file_put(file);
@@ -176,12 +171,12 @@ static void follow_close(struct task *task, uint64_t fd)
 static void follow_copy(struct task *task, uint64_t fd, struct answered_copy copy)
 {
 	struct task_answers *own = &task->answers;
-	if (!(own->folder_fds & bit_of(fd)) || copy.fd >= own->fd_limit ||
-	    !(bit_of(copy.fd) & ~fd_table_first_open(task->files)))
+	if (!(own->folder_fds & answered_bit(fd)) || copy.fd >= own->fd_limit ||
+	    !(answered_bit(copy.fd) & ~fd_table_first_open(task->files)))
 		return;
 	if (fd_table_set(task->files, (int)copy.fd, fd_table_peek(task->files, (int)fd),
 			 copy.closes_on_exec) == 0)
-		own->folder_fds |= bit_of(copy.fd);
+		own->folder_fds |= answered_bit(copy.fd);
 }
 
 static void follow_read(struct task *task, uint64_t size, bool moves)
